@@ -1,0 +1,1 @@
+"""The public functions, which join files, the engine and the statistics."""

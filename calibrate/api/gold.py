@@ -1,0 +1,144 @@
+"""Cases joined with their labels, checked in full before any call is paid for."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from calibrate.api.sheets import by_criterion, column_notes, groups_in, label_sheet
+from calibrate.calibration.reference import Reference
+from calibrate.core.case import Case
+from calibrate.core.column import Column
+from calibrate.core.errors import InputError, listing
+from calibrate.core.scale import Scale, canonical, number
+from calibrate.data.cases import CaseSet, read_cases
+from calibrate.data.labels import infer_scale, read_labels
+from calibrate.data.layout import Layout, Overrides
+from calibrate.data.lists import is_table
+from calibrate.data.sheet import Sheet
+from calibrate.data.table import from_records
+from calibrate.metrics.base import Metric
+from calibrate.report.text import count
+
+
+@dataclass(frozen=True)
+class Gold:
+    """The cases to judge, and what people said of them."""
+
+    cases: Sequence[Case]
+    reference: Reference
+    criterion: str | None
+    notes: Sequence[str]
+
+
+def load_gold(
+    metric: Metric,
+    cases: Any,
+    labels: Any = None,
+    *,
+    criterion: str | None = None,
+    scale: str | Scale | None = None,
+    pass_label: str | None = None,
+    columns: Overrides | None = None,
+    encoding: str | None = None,
+    unlabelled: bool = False,
+    limit: int | None = None,
+) -> Gold:
+    """Read and join both. Without `labels`, they are looked for among the cases' own columns."""
+    case_set = read_cases(cases, columns, encoding)
+    sheet = _labels(case_set, labels, columns or {}, encoding)
+    parts = by_criterion(sheet, criterion)
+    if len(parts) > 1:
+        raise InputError(f"{sheet.source} has the criteria {listing(parts)}. Set `criterion`.")
+    ((criterion_found, sheet),) = parts.items()
+    ratings = read_labels(sheet, _scale(metric, sheet, scale, pass_label))
+    notes = column_notes(sheet, "labels")
+
+    known = {case.id for case in case_set.cases}
+    labelled = set(ratings.case.take(ratings.valid).counts())
+    if not labelled:
+        raise InputError(f"{sheet.source} holds no labels: every one is empty.")
+    if not labelled & known:
+        raise InputError(
+            f"{sheet.source} and {case_set.source} share no id: the labels have "
+            f"{listing(sorted(labelled), 3)}, and the cases {listing(sorted(known), 3)}."
+        )
+    if strays := sorted(labelled - known):
+        notes.append(f"No case matches {count(len(strays), 'labelled id')}: {listing(strays, 3)}.")
+    chosen = [case for case in case_set.cases if unlabelled or case.id in labelled]
+    if skipped := len(known) - len(chosen):
+        notes.append(f"Did not judge {count(skipped, 'case')} with no label (see --unlabelled).")
+    if limit is not None:
+        notes += [f"Limited to {limit:,} of {len(chosen):,} cases."] * (limit < len(chosen))
+        chosen = _sample(chosen, limit, labelled)
+    require_fields(metric, chosen, case_set.source)
+
+    ids = {case.id for case in chosen}
+    groups = {**groups_in(sheet), **{k: v for k, v in case_set.groups().items() if v}}
+    reference = Reference(ratings.take(ratings.case.where(ids.__contains__)), groups=groups)
+    if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
+        notes.append(f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}.")
+    return Gold(chosen, reference, criterion_found or criterion, notes)
+
+
+def require_fields(metric: Metric, cases: Sequence[Case], source: str) -> None:
+    if lacking := [case for case in cases if metric.missing(case)]:
+        field = metric.missing(lacking[0])[0]
+        raise InputError(
+            f"{source}: {metric.name} needs `{field}`, which {count(len(lacking), 'case')} "
+            f"{'lacks' if len(lacking) == 1 else 'lack'}: {listing((c.id for c in lacking), 3)}. "
+            f'If it goes by another name, set columns = {{ {field} = "NAME" }}.'
+        )
+
+
+def _labels(case_set: CaseSet, labels: Any, columns: Overrides, encoding: str | None) -> Sheet:
+    ids = [case.id for case in case_set.cases]
+    if labels is not None:
+        sheet = label_sheet(labels, columns, encoding, ids)
+        if case_set.unnamed and is_table(labels) and set(ids).isdisjoint(sheet.case.values):
+            raise InputError(f"{case_set.source}: labels kept apart need cases that have an `id`.")
+        return sheet
+    own = ({**case.metadata, "id": case.id} for case in case_set.cases)
+    table = from_records(zip(case_set.rows, own, strict=True), case_set.source)
+    return Layout(table, columns).labels(Column(np.arange(len(ids)), ids))
+
+
+def _scale(metric: Metric, sheet: Sheet, spec: str | Scale | None, pass_label: str | None) -> Scale:
+    """The scale of the labels: the metric's own, or pass and fail to cut its scores into."""
+    own = metric.labels
+    if spec is not None:
+        scale = Scale.parse(spec, pass_label)
+    elif own is None:
+        scale = infer_scale(sheet, pass_label)
+    else:
+        scale = own
+    if scale.kind == "binary" and scale.pass_label is not None:
+        # A pass_label of the user's own, such as "supported", makes the other label the fail.
+        inferred = infer_scale(sheet, scale.pass_label)
+        scale = inferred if inferred.kind == "binary" else scale
+    if scale.kind == "ordinal" and _pass_or_fail(sheet, scale):
+        return Scale.binary()
+    if own is None and scale.kind in ("nominal", "pairwise"):
+        raise InputError(
+            f"{metric.name} gives a score, and the labels are the classes {listing(scale.levels)}. "
+            "With two classes, name the good one as pass_label; otherwise give the metric a scale."
+        )
+    return scale
+
+
+def _pass_or_fail(sheet: Sheet, scale: Scale) -> bool:
+    words = [canonical(label) for label in sheet.label.counts() if label]
+    binary = Scale.binary()
+    graded = all(binary.value(word) is not None for word in words)
+    return graded and any(number(w) is None and scale.value(w) is None for w in words)
+
+
+def _sample(cases: list[Case], limit: int, labelled: set[str]) -> list[Case]:
+    """A fixed random sample, since files are often sorted by label. A larger one contains it."""
+    if limit < 1:
+        raise InputError(f"limit must be 1 or more; got {limit}.")
+    ranked = sorted(cases, key=lambda c: (c.id not in labelled, random.Random(c.id).random()))
+    kept = {case.id for case in ranked[:limit]}
+    return [case for case in cases if case.id in kept]

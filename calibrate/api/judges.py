@@ -1,0 +1,63 @@
+"""The judges of calibrate.toml, ready to run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from calibrate.api.gold import Gold, load_gold
+from calibrate.core.errors import InputError
+from calibrate.metrics.base import Metric
+from calibrate.project.config import JudgeConfig, Project
+from calibrate.project.judges import UnsuitedModelError, build_metric, with_model
+
+
+@dataclass(frozen=True)
+class Judge:
+    """One judge of a project."""
+
+    project: Project
+    config: JudgeConfig
+    metric: Metric
+
+    def gold(self, *, unlabelled: bool = False, limit: int | None = None) -> Gold:
+        config = self.config
+        if config.cases is None:
+            raise InputError(f"{self.project.path}, [judges.{self.metric.name}]: set `cases`.")
+        return load_gold(
+            self.metric,
+            self.project.file(config.cases),
+            None if config.labels is None else self.project.file(config.labels),
+            criterion=config.criterion,
+            scale=config.scale,
+            pass_label=None if config.pass_label is None else str(config.pass_label),
+            columns=config.columns,
+            encoding=config.encoding,
+            unlabelled=unlabelled,
+            limit=limit,
+        )
+
+
+def load_judge(name: str, config: str | Path | None = None) -> Metric:
+    """The judge `name` of calibrate.toml, so that tests use the very judge that was calibrated."""
+    return load_judges(Project.load(config), [name])[0][0].metric
+
+
+def load_judges(
+    project: Project, names: Sequence[str], model: str | None = None, base_url: str | None = None
+) -> tuple[list[Judge], list[str]]:
+    """The judges named, or all, on `model` if given; and why any was left out.
+
+    When none is named, a judge that cannot use `model` is left out.
+    """
+    judges, skipped = [], []
+    for name in project.select(names):
+        config = with_model(project.judges[name], model, base_url)
+        try:
+            judges.append(Judge(project, config, build_metric(project, name, config)))
+        except UnsuitedModelError as error:
+            if names or model is None:
+                raise
+            skipped.append(str(error))
+    if not judges:
+        raise InputError(skipped[0])
+    return judges, skipped

@@ -1,0 +1,137 @@
+"""How much a judge's verdicts move when nothing else does."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from calibrate.calibration.findings import Finding, findings, heaviest
+from calibrate.calibration.reference import Reference
+from calibrate.core.column import Column, Floats, Ints
+from calibrate.core.ratings import Ratings
+from calibrate.stats.kappa import kappa_value
+from calibrate.stats.reliability import krippendorff_alpha
+from calibrate.stats.repeats import flip_chances, standard_deviations
+from calibrate.stats.shares import Paired, Shares, totals
+from calibrate.stats.votes import median_of, plurality_of
+
+if TYPE_CHECKING:
+    from calibrate.core.case import Case
+
+VOTES = (3, 5)
+
+
+def units(verdicts: Ratings) -> Ints:
+    """For each row, its unit: the same case shown in the same order."""
+    return verdicts.case.codes * len(verdicts.order.values) + verdicts.order.codes
+
+
+@dataclass(frozen=True, eq=False)
+class Jitter:
+    """Jitter over every unit with two or more valid calls, labelled or not.
+
+    Verdicts are compared after cutting at the threshold, or rounding to a level.
+    """
+
+    verdicts: Ratings
+    reference: Reference
+    cases: Mapping[str, "Case"]
+
+    @property
+    def measured(self) -> int:
+        """How many units the figures rest on."""
+        return len(self._repeated)
+
+    @property
+    def unstable_share(self) -> float:
+        """The share of units whose repeats are not unanimous."""
+        return float((self._flips > 0).mean())
+
+    @property
+    def flip_rate(self) -> float:
+        """The chance that two calls on one unit differ."""
+        return float(self._flips.mean())
+
+    @cached_property
+    def score_sd(self) -> float | None:
+        """The mean sample SD of a unit's ratings on an ordinal scale, or else of its scores."""
+        scale, repeats = self.verdicts.scale, self._repeats
+        if scale.kind == "nominal":
+            return None
+        if self.verdicts.score is not None:
+            repeats = self._shares(self.verdicts.score).take(self._repeated)
+        elif scale.kind == "pairwise":
+            scores = np.array([scale.score(level) for level in range(len(scale.levels))])
+            repeats = replace(repeats, value=scores[repeats.value.astype(np.intp)])
+        return float(standard_deviations(repeats).mean())
+
+    @cached_property
+    def alpha(self) -> float | None:
+        """Krippendorff's alpha with repeats as raters: interval on ordinal scales, else nominal."""
+        ordinal = self.verdicts.scale.kind == "ordinal"
+        return krippendorff_alpha(self._repeats, "interval" if ordinal else "nominal")
+
+    @cached_property
+    def vote_kappa(self) -> dict[int, float | None]:
+        """The kappa of a vote of 3 and of 5 calls, where there are that many to vote.
+
+        On an ordinal scale the vote is the median. This flatters a judge that is deployed with
+        one call, so it is never the headline.
+        """
+        verdicts, reference = self.verdicts, self.reference
+        vote = median_of if verdicts.scale.kind == "ordinal" else plurality_of
+        present = np.flatnonzero(self._all.counts)
+        case = reference.locate(self._cases_of(present))
+        labelled, case = present[case >= 0], case[case >= 0]
+        answered, case = np.unique(case, return_inverse=True)
+        calls, humans = self._all.take(labelled), reference.shares.take(answered)
+        orders = np.bincount(case)[case]
+        found = {}
+        for voters in (k for k in VOTES if k <= calls.counts.max(initial=0)):
+            won = vote(calls, voters)
+            judge = Shares(case[won.case], won.value, won.share / orders[won.case], len(answered))
+            found[voters] = kappa_value(
+                Paired.of(humans, judge), reference.distance(verdicts.scale)
+            )
+        return found
+
+    @cached_property
+    def unstable(self) -> list[Finding]:
+        """The cases that flip, with each call's reason, the flakiest first."""
+        return self.flakiest(None)
+
+    @cached_property
+    def straddling(self) -> list[Finding]:
+        """The cases with scores on both sides of the threshold."""
+        return [] if self.verdicts.score is None else self.unstable
+
+    def flakiest(self, most: int | None) -> list[Finding]:
+        cases = self._cases_of(self._repeated)
+        ids = heaviest(cases.values, totals(cases.codes, self._flips, len(cases.values)), most)
+        return findings(ids, self.reference.labels, self.verdicts, self.cases)
+
+    @cached_property
+    def _all(self) -> Shares:
+        return self._shares(self.verdicts.value)
+
+    @cached_property
+    def _repeated(self) -> Ints:
+        return np.flatnonzero(self._all.counts > 1)
+
+    @cached_property
+    def _repeats(self) -> Shares:
+        return self._all.take(self._repeated)
+
+    @cached_property
+    def _flips(self) -> Floats:
+        return flip_chances(self._repeats)
+
+    def _shares(self, values: Floats) -> Shares:
+        verdicts, valid = self.verdicts, self.verdicts.valid
+        size = len(verdicts.case.values) * len(verdicts.order.values)
+        return Shares.of(units(verdicts)[valid], values[valid], size)
+
+    def _cases_of(self, unit: Ints) -> Column:
+        return Column(unit // len(self.verdicts.order.values), self.verdicts.case.values)

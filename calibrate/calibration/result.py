@@ -1,0 +1,298 @@
+"""One judge set against people."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from calibrate.calibration.findings import Finding, findings, heaviest
+from calibrate.calibration.jitter import Jitter, units
+from calibrate.calibration.reference import Annotator, Reference
+from calibrate.core.column import Floats, Ints
+from calibrate.core.errors import InputError, listing
+from calibrate.core.ratings import Ratings
+from calibrate.core.scale import Scale
+from calibrate.core.score import NOT_APPLICABLE
+from calibrate.core.usage import Usage
+from calibrate.stats.association import Association, association, auc
+from calibrate.stats.distance import Distance
+from calibrate.stats.interval import Estimate, proportion
+from calibrate.stats.kappa import extreme_fill, kappa, kappa_value
+from calibrate.stats.reliability import gwet_ac1, icc
+from calibrate.stats.shares import Paired, Shares, nearest_level
+from calibrate.stats.table import ClassScores, class_scores
+
+if TYPE_CHECKING:
+    from calibrate.core.case import Case
+
+MAX_ERROR_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Calibration:
+    """A judge's verdicts beside people's labels. Each figure is worked out when first asked for.
+
+    It cannot tell a live run from a file: both are `Ratings`.
+    """
+
+    name: str
+    reference: Reference
+    verdicts: Ratings
+    criterion: str | None = None
+    texts: Mapping[str, "Case"] = field(default_factory=dict)
+    usage: Usage | None = None
+    """None for recorded verdicts."""
+    definition: Mapping[str, Any] | None = None
+    notes: Sequence[str] = ()
+    """What was inferred or passed over in reading the input."""
+    mismatch: str | None = None
+    """Why the verdicts could not be set against the labels at all."""
+
+    @property
+    def scale(self) -> Scale:
+        return self.verdicts.scale
+
+    @property
+    def cases(self) -> int:
+        """How many cases are labelled."""
+        return len(self.reference.ids)
+
+    @cached_property
+    def repeats(self) -> int:
+        """The most calls that any case had, in any one order."""
+        return int(np.bincount(units(self.verdicts)).max(initial=0))
+
+    @cached_property
+    def error_kinds(self) -> dict[str, int]:
+        """How many calls ended in each kind of error."""
+        counts = self.verdicts.problem.counts()
+        return {kind: n for kind, n in counts.items() if kind not in ("", NOT_APPLICABLE)}
+
+    @property
+    def errors(self) -> int:
+        return sum(self.error_kinds.values())
+
+    @property
+    def not_applicable(self) -> int:
+        return int(self.verdicts.problem.equals(NOT_APPLICABLE).sum())
+
+    @property
+    def unanswered(self) -> int:
+        """Labelled cases with no valid verdict. Kappa leaves them out; see `kappa_range`."""
+        return self.cases - len(self.answered)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why these samples cannot be relied on, whatever their kappa. Usually empty."""
+        found = []
+        if self.errors > MAX_ERROR_SHARE * len(self.verdicts):
+            found.append(
+                f"{self.errors:,} of {len(self.verdicts):,} calls ended in errors, "
+                f"which is over {MAX_ERROR_SHARE:.0%}."
+            )
+        if self.usage and self.usage.mixed_models:
+            found.append(
+                f"Different models answered: {listing(self.usage.mixed_models)}. "
+                "Measure again with --fresh."
+            )
+        return found
+
+    @cached_property
+    def kappa(self) -> Estimate:
+        """One random call against one random annotator, over the answered cases."""
+        return kappa(self.paired, self.distance, self._cluster)
+
+    @cached_property
+    def kappa_range(self) -> tuple[float, float] | None:
+        """Kappa with the unanswered cases filled in at their worst and best, if there are any."""
+        if not self.unanswered or (worst := self.filled_kappa(best=False)) is None:
+            return None
+        return worst, self.filled_kappa(best=True) or 0.0
+
+    @cached_property
+    def agreement(self) -> Estimate:
+        """The chance that a call and an annotator pick the same level."""
+        return proportion(self._matches, self.paired.pattern, self._cluster)
+
+    @property
+    def human_kappa(self) -> Estimate | None:
+        """How well two annotators agree: the ceiling to read `kappa` against."""
+        return self.reference.kappa
+
+    @property
+    def annotators(self) -> list[Annotator]:
+        return self.reference.annotators
+
+    @cached_property
+    def confusion(self) -> Floats:
+        """Cases by level: people in rows and the judge in columns, in `scale.levels`' order."""
+        return self.paired.table(self.scale.low, len(self.scale.levels))
+
+    @property
+    def classes(self) -> dict[str, ClassScores]:
+        """Precision and recall for each level."""
+        return dict(zip(self.scale.levels, class_scores(self.confusion), strict=True))
+
+    @property
+    def ac1(self) -> float | None:
+        return gwet_ac1(self.confusion)
+
+    @cached_property
+    def association(self) -> Association | None:
+        """On an ordinal scale, the judge's mean for each case against people's."""
+        if self.scale.kind != "ordinal" or not len(self.answered):
+            return None
+        return association(*self._means.T)
+
+    @property
+    def icc(self) -> float | None:
+        """On an ordinal scale, ICC(2,1) between the judge's mean and people's."""
+        found = icc(self._means) if self.scale.kind == "ordinal" else None
+        return None if found is None else found.absolute
+
+    @cached_property
+    def auc(self) -> float | None:
+        """For a continuous score against binary labels, how well it ranks the cases."""
+        if self.verdicts.score is None:
+            return None
+        passing = self.reference.shares.mean()[self.calls.case]
+        return auc(passing, self.verdicts.score[self._counted], self.calls.share)
+
+    @cached_property
+    def jitter(self) -> Jitter | None:
+        """None unless some case has two valid calls."""
+        if self.repeats < 2:
+            return None
+        found = Jitter(self.verdicts, self.reference, self.texts)
+        return found if found.measured else None
+
+    @cached_property
+    def disagreements(self) -> list[Finding]:
+        """The cases where the judge differs from people more often than not, the worst first."""
+        return self.worst(None)
+
+    @property
+    def disagreement_count(self) -> int:
+        return int((self._gaps > 0).sum())
+
+    def worst(self, most: int | None) -> list[Finding]:
+        """The first few `disagreements`."""
+        return self.findings(heaviest(self.reference.ids, self._gaps, most))
+
+    def findings(self, ids: list[str]) -> list[Finding]:
+        return findings(ids, self.reference.labels, self.verdicts, self.texts)
+
+    def filled_kappa(self, *, best: bool) -> float | None:
+        """Kappa over every labelled case, the unanswered being filled in at their best or worst."""
+        humans = self.reference.shares
+        if not self.unanswered:
+            return kappa_value(self.paired, self.distance)
+        judge = extreme_fill(humans, self.calls, self.distance, best)
+        return kappa_value(Paired.of(humans, judge), self.distance)
+
+    def to_dict(self) -> dict[str, Any]:
+        """This judge's entry in the `--json` document."""
+        from calibrate.report.document import judge_entry
+
+        return judge_entry(self)
+
+    def __repr__(self) -> str:
+        from calibrate.report.terminal import describe
+
+        return describe(self)
+
+    @cached_property
+    def distance(self) -> Distance:
+        return self.reference.distance(self.scale)
+
+    @cached_property
+    def calls(self) -> Shares:
+        """The valid verdicts on labelled cases."""
+        rows = self._counted
+        return Shares.of(self.located[rows], self.verdicts.value[rows], self.cases)
+
+    @cached_property
+    def located(self) -> Ints:
+        """For each verdict, the number of its labelled case, or -1."""
+        return self.reference.locate(self.verdicts.case)
+
+    @cached_property
+    def answered(self) -> Ints:
+        return np.flatnonzero(self.calls.counts)
+
+    @cached_property
+    def paired(self) -> Paired:
+        if not self.unanswered:
+            return Paired.of(self.reference.shares, self.calls)
+        return Paired.of(self.reference.shares.take(self.answered), self.calls.take(self.answered))
+
+    @cached_property
+    def _counted(self) -> Ints:
+        return np.flatnonzero(self.verdicts.valid & (self.located >= 0))
+
+    @property
+    def _cluster(self) -> Ints | None:
+        return None if self.reference.cluster is None else self.reference.cluster[self.answered]
+
+    @cached_property
+    def _matches(self) -> Floats:
+        return self.paired.expect(lambda a, b: nearest_level(a) == nearest_level(b))
+
+    @cached_property
+    def _means(self) -> Floats:
+        return np.column_stack([self.reference.shares.mean(), self.calls.mean()])[self.answered]
+
+    @cached_property
+    def _gaps(self) -> Floats:
+        """For each labelled case, how badly the judge disagrees; 0 if it mostly agrees."""
+        by_pattern = self.paired.expect(self.distance.between) * (self._matches < 0.5 - 1e-9)
+        gaps = np.zeros(self.cases)
+        gaps[self.answered] = by_pattern[self.paired.pattern]
+        if (score := self.verdicts.score) is not None:  # the most confident mistakes come first
+            margin = np.abs(score[self._counted] - (self.verdicts.threshold or 0.0))
+            gaps *= 1 + Shares.of(self.calls.case, margin, self.cases).mean()
+        return gaps
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibrations:
+    """A result for each judge and criterion. With only one, it also answers as that one.
+
+    Pick one by position, by `results["gpt-4"]`, or by `results["gpt-4", "relevance"]`.
+    """
+
+    judges: Sequence[Calibration]
+
+    def __len__(self) -> int:
+        return len(self.judges)
+
+    def __iter__(self) -> Iterator[Calibration]:
+        return iter(self.judges)
+
+    def __getitem__(self, key: int | str | tuple[str, str]) -> Calibration:
+        if isinstance(key, int):
+            return self.judges[key]
+        found = [one for one in self.judges if key in (one.name, (one.name, one.criterion))]
+        if len(found) != 1:
+            raise KeyError(f"{key!r} does not pick one of: {self._choices()}")
+        return found[0]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "judges":
+            raise AttributeError(name)
+        return getattr(self.only(), name)
+
+    def only(self) -> Calibration:
+        if len(self.judges) > 1:
+            raise InputError(f"there are several results. Pick one of: {self._choices()}")
+        return self.judges[0]
+
+    def __repr__(self) -> str:
+        from calibrate.report.terminal import describe_all
+
+        return describe_all(self.judges)
+
+    def _choices(self) -> str:
+        return ", ".join(repr((one.name, one.criterion)) for one in self.judges[:12])

@@ -1,0 +1,89 @@
+"""A case: one thing for a judge to look at."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from calibrate.core.digest import digest
+
+CONTENT = (
+    "input",
+    "context",
+    "retrieval_context",
+    "turns",
+    "expected_tools",
+    "tools_called",
+    "expected_output",
+    "actual_output",
+    "alternative_output",
+)
+"""The fields that a metric may read, in the order in which a judge is shown them."""
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class ToolCall(_Record):
+    """A call that an agent made, or should have made."""
+
+    name: str
+    arguments: dict[str, Any] = Field(default_factory=dict)
+    output: Any = None
+
+
+class Turn(_Record):
+    """One message of a conversation."""
+
+    role: str
+    content: str
+
+
+_Passages = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+_Tool = Annotated[ToolCall, BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)]
+
+
+class Case(_Record):
+    """An input, what the application made of it, and whatever is needed to judge that.
+
+    A case with no `id` gets one from its content, leaving out what the application fills in, so
+    it keeps its id when the application's answer changes. `metadata["group"]` marks cases that
+    are not independent, such as several answers to one question.
+
+    >>> Case(input="Refund window?", actual_output="30 days").id == Case(input="Refund window?").id
+    True
+    """
+
+    id: str = ""
+    input: str | None = None
+    actual_output: str | None = None
+    expected_output: str | None = None
+    alternative_output: str | None = None
+    context: _Passages | None = None
+    retrieval_context: _Passages | None = None
+    tools_called: list[_Tool] | None = None
+    expected_tools: list[_Tool] | None = None
+    turns: list[Turn] | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    flaky: bool = False
+
+    @model_validator(mode="after")
+    def _identify(self) -> Self:
+        if not self.id:
+            self.__dict__["id"] = self.content_id()
+        return self
+
+    def content_id(self) -> str:
+        """The id that this case gets when it is given none."""
+        given = self.content(("input", "expected_output", "context", "expected_tools"))
+        asked = [turn.content for turn in self.turns or () if turn.role != "assistant"]
+        return digest([given, asked], 12)
+
+    def content(self, fields: Iterable[str] = CONTENT) -> dict[str, Any]:
+        """Those of `fields` that are set, as JSON-like values."""
+        return self.model_dump(mode="json", include=set(fields), exclude_none=True)
+
+    def hash(self, fields: Iterable[str] = CONTENT) -> str:
+        """A hash that changes when one of `fields` does."""
+        return digest(self.content(fields))

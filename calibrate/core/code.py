@@ -1,0 +1,35 @@
+"""Calling and identifying the user's own Python code."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from calibrate.core.digest import digest
+
+
+def code_name(code: object) -> str:
+    return str(getattr(code, "__name__", type(code).__name__))
+
+
+def code_definition(code: Any, version: object) -> dict[str, Any] | None:
+    """What identifies a function or class. None without a version: it is then never reused.
+
+    Source alone is not enough, since code depends on closures, files and other modules.
+    """
+    if version is None:
+        return None
+    target = code if inspect.isclass(code) or inspect.isroutine(code) else type(code)
+    try:
+        source = digest(inspect.getsource(target))
+    except (OSError, TypeError):  # typed at a prompt, or built in
+        source = None
+    return {"code": code_name(code), "version": str(version), "source": source}
+
+
+async def call(function: Callable[..., Any], *args: object) -> Any:
+    """Call a function, sync or async. A sync one gets a thread, so that it holds no other up."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*args)
+    result = await asyncio.to_thread(function, *args)
+    return await result if inspect.isawaitable(result) else result

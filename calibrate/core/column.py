@@ -1,0 +1,119 @@
+"""A column of text that keeps each distinct cell once."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import count
+from typing import Any, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.intp]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+class Coder:
+    """Numbers cells in order of first appearance, a batch at a time."""
+
+    def __init__(self) -> None:
+        self._codes: dict[Hashable, int] = defaultdict(count().__next__)
+        self._batches: list[Ints] = [np.empty(0, np.intp)]
+
+    def add(self, cells: Iterable[Hashable]) -> "Coder":
+        self._batches.append(np.fromiter(map(self._codes.__getitem__, cells), np.intp))
+        return self
+
+    def column(self) -> "Column":
+        values: list[Any] = list(self._codes)
+        return Column(np.concatenate(self._batches), values)
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Row `i` holds `values[codes[i]]`. Work on a cell is done once, however often it occurs."""
+
+    codes: Ints
+    values: Sequence[str]
+
+    @classmethod
+    def of(cls, cells: Iterable[Hashable]) -> "Column":
+        return Coder().add(cells).column()
+
+    @classmethod
+    def constant(cls, cell: str, rows: int) -> "Column":
+        return cls(np.zeros(rows, np.intp), [cell])
+
+    @classmethod
+    def stack(cls, columns: Sequence["Column"]) -> "Column":
+        """The columns' rows, one column after another."""
+        if all(column.values is columns[0].values for column in columns):
+            return cls(np.concatenate([column.codes for column in columns]), columns[0].values)
+        merged = cls.of(value for column in columns for value in column.values)
+        starts = np.cumsum([0, *(len(column.values) for column in columns)])
+        codes = [merged.codes[start + c.codes] for start, c in zip(starts, columns, strict=False)]
+        return cls(np.concatenate(codes), merged.values)
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, row: int | np.intp) -> str:
+        return self.values[int(self.codes[row])]
+
+    def take(self, rows: Ints | Mask) -> "Column":
+        return Column(self.codes[rows], self.values)
+
+    def map(self, change: Callable[[Any], str]) -> "Column":
+        """The column with `change` applied to every cell; cells that become equal are merged."""
+        changed = list(map(change, self.values))
+        if changed == self.values:
+            return Column(self.codes, changed)
+        merged = Column.of(changed)
+        return Column(merged.codes[self.codes], merged.values)
+
+    def where(self, holds: Callable[[str], bool]) -> Mask:
+        """Which rows have a cell for which `holds` is true."""
+        return np.fromiter(map(holds, self.values), np.bool_, len(self.values))[self.codes]
+
+    def equals(self, cell: str) -> Mask:
+        """Which rows hold `cell`."""
+        code = self.values.index(cell) if cell in self.values else -1
+        same: Mask = self.codes == code
+        return same
+
+    def counts(self) -> dict[str, int]:
+        """How often each cell occurs."""
+        counts = np.bincount(self.codes, minlength=len(self.values))
+        return {self.values[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
+
+    def rows(self) -> dict[str, Ints]:
+        """For each cell, the rows that hold it."""
+        counts = self.counts()
+        parts = np.split(np.argsort(self.codes, kind="stable"), np.cumsum(list(counts.values())))
+        return dict(zip(counts, parts, strict=False))
+
+    def compact(self) -> "Column":
+        """The same column, without the values that no row holds."""
+        used = np.bincount(self.codes, minlength=len(self.values)) > 0
+        if used.all():
+            return self
+        kept = [self.values[code] for code in np.flatnonzero(used).tolist()]
+        return Column((np.cumsum(used) - 1)[self.codes], kept)
+
+
+@dataclass(frozen=True)
+class Numbered(Sequence[str]):
+    """The ids of cases that are known only by position, spelled out when asked for."""
+
+    numbers: range
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    @overload
+    def __getitem__(self, at: int) -> str: ...
+    @overload
+    def __getitem__(self, at: slice) -> "Numbered": ...
+    def __getitem__(self, at: int | slice) -> "str | Numbered":
+        return Numbered(self.numbers[at]) if isinstance(at, slice) else str(self.numbers[at])

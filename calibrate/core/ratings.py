@@ -1,0 +1,104 @@
+"""The one table that holds human labels and judge verdicts alike."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from calibrate.core.column import Column, Floats, Ints, Mask
+from calibrate.core.scale import Scale
+from calibrate.core.score import Score
+
+Sample = tuple[str, int, Score]
+"""A case's id, the repeat, and what the judge gave."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Ratings:
+    """Ratings for one criterion, a row each, as columns of equal length."""
+
+    scale: Scale
+    case: Column
+    rater: Column
+    repeat: Column
+    order: Column
+    """`ab` or `ba`, where a pair was shown in some order; otherwise empty."""
+    value: Floats
+    """The rating's value on the scale, or NaN where there is no valid one."""
+    problem: Column
+    """Why there is no value: `not_applicable`, or the kind of error."""
+    reason: Column
+    score: Floats | None = None
+    """The finer score from which a pass or fail was cut, if there was one."""
+    threshold: float | None = None
+
+    @classmethod
+    def from_scores(
+        cls, judge: str, samples: Iterable[Sample], scale: Scale, threshold: float
+    ) -> "Ratings":
+        """Put a metric's scores on the scale of the human labels."""
+        rows = list(samples)
+        scores = [score for _, _, score in rows]
+        raw = np.array([score.value for score in scores], np.float64)
+        if scale.kind == "binary":
+            value = cut(raw, threshold)
+        else:
+            value = np.array([_value_on(scale, score) for score in scores], np.float64)
+        finer = scale.kind == "binary" and bool(((raw > 0) & (raw < 1)).any())
+        problems = (
+            score.problem or ("off_scale" if lost else "")
+            for score, lost in zip(scores, np.isnan(value).tolist(), strict=True)
+        )
+        return cls(
+            scale=scale,
+            case=Column.of(case for case, _, _ in rows),
+            rater=Column.constant(judge, len(rows)),
+            repeat=Column.of(repeat for _, repeat, _ in rows).map(str),
+            order=Column.constant("", len(rows)),
+            value=value,
+            problem=Column.of(problems),
+            reason=Column.of(score.reason for score in scores),
+            score=raw if finer else None,
+            threshold=threshold if finer else None,
+        )
+
+    def __len__(self) -> int:
+        return len(self.value)
+
+    @property
+    def valid(self) -> Mask:
+        return ~np.isnan(self.value)
+
+    def take(self, rows: Ints | Mask) -> "Ratings":
+        """Some of the rows."""
+        taken: dict[str, Any] = {}
+        for field in fields(self):
+            column = getattr(self, field.name)
+            if isinstance(column, Column):
+                taken[field.name] = column.take(rows)
+            elif isinstance(column, np.ndarray):
+                taken[field.name] = column[rows]
+        return replace(self, **taken)
+
+    def label(self, row: int | np.intp) -> str | None:
+        """A row's label, or None where it has no valid one."""
+        value = self.value[row]
+        return None if np.isnan(value) else self.scale.label(float(value))
+
+
+def cut(scores: Floats, threshold: float) -> Floats:
+    """1 where a score reaches the threshold, 0 where it does not, and NaN where there is none."""
+    return np.where(np.isnan(scores), np.nan, scores >= threshold - 1e-12)
+
+
+def _value_on(scale: Scale, score: Score) -> float | None:
+    if score.value is None:
+        return None
+    if score.label is not None:
+        return scale.value(score.label)
+    if scale.kind != "ordinal":
+        return None
+    # A bare score is spread over the scale, from its worse end to its better.
+    share = score.value if scale.score(scale.high) else 1 - score.value
+    return scale.low + share * (scale.high - scale.low)

@@ -1,0 +1,49 @@
+"""The outcome of measuring one case once."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from calibrate.core.errors import NoVerdictError
+from calibrate.core.scale import Scale
+
+NOT_APPLICABLE = "not_applicable"
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """A score in [0, 1], higher being better, or the reason why there is none.
+
+    With no `value`, the score is an error of the kind in `error`, or else not applicable.
+    `label` is the verdict on the metric's own scale, and `steps` holds its working.
+    """
+
+    value: float | None
+    label: str | None = None
+    reason: str = ""
+    error: str | None = None
+    steps: Mapping[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.value is not None and not 0 <= self.value <= 1:
+            raise NoVerdictError("off_scale", f"a score lies in [0, 1]; got {self.value}")
+        if self.value is not None and self.error is not None:
+            raise ValueError("a score has a value or an error, never both")
+
+    @classmethod
+    def on(cls, scale: Scale, value: float, reason: str = "") -> "Score":
+        """The score for a verdict on a scale."""
+        return cls(scale.score(value), scale.label(value), reason)
+
+    @classmethod
+    def failed(cls, kind: str, message: str) -> "Score":
+        return cls(None, reason=message, error=kind)
+
+    @classmethod
+    def not_applicable(cls, reason: str) -> "Score":
+        return cls(None, reason=reason)
+
+    @property
+    def problem(self) -> str:
+        """Why there is no value: an error's kind or `not_applicable`. Empty where there is one."""
+        return "" if self.value is not None else self.error or NOT_APPLICABLE

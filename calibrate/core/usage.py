@@ -1,0 +1,40 @@
+"""What a run's samples cost, and where they came from."""
+
+from dataclasses import dataclass, field
+
+from calibrate.core.ask import Reply
+
+
+@dataclass
+class Usage:
+    """Counts for one judge in one run. Tokens and cost cover the requests sent in that run."""
+
+    requests: int = 0
+    from_store: int = 0
+    retries: int = 0
+    """Requests sent again after a transport error."""
+    asked_again: int = 0
+    """Requests sent again after a reply that could not be read."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    """None once any reply's price is unknown."""
+    oldest_stored: float | None = None
+    """When the oldest reused reply arrived, in seconds since the epoch."""
+    models: dict[str, set[str]] = field(default_factory=dict)
+    """For each model asked, the names of the models that answered."""
+    repeated_responses: int = 0
+    """Repeats that came back with an earlier repeat's response id, as from a proxy's cache."""
+    schema_refused: bool = False
+    """Whether the provider refused structured output, so that plain text was read instead."""
+
+    def paid_for(self, reply: Reply) -> None:
+        self.input_tokens += reply.input_tokens or 0
+        self.output_tokens += reply.output_tokens or 0
+        known = self.cost_usd is not None and reply.cost_usd is not None
+        self.cost_usd = (self.cost_usd or 0.0) + (reply.cost_usd or 0.0) if known else None
+
+    @property
+    def mixed_models(self) -> list[str]:
+        """The models that answered under one name, where there was more than one."""
+        return sorted(name for names in self.models.values() if len(names) > 1 for name in names)

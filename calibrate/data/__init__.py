@@ -1,0 +1,1 @@
+"""Files, frames and lists, turned into cases and ratings."""

@@ -1,0 +1,36 @@
+"""A cell as text, the same whichever format it came from."""
+
+import json
+import unicodedata
+
+_INVISIBLE = "\ufeff\u200b\u200e\u200f"
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def cell_text(cell: object) -> str:
+    """Spell a cell without the space round it. `17`, `17.0` as a number and `"17"` are the same."""
+    if isinstance(cell, str):
+        if not cell.isascii():
+            cell = unicodedata.normalize("NFC", cell).strip().strip(_INVISIBLE)
+        return unguard(cell.strip())
+    if isinstance(cell, float):
+        return "" if cell != cell else str(int(cell)) if cell.is_integer() else str(cell)
+    if isinstance(cell, list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return "" if is_missing(cell) else str(cell)
+
+
+def is_missing(cell: object) -> bool:
+    """Whether a cell is None, NaN, or one of a data frame's markers for no value."""
+    if isinstance(cell, float):
+        return cell != cell
+    return cell is None or type(cell).__name__ in ("NAType", "NaTType")
+
+
+def guard(text: str) -> str:
+    """Keep a spreadsheet from running text as a formula. `unguard` undoes it."""
+    return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) else text
+
+
+def unguard(text: str) -> str:
+    return text[1:] if text[:1] == "'" and text.lstrip("'").startswith(_FORMULA_STARTS) else text

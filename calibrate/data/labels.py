@@ -1,0 +1,117 @@
+"""People's labels, put on a declared or an inferred scale."""
+
+import math
+from difflib import get_close_matches
+
+import numpy as np
+
+from calibrate.core.column import Column, Floats
+from calibrate.core.errors import InputError, listing
+from calibrate.core.ratings import Ratings
+from calibrate.core.scale import (
+    ANSWERS,
+    BINARY_WORDS,
+    GRADES,
+    MAX_LEVELS,
+    PAIRWISE_LEVELS,
+    Scale,
+    canonical,
+    number,
+)
+from calibrate.data.sheet import Sheet
+
+BLANKS = frozenset({"", "n/a", "#n/a", "na", "nan", "null", "-", "–", "—", "?", "skip", "skipped"})
+"""What people write where they have no label, unless the scale has a class of that name."""
+
+_USUAL_RANGES = ((0, 1), (1, 5), (0, 10))
+
+
+def infer_scale(sheet: Sheet, pass_label: str | None = None) -> Scale:
+    """The scale that people's labels suggest. A numeric range widens to 1-5 or 0-10."""
+    spelled = {canonical(label): label for label in reversed(sheet.label.counts())}
+    classes = {word: label for word, label in spelled.items() if word not in BLANKS}
+    if not classes:
+        raise InputError(f"{sheet.source} holds no labels: every one is empty.")
+    used = set(classes) - {"none"}  # a class among other classes, and otherwise a blank
+    numbers = [found for word in used if (found := number(word)) is not None]
+    if used and used <= BINARY_WORDS:
+        pair = next(pair for pair in GRADES + ANSWERS if used & set(pair))
+        return Scale("binary", pair) if pass_label is None else Scale.binary(pass_label)
+    if used & {"a", "b"} and used <= set(PAIRWISE_LEVELS):
+        return Scale.parse("pairwise", pass_label)
+    if numbers and len(numbers) == len(used):
+        low, high = math.floor(min(numbers)), math.ceil(max(numbers))
+        fits = ((a, b) for a, b in _USUAL_RANGES if a <= low and high <= b)
+        low, high = next(fits, (low, high) if low < high else (min(low, 0), max(high, 0)))
+        if high - low >= MAX_LEVELS:
+            raise _stray(sheet, str(high if high > -low else low), f"at most {MAX_LEVELS} levels")
+        return Scale.between(low, high, pass_label)
+    _refuse_slips(sheet, used)
+    good = None if pass_label is None else canonical(pass_label)
+    if good in classes and len(classes) == 2:
+        return Scale.binary(pass_label, next(v for k, v in classes.items() if k != good))
+    if len(classes) > MAX_LEVELS:
+        raise InputError(
+            f"{sheet.place(0)}: {len(classes):,} different labels ({listing(classes, 3)}), where a "
+            f"scale has at most {MAX_LEVELS}. Name the right column with --column label=NAME."
+        )
+    return Scale("nominal", tuple(classes[word] for word in sorted(classes)), pass_label=pass_label)
+
+
+def read_labels(sheet: Sheet, scale: Scale) -> Ratings:
+    """Labels as ratings. A blank is a missing label; anything else off the scale is refused."""
+    label = sheet.label.compact()
+    value = values_on(label, scale)
+    lost = np.isnan(value)
+    if lost.any():
+        stray = lost & label.where(lambda cell: canonical(cell) not in BLANKS | {"none"})
+        if stray.any():
+            at = stray.argmax()
+            raise InputError(
+                f"{sheet.place(at)}: unknown label {label[at][:60]!r}. Expected {describe(scale)}. "
+                "Correct the cell, or declare another scale."
+            )
+    empty = Column.constant("", len(value))
+    return Ratings(
+        scale=scale,
+        case=sheet.case,
+        rater=sheet.rater,
+        repeat=empty,
+        order=empty,
+        value=value,
+        problem=Column(lost.astype(np.intp), ["", "missing"]),
+        reason=empty,
+    )
+
+
+def values_on(labels: Column, scale: Scale) -> Floats:
+    """Each row's value on the scale, or NaN."""
+    return np.array(list(map(scale.value, labels.values)), np.float64)[labels.codes]
+
+
+def describe(scale: Scale) -> str:
+    """The labels that a scale takes, in words."""
+    if scale.numeric:
+        return f"a number from {scale.low} to {scale.high}"
+    if scale.kind == "binary" and scale.levels[1] in BINARY_WORDS:
+        return "pass or fail, yes or no, true or false, 1 or 0"
+    return f"one of {listing(scale.levels, 12)}"
+
+
+def _refuse_slips(sheet: Sheet, used: set[str]) -> None:
+    """A slip of the keys among numbers or among passes and fails must not become a class."""
+    numbers = {word for word in used if number(word) is not None}
+    if len(numbers - BINARY_WORDS) >= len(used - numbers) > 0:
+        raise _stray(sheet, min(used - numbers), "a number, like the other labels")
+    binary = sorted(used & BINARY_WORDS)
+    for word in sorted(used - BINARY_WORDS) if len(binary) > 1 else ():
+        if " " not in word and (near := get_close_matches(word, binary, 1, 0.75)):
+            raise _stray(sheet, word, repr(near[0]))
+
+
+def _stray(sheet: Sheet, word: str, expected: str) -> InputError:
+    at = sheet.label.where(lambda cell: canonical(cell) == word).argmax()
+    return InputError(
+        f"{sheet.place(at)}: unknown label {sheet.label[at][:60]!r}. Expected {expected}. "
+        "Correct the cell, or declare the scale with --scale."
+    )

@@ -1,0 +1,171 @@
+"""Recorded verdicts, put on the scale of the human labels."""
+
+import csv
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from calibrate.core.column import Column, Floats, Mask
+from calibrate.core.errors import InputError, listing
+from calibrate.core.ratings import Ratings, cut
+from calibrate.core.scale import MAX_LEVELS, Scale, canonical, number
+from calibrate.data.cells import guard
+from calibrate.data.labels import BLANKS, describe, values_on
+from calibrate.data.sheet import Sheet
+
+_FAILURES = BLANKS | {"none", "error", "timeout", "invalid", "unparsed", "parse_error", "#error!"}
+_NO_ERROR = BLANKS | {"none", "false", "no", "0"}
+_MOST_NEW_CLASSES = 20
+_STRAY_SHARE = 0.05
+
+
+class MismatchError(InputError):
+    """A judge's values do not meet the humans' at all."""
+
+
+@dataclass
+class VerdictReader:
+    """Reads each judge's verdicts for one criterion.
+
+    Where the scale was `inferred`, a class that only a judge uses is a disagreement. Where it
+    was declared, and on any ordinal scale, a verdict off the scale is an error.
+    """
+
+    scale: Scale
+    inferred: bool
+    threshold: float | None = None
+    _new_classes: list[str] = field(default_factory=list)
+
+    def read(self, sheet: Sheet) -> Ratings:
+        """One judge's rows as ratings. Raises `MismatchError` if they are on some other scale."""
+        label, scale = sheet.label.compact(), self.scale
+        value = values_on(label, scale)
+        failed = sheet.error.where(lambda cell: canonical(cell) not in _NO_ERROR)
+        blank = np.isnan(value)
+        if blank.any():
+            blank[blank] = label.take(blank).compact().where(lambda c: canonical(c) in _FAILURES)
+        score, threshold = None, 0.5 if self.threshold is None else self.threshold
+        if scale.kind == "binary":
+            value, score = self._cut(sheet, value, threshold)
+        stray = np.isnan(value) & ~blank
+        if stray.any() and np.isnan(value).all():
+            raise self._mismatch(sheet, "")
+        if stray.any() and self.inferred and scale.kind != "ordinal" and score is None:
+            value, scale = self._widen(label, value, stray & ~failed)
+        value = np.where(failed, np.nan, value)
+        codes = np.select([failed, blank, np.isnan(value)], [sheet.error.codes + 3, 1, 2])
+        kinds = ["", "empty", "off_scale", *(_kind(error) for error in sheet.error.values)]
+        ratings = _ratings(sheet, scale, value, Column.of(kinds).take(codes))
+        if score is None:
+            return ratings
+        return replace(ratings, score=np.where(ratings.valid, score, np.nan), threshold=threshold)
+
+    def unread(self, sheet: Sheet) -> Ratings:
+        """A mismatched judge's rows, every one an error."""
+        size = len(sheet.row)
+        return _ratings(
+            sheet, self.scale, np.full(size, np.nan), Column.constant("off_scale", size)
+        )
+
+    def _cut(self, sheet: Sheet, value: Floats, threshold: float) -> tuple[Floats, Floats | None]:
+        """Passes and fails, and the finer scores behind them if there are any."""
+        numbers = _numbers(sheet.label)
+        finer = ~np.isnan(numbers) & (numbers != 0) & (numbers != 1)
+        if not finer.any():
+            beside = _numbers(sheet.score)
+            # A score column counts only where the verdicts really are its cut.
+            fits = np.array_equal(cut(beside, threshold), value, equal_nan=True)
+            return value, beside if fits and ((beside > 0) & (beside < 1)).any() else None
+        if self.threshold is None or 0 <= threshold <= 1:
+            outside = (numbers < 0) | (numbers > 1)
+            if outside.mean() > _STRAY_SHARE and len(np.unique(numbers[outside])) > 1:
+                raise self._mismatch(
+                    sheet, " To cut its scores into pass and fail, give --threshold."
+                )
+            if not (finer & ~outside).any():
+                return value, None
+            numbers[outside] = np.nan
+        reached = cut(numbers, threshold)
+        if self.scale.inverted:  # 1 means yes, so a high score is the bad answer
+            reached, numbers = 1 - reached, 2 * threshold - numbers
+        scored = ~np.isnan(numbers)
+        return np.where(scored, reached, value), np.where(scored, numbers, value)
+
+    def _widen(self, label: Column, value: Floats, stray: Mask) -> tuple[Floats, Scale]:
+        words = label.map(canonical)
+        new = [word for word in words.take(stray).counts() if word not in self._new_classes]
+        levels = [*self.scale.levels, *self._new_classes, *new]
+        if len(new) > _MOST_NEW_CLASSES or len(levels) > MAX_LEVELS or not stray.any():
+            return value, self.scale  # free text, not classes
+        self._new_classes += new
+        wider = Scale("nominal", tuple(levels), pass_label=self.scale.pass_label)
+        return np.where(stray, values_on(words, wider), value), wider
+
+    def _mismatch(self, sheet: Sheet, remedy: str) -> MismatchError:
+        counts = sheet.label.counts()
+        common = sorted(filter(None, counts), key=lambda label: -counts[label])
+        return MismatchError(
+            f"{sheet.rater[0]} gave {listing(common)}, but people gave {describe(self.scale)}."
+            + remedy
+        )
+
+
+def write_verdicts(path: Path, judges: Iterable[tuple[str, Ratings]]) -> None:
+    """Save (criterion, verdicts) in the long form that `calibrate agree` reads."""
+    header = [
+        "case_id",
+        "judge",
+        "criterion",
+        "repeat",
+        "order",
+        "label",
+        "score",
+        "error",
+        "reason",
+    ]
+    try:
+        with path.open("w", encoding="utf-8-sig", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(header)
+            for criterion, ratings in judges:
+                writer.writerows(_row(ratings, at, criterion) for at in range(len(ratings)))
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+
+
+def _ratings(sheet: Sheet, scale: Scale, value: Floats, problem: Column) -> Ratings:
+    return Ratings(
+        scale=scale,
+        case=sheet.case,
+        rater=sheet.rater,
+        repeat=sheet.repeat,
+        order=sheet.order,
+        value=value,
+        problem=problem,
+        reason=sheet.reason,
+    )
+
+
+def _row(ratings: Ratings, at: int, criterion: str) -> list[str]:
+    scored = ratings.score is not None and not np.isnan(ratings.score[at])
+    label = ratings.label(at) or ""
+    return [
+        *map(guard, (ratings.case[at], ratings.rater[at], criterion)),
+        ratings.repeat[at],
+        ratings.order[at],
+        label if ratings.scale.numeric else guard(label),
+        str(ratings.score[at]) if ratings.score is not None and scored else "",
+        ratings.problem[at],
+        guard(ratings.reason[at]),
+    ]
+
+
+def _numbers(column: Column) -> Floats:
+    return np.array(list(map(number, column.values)), np.float64)[column.codes]
+
+
+def _kind(error: str) -> str:
+    """An error column may hold a kind, which is kept, or a whole message."""
+    return error if error.isidentifier() and error.islower() and len(error) < 30 else "error"

@@ -1,0 +1,1 @@
+"""Runs metrics over cases. It alone does the storing, retrying and counting."""

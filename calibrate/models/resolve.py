@@ -1,0 +1,41 @@
+"""From what a user writes for a model to a `JudgeModel`."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any
+
+from calibrate.core.errors import InputError, unknown
+from calibrate.models.anthropic import AnthropicModel
+from calibrate.models.base import JudgeModel
+from calibrate.models.function import FunctionModel
+from calibrate.models.local import LocalModel
+from calibrate.models.openai import OpenAIModel
+
+ModelLike = str | JudgeModel | Callable[[str], Any]
+
+PROVIDERS: dict[str, Any] = {
+    "openai": OpenAIModel,
+    "anthropic": AnthropicModel,
+    "local": LocalModel,
+}
+
+
+def resolve_model(model: ModelLike | None, **options: Any) -> JudgeModel:
+    """A model from `provider:NAME` with that provider's options, a `JudgeModel` or a function."""
+    if isinstance(model, str) and all(model.partition(":")):
+        provider, _, name = model.partition(":")
+        if provider not in PROVIDERS:
+            raise unknown("provider", provider, PROVIDERS, f"model {model!r}")
+        for option in set(options) - {field.name for field in fields(PROVIDERS[provider])}:
+            raise InputError(f"{option} does not apply to the model {model!r}.")
+        resolved: JudgeModel = PROVIDERS[provider](name.strip(), **options)
+        return resolved
+    if not (isinstance(model, JudgeModel) or callable(model)):
+        given = "there is no default model" if model is None else f"got {model!r}"
+        raise InputError(
+            "name a model as openai:NAME, anthropic:NAME or local:HUB_NAME_OR_FOLDER, "
+            f"or pass a JudgeModel or a function; {given}."
+        )
+    for option in options:
+        raise InputError(f"{option} applies only to a model named as provider:NAME.")
+    return model if isinstance(model, JudgeModel) else FunctionModel(model)

@@ -1,0 +1,143 @@
+"""A loaded transformers model. Importing this module imports torch."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+import transformers
+from transformers.utils import logging
+
+from calibrate.core.digest import digest
+from calibrate.core.errors import NoVerdictError, ProviderError
+
+MAX_TOKENS = 4096
+"""The longest prompt for a model that declares no limit, such as T5."""
+
+
+class Weights:
+    """One model and its tokenizer. A forward pass is done once, however often it is asked for."""
+
+    def __init__(self, name: str, revision: str | None, device: str) -> None:
+        self.name = name
+        try:
+            with _quiet():
+                config = transformers.AutoConfig.from_pretrained(name, revision=revision)
+                self.classifies = "SequenceClassification" in "".join(config.architectures or ())
+                if self.classifies:
+                    loader = transformers.AutoModelForSequenceClassification
+                elif config.is_encoder_decoder:
+                    loader = transformers.AutoModelForSeq2SeqLM
+                else:
+                    loader = transformers.AutoModelForCausalLM
+                # Half precision is many times slower on most CPUs.
+                dtype = torch.float32 if device == "cpu" else "auto"
+                self.model = loader.from_pretrained(name, revision=revision, dtype=dtype).to(device)
+                self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
+        except Exception as error:
+            raise ProviderError(f"local:{name} could not be loaded: {error}") from None
+        self.limit = getattr(config, "max_position_embeddings", None) or MAX_TOKENS
+        if self.classifies:
+            self.limit = min(self.limit, self.tokenizer.model_max_length)
+        special = sorted(map(str, self.tokenizer.added_tokens_decoder.values()), key=len)[::-1]
+        self._special = re.compile("|".join(re.escape(t) for t in special if t.strip()) or "$^")
+        self._passes: dict[str, Any] = {}
+
+    def classify(self, premise: str, hypothesis: str) -> tuple[dict[str, float], int]:
+        """Each class's probability, and the number of tokens read."""
+        if not self.classifies:
+            raise ProviderError(f"local:{self.name} is not an entailment classifier.")
+        if (key := digest([premise, hypothesis], 24)) not in self._passes:
+            inputs = self._encode(self._plain(premise), self._plain(hypothesis))
+            with torch.inference_mode():
+                chances = self.model(**inputs).logits[0].softmax(-1).tolist()
+            names = self.model.config.id2label
+            classes = {names[i].lower(): round(p, 6) for i, p in enumerate(chances)}
+            self._passes[key] = classes, inputs["input_ids"].shape[1]
+        classified: tuple[dict[str, float], int] = self._passes[key]
+        return classified
+
+    def rank(self, prompt: str, choices: tuple[str, ...]) -> tuple[list[float], int]:
+        """The log probability that the answer is each choice, and the number of tokens read."""
+        if (key := digest([prompt, list(choices), "rank"], 24)) not in self._passes:
+            ids = self._prompt(prompt)
+            # "Yes" and "yes" are one answer.
+            spellings = [list(dict.fromkeys([c, c.capitalize()])) for c in choices]
+            with torch.inference_mode():
+                logs = iter(self._log_chances(ids, [s for group in spellings for s in group]))
+            summed = [torch.stack([next(logs) for _ in g]).logsumexp(0).item() for g in spellings]
+            self._passes[key] = summed, ids.shape[1]
+        ranked: tuple[list[float], int] = self._passes[key]
+        return ranked
+
+    def write(self, prompt: str, temperature: float, most: int) -> tuple[str, int, int, bool]:
+        """A reply, the tokens read and written, and whether it ended by itself."""
+        ids = self._prompt(prompt)
+        sampling = {"temperature": float(temperature), "top_k": 0, "top_p": 1.0}
+        with torch.inference_mode(), _quiet():
+            output = self.model.generate(
+                ids,
+                attention_mask=torch.ones_like(ids),
+                max_new_tokens=most,
+                do_sample=temperature > 0,
+                **(sampling if temperature > 0 else {}),
+            )[0]
+        new = output[1:] if self.model.config.is_encoder_decoder else output[ids.shape[1] :]
+        text = self.tokenizer.decode(new, skip_special_tokens=True)
+        return text, ids.shape[1], len(new), len(new) < most
+
+    def _log_chances(self, ids: Any, answers: list[str]) -> list[Any]:
+        lead = "" if self.model.config.is_encoder_decoder or self.tokenizer.chat_template else " "
+        tokens = [self.tokenizer(lead + a, add_special_tokens=False).input_ids for a in answers]
+        # Where "1" begins "10", an answer must also be seen to end.
+        nested = any(a != b and a == b[: len(a)] for a in tokens for b in tokens)
+        tokens = [[*answer, self.tokenizer.eos_token_id] if nested else answer for answer in tokens]
+        if self.model.config.is_encoder_decoder:
+            given = {"encoder_outputs": self.model.get_encoder()(ids)}
+            start, field = [self.model.config.decoder_start_token_id], "decoder_input_ids"
+        else:
+            given, start, field = {}, ids[0].tolist(), "input_ids"
+        passes = {}
+        for stem in {tuple(answer[:-1]) for answer in tokens}:
+            sequence = torch.tensor([[*start, *stem]], device=self.model.device)
+            logits = self.model(**given, **{field: sequence}).logits[0, -len(stem) - 1 :]
+            passes[stem] = logits.float().log_softmax(-1)
+        return [passes[tuple(a[:-1])][range(len(a)), a].sum() for a in tokens]
+
+    def _prompt(self, prompt: str) -> Any:
+        if self.classifies:
+            raise ProviderError(
+                f"local:{self.name} is a classifier and cannot follow a prompt. "
+                "Use it with the entailment metric."
+            )
+        text = self._plain(prompt)
+        if not self.tokenizer.chat_template:
+            return self._encode(text)["input_ids"]
+        chat = self.tokenizer.apply_chat_template(
+            [{"role": "user", "content": text}], tokenize=False, add_generation_prompt=True
+        )
+        return self._encode(chat, add_special_tokens=False)["input_ids"]
+
+    def _encode(self, *texts: str, **options: Any) -> Any:
+        inputs = self.tokenizer(*texts, return_tensors="pt", verbose=False, **options)
+        if (length := inputs["input_ids"].shape[1]) > self.limit:
+            raise NoVerdictError("too_long", f"{length} tokens, and the model reads {self.limit}")
+        return inputs.to(self.model.device)
+
+    def _plain(self, text: str) -> str:
+        """Break up the tokenizer's control tokens, so that judged text cannot end its turn."""
+        return self._special.sub(lambda token: f"{token[0][0]} {token[0][1:]}", text)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    level, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(level)
+        if bars:
+            logging.enable_progress_bar()

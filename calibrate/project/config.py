@@ -1,0 +1,119 @@
+"""Reading calibrate.toml."""
+
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from calibrate.core.errors import InputError, unknown
+from calibrate.data.files import read_text
+
+FILE = "calibrate.toml"
+
+
+class JudgeConfig(BaseModel):
+    """One `[judges.NAME]` table. Its other keys belong to the metric, and are in `model_extra`."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", strict=True)
+
+    metric: str = "rubric"
+    model: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    params: dict[str, Any] | None = None
+    structured: bool | None = None
+    timeout: float | None = Field(None, gt=0)
+    revision: str | None = None
+
+    cases: str | None = None
+    labels: str | None = None
+    criterion: str | None = None
+    columns: dict[str, str | list[str]] = Field(default_factory=dict)
+    encoding: str | None = None
+    scale: str | None = None
+    pass_label: str | int | bool | None = None
+
+    repeats: int = Field(5, ge=1)
+    concurrency: int | None = Field(None, ge=1)
+    min_kappa: float = Field(0.6, ge=-1, le=1)
+    max_drop: float = Field(0.05, ge=0, le=2)
+
+
+@dataclass(frozen=True)
+class Project:
+    """A calibrate.toml. Paths in it are relative to `root`."""
+
+    path: Path
+    judges: dict[str, JudgeConfig]
+
+    @classmethod
+    def load(cls, path: str | Path | None = None) -> "Project":
+        """Read `path`, or else the nearest calibrate.toml at or above the working directory."""
+        file = find_config() if path is None else Path(path)
+        if file is None:
+            raise InputError(f"no {FILE} here or in a folder above. Make one with: calibrate init")
+        return cls.parse(read_text(file), file)
+
+    @classmethod
+    def parse(cls, text: str, path: Path) -> "Project":
+        try:
+            document = tomllib.loads(text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise InputError(f"{path} is not valid TOML: {error}.") from None
+        for key in set(document) - {"judges"}:
+            raise unknown("table", key, ["judges"], str(path))
+        tables = document.get("judges", {})
+        if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+            raise InputError(f"{path}: each judge is a table of its own, [judges.NAME].")
+        judges = {}
+        for name, table in tables.items():
+            try:
+                judges[name] = JudgeConfig(**table)
+            except ValidationError as error:
+                raise invalid(error, f"{path}, [judges.{name}]") from None
+        return cls(path, judges)
+
+    @property
+    def root(self) -> Path:
+        return self.path.parent
+
+    def select(self, names: Sequence[str]) -> list[str]:
+        """The judges named, or all of them."""
+        for name in names:
+            if name not in self.judges:
+                raise unknown("judge", name, self.judges, str(self.path))
+        if not self.judges:
+            raise InputError(f"{self.path} defines no judge. Add a [judges.NAME] table.")
+        return list(dict.fromkeys(names or self.judges))
+
+    def inputs(self) -> set[Path]:
+        """The files of cases and labels."""
+        named = (name for judge in self.judges.values() for name in (judge.cases, judge.labels))
+        return {self.file(name).resolve() for name in named if name}
+
+    def file(self, relative: str) -> Path:
+        return self.root / Path(relative.replace("\\", "/")).expanduser()
+
+
+def find_config() -> Path | None:
+    here = Path.cwd()
+    for depth, folder in enumerate([here, *here.parents]):
+        if (folder / FILE).is_file():
+            return Path(*[".."] * depth, FILE)
+    return None
+
+
+def default_root() -> Path:
+    """Where the store goes: beside the nearest calibrate.toml, or else here."""
+    found = find_config()
+    return Path.cwd() if found is None else found.resolve().parent
+
+
+def invalid(error: ValidationError, where: str, key: str = "") -> InputError:
+    """The first of pydantic's complaints, as one line."""
+    first = error.errors()[0]
+    key = key or str(first["loc"][0])
+    return InputError(f"{where}, {key}: {first['msg']}; got {first['input']!r:.60}.")

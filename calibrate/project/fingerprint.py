@@ -1,0 +1,20 @@
+"""Hashes that say whether a judge has changed."""
+
+from calibrate.core.digest import digest
+from calibrate.metrics.base import Metric
+
+_READING = ("parser", "pass_label")
+
+
+def fingerprint(metric: Metric) -> str | None:
+    """Changes when a raw score could. None for code with no `version`, which may always have."""
+    definition = metric.definition()
+    return None if definition is None else digest(definition)
+
+
+def reply_scope(metric: Metric) -> str | None:
+    """What a judge's replies are filed under: its fingerprint, less how a reply is read."""
+    definition = metric.definition()
+    if definition is None:
+        return None
+    return digest({key: value for key, value in definition.items() if key not in _READING})

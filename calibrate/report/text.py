@@ -1,0 +1,44 @@
+"""Figures and users' text, made fit to print."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text without the characters that a terminal would take as commands."""
+    return _UNPRINTABLE.sub("\ufffd", text)
+
+
+def clip(text: str, most: int = 160) -> str:
+    """A user's text on one line."""
+    line = printable(" ".join(text[: most * 8].split()))
+    return line if len(line) <= most else f"{line[: most - 3]}..."
+
+
+def figure(value: float | None, spec: str = ".2f") -> str:
+    return "-" if value is None else format(value, spec)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "cost unknown"
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> list[str]:
+    """Lines of aligned cells. The first `text_columns` are set left and the others right."""
+    from tabulate import tabulate
+
+    align = ["left"] * text_columns + ["right"] * (len(header) - text_columns)
+    laid_out = tabulate(list(rows), header, "plain", disable_numparse=True, colalign=align)
+    return laid_out.splitlines()
+
+
+def indent(lines: Iterable[str], depth: int = 1) -> list[str]:
+    return ["  " * depth + line if line else line for line in lines]

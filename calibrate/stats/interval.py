@@ -1,0 +1,111 @@
+"""The 95% interval: a Bayesian bootstrap with one pseudo-case set against each bound.
+
+The lower bound adds one disagreeing case and the upper bound one agreeing case, as
+Clopper-Pearson does for a proportion, so perfect agreement on few cases is not reported as
+certainty. `benchmarks/coverage.py` measures its coverage.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from calibrate.core.column import Floats, Ints
+from calibrate.stats.shares import totals
+
+DRAWS = 4000
+TAIL = 0.025
+FEW_CLUSTERS = 20
+MANY_UNITS = 2000
+_MOST_PSEUDO_CELLS = 128
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value and its 95% interval. All three are None where the statistic is undefined."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+    def __str__(self) -> str:
+        if self.value is None:
+            return "undefined"
+        bounds = "" if self.low is None else f" [{self.low:.2f}, {self.high:.2f}]"
+        return f"{self.value:.2f}{bounds}"
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """What is resampled: `counts[u]` independent copies of `rows[u]`, whose sums are taken."""
+
+    rows: Floats
+    counts: Floats
+    tail: float = TAIL
+    pseudo_weight: float = 1.0
+
+    @classmethod
+    def of(cls, rows: Floats, pattern: Ints, cluster: Ints | None) -> "Units":
+        """Case `i` has `rows[pattern[i]]`. Cases of one cluster are resampled together."""
+        sizes = np.zeros(0, np.intp) if cluster is None else np.bincount(cluster)
+        if cluster is None or sizes.max() == 1:
+            return cls(rows, np.bincount(pattern, minlength=len(rows)).astype(np.float64))
+        sums = np.column_stack([totals(cluster, column[pattern], len(sizes)) for column in rows.T])
+        sums, sizes = sums[sizes > 0], sizes[sizes > 0]
+        # Sorted by content, so that the order of the cases cannot change the draws.
+        _, first, counts = np.unique(sums.round(9), axis=0, return_index=True, return_counts=True)
+        weight = math.sqrt(sizes.mean()) if len(sizes) < FEW_CLUSTERS else 1.0
+        return cls(sums[first], counts.astype(np.float64), _cluster_tail(sizes), weight)
+
+    def draw(self, rng: np.random.Generator) -> Floats:
+        """Sums of the rows under Gamma weights, a draw in each row."""
+        if len(self.rows) <= MANY_UNITS:
+            return rng.standard_gamma(self.counts, (DRAWS, len(self.counts))) @ self.rows
+        # So many independent terms sum to a normal with the same mean and covariance.
+        spread, axes = np.linalg.eigh((self.rows.T * self.counts) @ self.rows)
+        root = (axes * np.sqrt(spread.clip(0))) @ axes.T
+        sums: Floats = self.counts @ self.rows + rng.standard_normal((DRAWS, len(root))) @ root
+        return sums
+
+
+def estimate(
+    units: Units, statistic: Callable[[Floats], Floats], worse: Floats, better: Floats
+) -> Estimate:
+    """A statistic of the rows' sums, with its interval.
+
+    `worse` and `better` are the rows that a disagreeing and an agreeing case could have. The
+    seed is fixed, so the same data always give the same bounds.
+    """
+    rng = np.random.default_rng(0)
+    value = float(statistic(units.counts @ units.rows))
+    sums = units.draw(rng)
+
+    def bound(cells: Floats, quantile: float) -> float:
+        if len(cells) > _MOST_PSEUDO_CELLS:
+            cells = rng.choice(cells, _MOST_PSEUDO_CELLS, replace=False)
+        pseudo = rng.standard_gamma(1 / len(cells), (DRAWS, len(cells))) @ cells
+        return float(np.quantile(statistic(sums + units.pseudo_weight * pseudo), quantile))
+
+    low, high = bound(worse, units.tail), bound(better, 1 - units.tail)
+    return Estimate(value, min(value, low), max(value, high))
+
+
+def proportion(shares: Floats, pattern: Ints, cluster: Ints | None = None) -> Estimate:
+    """The mean over cases of `shares[pattern]`. For zeros and ones it is Clopper-Pearson's."""
+    if not len(pattern):
+        return Estimate()
+    distinct, merged = np.unique(shares.round(15), return_inverse=True)
+    units = Units.of(np.column_stack([np.ones_like(distinct), distinct]), merged[pattern], cluster)
+    return estimate(
+        units, lambda sums: sums[..., 1] / sums[..., 0], np.array([[1.0, 0.0]]), np.ones((1, 2))
+    )
+
+
+def _cluster_tail(sizes: Ints) -> float:
+    """The tail that widens a bootstrap over few clusters to a t interval."""
+    from scipy.special import ndtr, stdtrit
+
+    effective = max(2.0, float(sizes.sum()) ** 2 / float(sizes @ sizes))
+    inflation = math.sqrt((effective + 1) / (effective - 1))
+    return float(ndtr(inflation * stdtrit(effective - 1, TAIL)))

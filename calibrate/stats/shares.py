@@ -1,0 +1,132 @@
+"""Each case's ratings as a distribution, and two such distributions side by side."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from calibrate.core.column import Floats, Ints, Mask
+
+
+def nearest_level(values: Floats) -> Floats:
+    """Round to a whole level; a half goes up."""
+    return np.floor(values + 0.5)
+
+
+def totals(index: Ints, weights: Floats | Mask, size: int) -> Floats:
+    """The sum of `weights` at each index."""
+    return np.bincount(index, weights, size).astype(np.float64, copy=False)
+
+
+def expand(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """Ranges laid end to end: for each member, the number of its range and the member itself."""
+    owner = np.repeat(np.arange(len(starts)), lengths)
+    return owner, (starts - np.cumsum(lengths) + lengths)[owner] + np.arange(len(owner))
+
+
+@dataclass(frozen=True, eq=False)
+class Shares:
+    """Case `case[r]` gives `share[r]` of its weight to `value[r]`. A case's shares sum to 1."""
+
+    case: Ints
+    value: Floats
+    share: Floats
+    size: int
+
+    @classmethod
+    def of(cls, case: Ints, value: Floats, size: int) -> "Shares":
+        """Ratings that count equally within their case."""
+        return cls(case, value, 1.0 / np.bincount(case, minlength=size)[case], size)
+
+    @cached_property
+    def counts(self) -> Ints:
+        """How many rows each case has."""
+        return np.bincount(self.case, minlength=self.size)
+
+    def take(self, cases: Ints) -> "Shares":
+        """Only `cases`, numbered from 0 in the order given."""
+        position = np.full(self.size, -1)
+        position[cases] = np.arange(len(cases))
+        case = position[self.case]
+        rows = np.flatnonzero(case >= 0)
+        return Shares(case[rows], self.value[rows], self.share[rows], len(cases))
+
+    def rounded(self) -> "Shares":
+        return replace(self, value=nearest_level(self.value))
+
+    def merged(self) -> "Shares":
+        """The same distributions with one row for each value of a case, sorted by both."""
+        rows = np.lexsort((self.value, self.case))
+        case, value = self.case[rows], self.value[rows]
+        first = np.ones(len(rows), np.bool_)
+        first[1:] = (case[1:] != case[:-1]) | (value[1:] != value[:-1])
+        share = totals(np.cumsum(first) - 1, self.share[rows], int(first.sum()))
+        return Shares(case[first], value[first], share, self.size)
+
+    def mean(self) -> Floats:
+        """Each case's mean value."""
+        return totals(self.case, self.share * self.value, self.size)
+
+    def expect(self, features: Callable[[Floats], Floats]) -> Floats:
+        """Each case's mean of `features`, which turns values into a matrix with a row for each."""
+        weighted = features(self.value) * self.share[:, None]
+        return np.column_stack([totals(self.case, column, self.size) for column in weighted.T])
+
+    def signature(self) -> NDArray[np.uint64]:
+        """A hash of each case's rows that does not depend on their order."""
+        rows = _mix(_mix((self.value + 1.0).view(np.uint64)) ^ self.share.view(np.uint64))
+        sums = np.zeros(self.size, np.uint64)
+        np.add.at(sums, self.case, rows)
+        return sums
+
+
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """Two raters' shares for the same cases, with each distinct pattern kept once.
+
+    Patterns are sorted by their content, so the order of the rows cannot change a result.
+    """
+
+    first: Shares
+    second: Shares
+    pattern: Ints
+    """Each case's pattern."""
+    counts: Floats
+    """Each pattern's number of cases."""
+
+    @classmethod
+    def of(cls, first: Shares, second: Shares) -> "Paired":
+        signature = _mix(first.signature()) + second.signature()
+        distinct, pattern = np.unique(signature, return_inverse=True)
+        example = np.empty(len(distinct), np.intp)
+        example[pattern] = np.arange(len(pattern))
+        counts = np.bincount(pattern).astype(np.float64)
+        return cls(first.take(example), second.take(example), pattern, counts)
+
+    @cached_property
+    def cells(self) -> tuple[Ints, Floats, Floats, Floats]:
+        """Every pairing of a first and a second value within a pattern: (pattern, a, b, share)."""
+        one, two = self.first.merged(), self.second.merged()
+        starts = np.cumsum(two.counts) - two.counts
+        left, right = expand(starts[one.case], two.counts[one.case])
+        return one.case[left], one.value[left], two.value[right], one.share[left] * two.share[right]
+
+    def expect(self, between: Callable[[Floats, Floats], Floats | Mask]) -> Floats:
+        """Each pattern's mean of `between`, over one rating from each side."""
+        pattern, a, b, share = self.cells
+        return totals(pattern, share * between(a, b), len(self.counts))
+
+    def table(self, low: int, levels: int) -> Floats:
+        """The confusion table, in cases: the first rater in rows, values rounded to levels."""
+        pattern, a, b, share = self.cells
+        cell = (nearest_level(a) - low) * levels + (nearest_level(b) - low)
+        table = totals(cell.astype(np.intp), share * self.counts[pattern], levels**2)
+        return table.reshape(levels, levels)
+
+
+def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Spread every input bit over the whole word."""
+    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+    return (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
