@@ -9,7 +9,12 @@ from calibrate.stats.interval import FEW_CLUSTERS
 
 
 def notes(result: Calibration) -> list[str]:
-    return [*_missing(result), *scale_notes(result), *_sampling(result), *label_notes(result)]
+    return [*judge_notes(result), *scale_notes(result), *label_notes(result)]
+
+
+def judge_notes(result: Calibration) -> list[str]:
+    """About this judge's calls."""
+    return [*_missing(result), *_sampling(result)]
 
 
 def _missing(result: Calibration) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import groupby
 from calibrate.calibration.findings import Finding
 from calibrate.calibration.result import Calibration
 from calibrate.core.usage import Usage
-from calibrate.report.notes import label_notes, notes, scale_notes
+from calibrate.report.notes import judge_notes, label_notes, notes, scale_notes
 from calibrate.report.text import clip, count, dollars, figure, indent, table
 
 FLOOR = 0.6
@@ -18,25 +18,28 @@ _MOST_ANNOTATORS = 6
 
 
 def describe_all(results: Sequence[Calibration], show: int = 3) -> str:
-    """Every result in full, or a ranking for each criterion where there are many."""
-    if len(results) <= _MOST_IN_FULL:
-        return "\n\n".join(describe(result, show=show) for result in results)
+    """One result in full. Of several, a ranking for each criterion, and details if they are few."""
+    if len(results) == 1:
+        return describe(results[0], show=show)
     groups = groupby(results, key=lambda result: id(result.reference))
     rankings = ["\n".join(_ranking(list(judges))) for _, judges in groups]
-    return "\n\n".join([*rankings, "For one judge's errors and cases, add --judge NAME."])
+    if len(results) > _MOST_IN_FULL:
+        return "\n\n".join([*rankings, "For one judge's errors and cases, add --judge NAME."])
+    return "\n\n".join([*rankings, *(describe(r, show=show, ranked=True) for r in results)])
 
 
-def describe(result: Calibration, floor: float = FLOOR, show: int = 3) -> str:
-    """One judge in full, with `show` examples of each kind of trouble."""
+def describe(result: Calibration, floor: float = FLOOR, show: int = 3, ranked: bool = False) -> str:
+    """One judge, with `show` examples of each kind of trouble, less what a ranking has said."""
+    humans, said = ([], judge_notes(result)) if ranked else (_humans(result), notes(result))
     criterion = f" on {clip(result.criterion, 40)}" if result.criterion else ""
     sections = [
-        [answer(result, floor), *_agreement(result), *_humans(result), *_jitter(result)],
+        [answer(result, floor), *_agreement(result), *humans, *_jitter(result)],
         _confusion(result),
         _examples(
             f"Worst of {count(result.disagreement_count, 'disagreement')}", result.worst(show)
         ),
         _examples("Flakiest cases", result.jitter.flakiest(show) if result.jitter else []),
-        [*(usage_line(result.usage) if result.usage else []), *_notes(notes(result))],
+        [*(usage_line(result.usage) if result.usage else []), *_notes(said)],
     ]
     body = "\n\n".join("\n".join(indent(section)) for section in sections if section)
     return f"{clip(result.name, 60)}{criterion}  kappa {result.kappa}\n{body}"
@@ -138,7 +141,11 @@ def _humans(result: Calibration) -> list[str]:
     if result.human_kappa is None:
         return []
     annotators = result.annotators
-    each = ", ".join(f"{clip(a.name, 24)} {figure(a.kappa)}" for a in annotators[:_MOST_ANNOTATORS])
+    uneven = len({annotator.cases for annotator in annotators}) > 1
+    each = ", ".join(
+        f"{clip(a.name, 24)} {figure(a.kappa)}" + f" ({count(a.cases, 'case')})" * uneven
+        for a in annotators[:_MOST_ANNOTATORS]
+    )
     more = f" and {len(annotators) - _MOST_ANNOTATORS:,} more" * (
         len(annotators) > _MOST_ANNOTATORS
     )
@@ -205,7 +212,7 @@ def _ranking(results: list[Calibration]) -> list[str]:
     ]
     header = ["judge", "kappa", "agreement", "unstable", "errors", "unanswered", "kappa with them"]
     title = f"{clip(first.criterion or 'All judges', 40)}: {count(first.cases, 'labelled case')}"
-    best = f"Best is {clip(ranked[0].name, 40)}. {answer(ranked[0])}"
+    best = f"{clip(ranked[0].name, 40)} ranks first. {answer(ranked[0])}"
     lost = [f"{clip(r.name, 40)}: {note}" for r in ranked for note in scale_notes(r)]
     body = [best, *_humans(first), "", *table(header, rows), "", *_notes(label_notes(first) + lost)]
     return [title, *indent(body)]

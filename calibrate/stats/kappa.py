@@ -30,9 +30,11 @@ def kappa_value(paired: Paired, distance: Distance) -> float | None:
 
 
 def kappa_within(ratings: Shares, distance: Distance, cluster: Ints | None = None) -> Estimate:
-    """Kappa between two different raters of one case, over the cases that have two or more.
+    """Kappa between one random rating and another of the same case, where there is another.
 
-    Unweighted, this is Fleiss' kappa (1971), extended to unequal numbers of raters.
+    With equal numbers of raters and no weights, this is Fleiss' kappa (1971). Every rating
+    weighs the same, as in Krippendorff's alpha. Weighing cases instead would flatter a team
+    that calls in a third annotator only when two disagree.
     """
     shared = np.flatnonzero(ratings.counts > 1)
     ratings = ratings.take(shared)
@@ -42,6 +44,7 @@ def kappa_within(ratings: Shares, distance: Distance, cluster: Ints | None = Non
     rows = kappa_rows(paired, distance)
     raters = paired.first.counts
     rows[:, 1] *= raters / (raters - 1)  # leaves out each rating's agreement with itself
+    rows *= (raters / ratings.counts.mean())[:, None]
     return _estimate(rows, paired, distance, None if cluster is None else cluster[shared])
 
 
