@@ -20,7 +20,7 @@ async def first_prompt(metric: Metric, case: Case) -> str:
     """The first request that measuring `case` makes, laid out for reading."""
     parts: dict[str, str] = {}
 
-    async def ask(request: Request, read: Callable[[Reply], T]) -> T:
+    async def ask(request: Request, read: Callable[[Reply], T], model: object = None) -> T:
         parts.update(
             system=request.system,
             prompt=request.prompt,
@@ -30,8 +30,8 @@ async def first_prompt(metric: Metric, case: Case) -> str:
         )
         raise _Asked
 
-    if metric.judge_model is not None:
+    if metric.models:
         with suppress(_Asked):
-            await metric.measure(case, ask)
+            await metric.completed(await metric.generate(ask)).measure(case, ask)
     shown = [f"--- {name} ---\n{text}" for name, text in parts.items() if text]
     return "\n".join([f"=== {metric.name}, case {case.id} ===", *(shown or ["It asks no model."])])

@@ -1,6 +1,6 @@
 """Calibrating a live judge."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,9 @@ from calibrate.core.case import Case
 from calibrate.core.errors import InputError, ProviderError
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
-from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.data.layout import Overrides
-from calibrate.engine.sampler import Job, Sampler
+from calibrate.engine.sampler import Sampler, Scores
 from calibrate.engine.session import Session
 from calibrate.engine.sync import synchronous
 from calibrate.metrics import FunctionMetric, Metric
@@ -99,7 +98,7 @@ def unready_first(judges: Sequence[Judge]) -> list[int]:
 
     def ready(at: int) -> bool:
         try:
-            if (model := judges[at].metric.judge_model) is not None:
+            for model in judges[at].metric.models:
                 model.check()
         except ProviderError:
             return False
@@ -113,24 +112,24 @@ async def measure(
 ) -> Calibration:
     if not (isinstance(repeats, int) and 1 <= repeats <= MAX_REPEATS):
         raise InputError(f"repeats runs from 1 to {MAX_REPEATS}; got {repeats!r}.")
-    sampler = Sampler(session, metric, gold.cases, fresh=fresh)
+    sampler = Sampler(session, metric, fresh=fresh)
+    subjects = list(map(sampler.subject, gold.cases))
     # Round by round, so that a provider has cached a prompt by the time it is sent again.
-    jobs = ((at, repeat) for repeat in range(repeats) for at in range(len(gold.cases)))
+    jobs = ((subject, repeat) for repeat in range(repeats) for subject in subjects)
     with progress(metric.name, repeats * len(gold.cases), sampler.usage, shown) as advance:
         scores = await sampler.draw(jobs, advance)
     sampler.finish()
     return calibration(metric, gold, scores, sampler.usage)
 
 
-def calibration(
-    metric: Metric, gold: Gold, scores: Mapping[Job, Score], usage: Usage
-) -> Calibration:
-    samples = ((gold.cases[at].id, repeat, scores[at, repeat]) for at, repeat in sorted(scores))
+def calibration(metric: Metric, gold: Gold, scores: Scores, usage: Usage) -> Calibration:
+    samples = ((*job, scores[job]) for job in sorted(scores))
+    scale = gold.reference.scale
     return Calibration(
         name=metric.name,
         criterion=gold.criterion,
         reference=gold.reference,
-        verdicts=Ratings.from_scores(metric.name, samples, gold.reference.scale, metric.threshold),
+        verdicts=Ratings.from_scores(metric.name, samples, scale, metric.threshold, metric.cuts),
         texts={case.id: case for case in gold.cases},
         usage=usage,
         definition=metric.definition(),

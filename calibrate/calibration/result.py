@@ -10,6 +10,7 @@ import numpy as np
 from calibrate.calibration.findings import Finding, findings, heaviest
 from calibrate.calibration.jitter import Jitter, units
 from calibrate.calibration.reference import Annotator, Reference
+from calibrate.calibration.shown import Shown
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError, listing
 from calibrate.core.ratings import Ratings
@@ -31,7 +32,7 @@ MAX_ERROR_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Calibration:
+class Calibration(Shown):
     """A judge's verdicts beside people's labels. Each figure is worked out when first asked for.
 
     It cannot tell a live run from a file: both are `Ratings`.
@@ -257,7 +258,7 @@ class Calibration:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibrations:
+class Calibrations(Shown):
     """A result for each judge and criterion. With only one, it also answers as that one.
 
     Pick one by position, by `results["gpt-4"]`, or by `results["gpt-4", "relevance"]`.

@@ -5,12 +5,14 @@ Commands import what they need when they run, so that `--help` stays quick.
 
 import gc
 import sys
+from importlib import import_module
+from pkgutil import iter_modules
 from typing import Annotated
 
 import typer
 
 import calibrate
-from calibrate.cli import agree, init, run
+from calibrate.cli import commands
 from calibrate.cli.output import fail
 from calibrate.core.errors import CalibrateError
 
@@ -21,8 +23,12 @@ app = typer.Typer(
     pretty_exceptions_enable=False,  # they would print local variables, keys among them
     rich_markup_mode=None,
 )
-for command in (run.run, agree.agree, init.init):
-    app.command()(command)
+for name in (module.name for module in iter_modules(commands.__path__)):
+    command = getattr(import_module(f"{commands.__name__}.{name}"), name)
+    if isinstance(command, typer.Typer):
+        app.add_typer(command, name=name)
+    else:
+        app.command(name, context_settings=getattr(command, "context_settings", None))(command)
 
 
 def _version(asked: bool) -> None:

@@ -1,6 +1,6 @@
 """The seam between a metric and a model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeVar
 
@@ -21,6 +21,8 @@ class Request:
     """The only possible answers, for a model that picks one instead of writing."""
     hypothesis: str | None = None
     """For an entailment classifier: the claim to test against the prompt."""
+    logprobs: bool = False
+    """Whether to ask for `Reply.tokens`, of a model that offers them."""
 
     @property
     def text(self) -> str:
@@ -42,12 +44,20 @@ class Reply:
     cost_usd: float | None = None
     details: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def tokens(self) -> Sequence[tuple[str, Mapping[str, float]]]:
+        """Each token written, with the log probability of the likeliest tokens in its place."""
+        tokens: Sequence[tuple[str, Mapping[str, float]]] = self.details.get("tokens", ())
+        return tokens
+
 
 class Ask(Protocol):
     """A metric's only way to a model. It does the storing, retrying and counting."""
 
-    async def __call__(self, request: Request, read: Callable[[Reply], T]) -> T:
-        """Send `request` to the metric's model, and return what `read` makes of the reply.
+    async def __call__(self, request: Request, read: Callable[[Reply], T], model: Any = None) -> T:
+        """Send `request`, and return what `read` makes of the reply.
+
+        It goes to the metric's own model, or to `model`, which is one of its `models`.
 
         `read` sees only complete replies. It raises `NoVerdictError` for one that it cannot
         read, and the model is then asked again. Asking the same thing twice in one measurement

@@ -1,12 +1,13 @@
 """The one table that holds human labels and judge verdicts alike."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from calibrate.core.column import Column, Floats, Ints, Mask
+from calibrate.core.errors import InputError
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 
@@ -35,16 +36,26 @@ class Ratings:
 
     @classmethod
     def from_scores(
-        cls, judge: str, samples: Iterable[Sample], scale: Scale, threshold: float
+        cls,
+        judge: str,
+        samples: Iterable[Sample],
+        scale: Scale,
+        threshold: float,
+        cuts: Sequence[float] | None = None,
     ) -> "Ratings":
-        """Put a metric's scores on the scale of the human labels."""
-        rows = list(samples)
-        scores = [score for _, _, score in rows]
+        """Put a metric's scores on the scale of the human labels. Each order is a row."""
+        rows = [
+            (case, repeat, order, score)
+            for case, repeat, whole in samples
+            for order, score in (whole.orders or {"": whole}).items()
+        ]
+        scores = [row[3] for row in rows]
         raw = np.array([score.value for score in scores], np.float64)
         if scale.kind == "binary":
             value = cut(raw, threshold)
         else:
             value = np.array([_value_on(scale, score) for score in scores], np.float64)
+            value = value if cuts is None else recut(value, cuts, scale)
         finer = scale.kind == "binary" and bool(((raw > 0) & (raw < 1)).any())
         problems = (
             score.problem or ("off_scale" if lost else "")
@@ -52,10 +63,10 @@ class Ratings:
         )
         return cls(
             scale=scale,
-            case=Column.of(case for case, _, _ in rows),
+            case=Column.of(row[0] for row in rows),
             rater=Column.constant(judge, len(rows)),
-            repeat=Column.of(repeat for _, repeat, _ in rows).map(str),
-            order=Column.constant("", len(rows)),
+            repeat=Column.of(row[1] for row in rows).map(str),
+            order=Column.of(row[2] for row in rows),
             value=value,
             problem=Column.of(problems),
             reason=Column.of(score.reason for score in scores),
@@ -90,6 +101,16 @@ class Ratings:
 def cut(scores: Floats, threshold: float) -> Floats:
     """1 where a score reaches the threshold, 0 where it does not, and NaN where there is none."""
     return np.where(np.isnan(scores), np.nan, scores >= threshold - 1e-12)
+
+
+def recut(values: Floats, cuts: Sequence[float], scale: Scale) -> Floats:
+    """Ratings moved to the level whose cut they reach: one cut for each level above the first."""
+    if scale.kind != "ordinal" or len(cuts) != len(scale.levels) - 1:
+        raise InputError(
+            f"cuts need an ordinal scale, with one cut between every two levels; got {len(cuts)} "
+            f"on the scale {scale}."
+        )
+    return np.where(np.isnan(values), np.nan, scale.low + np.digitize(values + 1e-12, cuts))
 
 
 def _value_on(scale: Scale, score: Score) -> float | None:

@@ -23,6 +23,8 @@ class Score:
     reason: str = ""
     error: str | None = None
     steps: Mapping[str, Any] = field(default_factory=dict)
+    orders: Mapping[str, "Score"] = field(default_factory=dict)
+    """For a pair shown both ways round, the verdict in the order `ab` and in `ba`."""
 
     def __post_init__(self) -> None:
         if self.value is not None and not 0 <= self.value <= 1:

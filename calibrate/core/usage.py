@@ -19,6 +19,10 @@ class Usage:
     output_tokens: int = 0
     cost_usd: float | None = 0.0
     """None once any reply's price is unknown."""
+    replies: int = 0
+    """Replies read, whether new or stored. The next two figures are their totals."""
+    reply_seconds: float = 0.0
+    reply_usd: float | None = 0.0
     oldest_stored: float | None = None
     """When the oldest reused reply arrived, in seconds since the epoch."""
     models: dict[str, set[str]] = field(default_factory=dict)
@@ -33,6 +37,12 @@ class Usage:
         self.output_tokens += reply.output_tokens or 0
         known = self.cost_usd is not None and reply.cost_usd is not None
         self.cost_usd = (self.cost_usd or 0.0) + (reply.cost_usd or 0.0) if known else None
+
+    def read(self, reply: Reply, seconds: float) -> None:
+        self.replies += 1
+        self.reply_seconds += seconds
+        known = self.reply_usd is not None and reply.cost_usd is not None
+        self.reply_usd = (self.reply_usd or 0.0) + (reply.cost_usd or 0.0) if known else None
 
     @property
     def mixed_models(self) -> list[str]:

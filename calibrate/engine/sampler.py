@@ -1,24 +1,27 @@
 """One metric's samples: the engine's side of `Ask`."""
 
+import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
 
-from calibrate.core.ask import Reply, Request
+from calibrate.core.ask import Ask, Reply, Request
 from calibrate.core.case import Case
 from calibrate.core.digest import digest
-from calibrate.core.errors import CalibrateError, InputError, NoVerdictError
+from calibrate.core.errors import CalibrateError, InputError, NoVerdictError, ProviderError
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.engine.session import Session
-from calibrate.metrics.base import Metric
+from calibrate.metrics.base import Definition, Metric
+from calibrate.models.base import JudgeModel
 from calibrate.project.fingerprint import reply_scope
 from calibrate.store.replies import Generation, Stored
 
 T = TypeVar("T")
 
-Job = tuple[int, int]
-"""A case's position, and the repeat."""
+Scores = dict[tuple[str, int], Score]
+"""By a case's id and the repeat."""
 
 ASK_AGAIN = 2
 _TRIAL_REPLIES = 20
@@ -31,39 +34,86 @@ _INCOMPLETE = {
 }
 
 
+class Subject(NamedTuple):
+    """A case, and the place of its samples in the store."""
+
+    case: Case
+    slot: str
+
+
+class _NotStored(BaseException):
+    """Ends a measurement that may make no call. No metric's `except Exception` catches it."""
+
+
 class Sampler:
-    """Measures cases with one metric, reusing stored replies and storing each new one at once."""
+    """Measures cases with one metric, reusing stored replies and storing each new one at once.
+
+    `fresh` and `since` choose the `Generation`. Samples of one `purpose` never serve another.
+    Without `reuse`, replies are stored but not read. `generated` stands in for `metric.generate`.
+    """
 
     def __init__(
-        self, session: Session, metric: Metric, cases: Sequence[Case], *, fresh: bool = False
+        self,
+        session: Session,
+        metric: Metric,
+        *,
+        fresh: bool = False,
+        since: float | None = None,
+        purpose: str = "calibration",
+        reuse: bool = True,
+        generated: Definition | None = None,
     ) -> None:
-        self.session, self.metric, self.cases = session, metric, cases
+        self.session, self.metric, self.generated = session, metric, generated
         self.usage = Usage()
-        self.hashes = [case.hash(metric.reads) for case in cases]
-        # Cases with the same text still get independent samples.
-        twins: Counter[str] = Counter()
-        self._slots = []
-        for text in self.hashes:
-            self._slots.append(f"{text}/{twins[text]}")
-            twins[text] += 1
-        model, scope = metric.judge_model, reply_scope(metric)
-        self._generation, self._identity = None, ""
-        if model is not None and scope is not None:
-            self._identity = digest(model.identity())
-            self._generation = Generation.newest(session.database, scope, fresh=fresh)
+        self._reuse = reuse
+        self._generation = self._once = None
+        if metric.models and (scope := reply_scope(metric)) is not None:
+            database = session.database
+            self._generation = Generation(database, f"{purpose}/{scope}", fresh=fresh, since=since)
+            self._once = Generation(database, f"once/{scope}")
+        self._completed: Metric | None = None
+        self._completing = asyncio.Lock()
+        self._identities: dict[int, str] = {}
+        self._twins: Counter[str] = Counter()
         self._replies = self._unreadable = 0
         self._last_response: dict[str, str] = {}
 
-    async def draw(
-        self, jobs: Iterable[Job], on_score: Callable[[Score], None] | None = None
-    ) -> dict[Job, Score]:
-        """A score for every job. A failed measurement is a score with an error."""
-        scores: dict[Job, Score] = {}
+    @property
+    def sampled_at(self) -> float | None:
+        """When this generation of samples was opened. None where replies are not stored."""
+        return None if self._generation is None else self._generation.opened_at
 
-        async def do(job: Job) -> None:
-            scores[job] = await self._measure(*job)
+    def subject(self, case: Case) -> Subject:
+        """Admit a case, once for all its repeats. Cases of equal text get independent samples."""
+        if self._generation is None:
+            return Subject(case, "")
+        text = case.hash(self.metric.reads)
+        self._twins[text] += 1
+        return Subject(case, f"{text}/{self._twins[text]}")
+
+    async def measure(self, subject: Subject, repeat: int) -> Score:
+        """One score. A failed measurement is a score with an error."""
+        return await self._measure(subject, repeat, calls=True)
+
+    async def recall(self, subject: Subject, repeat: int) -> Score | None:
+        """The score that stored replies give, or None where it would take a call."""
+        if self._generation is None or self._generation.id is None:
+            return None
+        try:
+            return await self._measure(subject, repeat, calls=False)
+        except _NotStored:
+            return None
+
+    async def draw(
+        self, jobs: Iterable[tuple[Subject, int]], on_score: Callable[[Score], None] | None = None
+    ) -> Scores:
+        """A score for every subject and repeat."""
+        scores: Scores = {}
+
+        async def do(job: tuple[Subject, int]) -> None:
+            score = scores[job[0].case.id, job[1]] = await self.measure(*job)
             if on_score is not None:
-                on_score(scores[job])
+                on_score(score)
 
         await self.session.work(jobs, do)
         return scores
@@ -73,18 +123,11 @@ class Sampler:
         if self._generation is not None:
             self._generation.finish()
 
-    async def _measure(self, position: int, repeat: int) -> Score:
-        asked: Counter[str] = Counter()
-
-        async def ask(request: Request, read: Callable[[Reply], T]) -> T:
-            whole = [getattr(request, field) for field in Request.__slots__]
-            question = digest([self._identity, self._slots[position], whole], 32)
-            asked[question] += 1
-            key = f"{question}/{repeat}/{asked[question]}"
-            return await self._answer(request, read, key, position, repeat)
-
+    async def _measure(self, subject: Subject, repeat: int, calls: bool) -> Score:
+        metric = self._completed or await self._complete(calls)
+        ask = self._ask(self._generation, subject.slot, subject.case.id, repeat, calls)
         try:
-            score = await self.metric.measure(self.cases[position], ask)
+            score = await metric.measure(subject.case, ask)
         except NoVerdictError as error:
             return Score.failed(error.kind, str(error))
         except CalibrateError:
@@ -92,29 +135,70 @@ class Sampler:
         except Exception as error:
             return Score.failed("exception", f"{type(error).__name__}: {error}")
         if not isinstance(score, Score):
-            raise InputError(f"{self.metric.name}.measure must return a Score; got {score!r:.60}.")
+            raise InputError(f"{metric.name}.measure must return a Score; got {score!r:.60}.")
         return score
 
-    async def _answer(
-        self, request: Request, read: Callable[[Reply], T], key: str, position: int, repeat: int
+    async def _complete(self, calls: bool) -> Metric:
+        async with self._completing:
+            if self.generated is None:
+                try:
+                    ask = self._ask(self._once, "", "", 0, calls)
+                    self.generated = await self.metric.generate(ask)
+                except NoVerdictError as error:
+                    raise ProviderError(
+                        f"{self.metric.name} could not be set up: {error}"
+                    ) from None
+            self._completed = self._completed or self.metric.completed(self.generated)
+            return self._completed
+
+    def _ask(
+        self, generation: Generation | None, slot: str, case_id: str, repeat: int, calls: bool
+    ) -> Ask:
+        asked: Counter[str] = Counter()
+
+        async def ask(request: Request, read: Callable[[Reply], T], model: Any = None) -> T:
+            if (model := model or self.metric.judge_model) is None:
+                raise InputError(f"{self.metric.name} asks a model, so it must be a JudgedMetric.")
+            if id(model) not in self._identities:
+                self._identities[id(model)] = digest(model.identity())
+            whole = [getattr(request, field) for field in Request.__slots__]
+            question = digest([self._identities[id(model)], slot, whole], 32)
+            asked[question] += 1
+            key = f"{question}/{repeat}/{asked[question]}"
+            reuse = self._reuse or generation is self._once
+            for stored in generation.attempts(key) if generation and reuse else ():
+                with suppress(NoVerdictError):
+                    value = _read(stored.reply, read)
+                    self._reused(stored, model.label, key)
+                    return value
+            if not calls:
+                raise _NotStored
+            return await self._call(model, request, read, generation, key, case_id, repeat)
+
+        return ask
+
+    def _reused(self, stored: Stored, model: str, key: str) -> None:
+        usage = self.usage
+        usage.from_store += 1
+        usage.oldest_stored = min(stored.received_at, usage.oldest_stored or stored.received_at)
+        self._note(stored, model, key)
+
+    async def _call(
+        self,
+        model: JudgeModel,
+        request: Request,
+        read: Callable[[Reply], T],
+        generation: Generation | None,
+        key: str,
+        case_id: str,
+        repeat: int,
     ) -> T:
-        model, usage, case_id = self.metric.judge_model, self.usage, self.cases[position].id
-        if model is None:
-            raise InputError(f"{self.metric.name} asks a model, so it must be a JudgedMetric.")
-        for stored in self._generation.attempts(key) if self._generation else ():
-            try:
-                value = _read(stored.reply, read)
-            except NoVerdictError:
-                continue
-            usage.from_store += 1
-            usage.oldest_stored = min(stored.received_at, usage.oldest_stored or stored.received_at)
-            self._note(stored, model.label, key)
-            return value
+        usage = self.usage
         attempt = 0
         while True:
             stored = await self.session.endpoint(model).send(request, case_id, usage)
-            if self._generation is not None:
-                self._generation.add(key, case_id, repeat, stored)
+            if generation is not None:
+                generation.add(key, case_id, repeat, stored)
             usage.paid_for(stored.reply)
             self._note(stored, model.label, key)
             self._replies += 1
@@ -131,6 +215,7 @@ class Sampler:
 
     def _note(self, stored: Stored, model: str, key: str) -> None:
         reply, usage = stored.reply, self.usage
+        usage.read(reply, stored.seconds)
         if reply.model:
             usage.models.setdefault(model, set()).add(reply.model)
         usage.schema_refused |= "schema_refused" in reply.details

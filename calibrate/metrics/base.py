@@ -3,7 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -30,6 +30,8 @@ class Metric(ABC):
     name: str = ""
     threshold: float = 0.5
     """The lowest score that passes."""
+    cuts: tuple[float, ...] | None = None
+    """On an ordinal scale, the lowest rating that counts as each level above the first."""
 
     needs: ClassVar[tuple[str, ...]] = ()
     """The fields that a case must have."""
@@ -38,12 +40,22 @@ class Metric(ABC):
     def __post_init__(self) -> None:
         if not isinstance(self.threshold, int | float) or not 0 <= self.threshold <= 1:
             raise InputError(f"threshold is a score from 0 to 1; got {self.threshold!r}.")
+        if self.cuts is not None and list(self.cuts) != sorted(self.cuts):
+            raise InputError(f"cuts run from low to high; got {self.cuts!r}.")
         if not self.name:
             object.__setattr__(self, "name", self.kind())
 
     @abstractmethod
     async def measure(self, case: Case, ask: Ask) -> Score:
         """Score one case once. Given the same replies from `ask`, it gives the same score."""
+
+    async def generate(self, ask: Ask) -> Definition:
+        """What a model writes once for the whole judge, such as its steps, as JSON by field."""
+        return {}
+
+    def completed(self, generated: Definition) -> "Metric":
+        """The metric that does the measuring, given what `generate` returned."""
+        return replace(self, **generated) if generated else self
 
     @classmethod
     def kind(cls) -> str:
@@ -65,6 +77,11 @@ class Metric(ABC):
         """The model that `ask` reaches."""
         return None
 
+    @property
+    def models(self) -> tuple[JudgeModel, ...]:
+        """Every model that the metric may ask."""
+        return () if self.judge_model is None else (self.judge_model,)
+
     def missing(self, case: Case) -> list[str]:
         """The fields that this metric needs and `case` lacks."""
         return [field for field in self.needs if getattr(case, field) is None]
@@ -85,7 +102,8 @@ class Metric(ABC):
 
     def settings(self) -> Definition:
         """The metric's own part of its definition."""
-        own = (f.name for f in fields(self) if f.name not in ("name", "threshold", "model"))
+        apart = ("name", "threshold", "cuts", "model")
+        own = (field.name for field in fields(self) if field.name not in apart)
         return {name: _plain(getattr(self, name)) for name in own}
 
 

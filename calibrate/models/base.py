@@ -43,6 +43,11 @@ class JudgeModel(ABC):
         return False
 
     @property
+    def offers_logprobs(self) -> bool:
+        """Whether `Request.logprobs` can fill `Reply.tokens`."""
+        return False
+
+    @property
     def max_concurrency(self) -> int | None:
         """The most calls that it can usefully work on at once."""
         return None

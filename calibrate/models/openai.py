@@ -16,6 +16,10 @@ class OpenAIModel(HostedModel):
     vendor_url = "https://api.openai.com/v1"
     path = "/chat/completions"
 
+    @property
+    def offers_logprobs(self) -> bool:
+        return True
+
     def make_client(self, sdk: Any, **options: Any) -> Any:
         return sdk.AsyncOpenAI(admin_api_key="", **options)
 
@@ -26,6 +30,8 @@ class OpenAIModel(HostedModel):
         if request.schema is not None:
             schema = {"name": "verdict", "schema": request.schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if request.logprobs:
+            body |= {"logprobs": True, "top_logprobs": 20}
         return {**body, **self.params}
 
     def reply(self, data: Json) -> Reply:
@@ -38,6 +44,12 @@ class OpenAIModel(HostedModel):
         sent, received = usage.get("prompt_tokens"), usage.get("completion_tokens")
         cached = usage.get("prompt_tokens_details") or {}
         read, written = cached.get("cached_tokens") or 0, cached.get("cache_write_tokens") or 0
+        details = {k: data[k] for k in ("system_fingerprint", "service_tier") if data.get(k)}
+        if tokens := (choice.get("logprobs") or {}).get("content"):
+            details["tokens"] = [
+                (token["token"], {top["token"]: top["logprob"] for top in token["top_logprobs"]})
+                for token in tokens
+            ]
         return Reply(
             message.get("refusal") or content,
             stop="refused" if message.get("refusal") else stop,
@@ -48,5 +60,5 @@ class OpenAIModel(HostedModel):
             cost_usd=None
             if sent is None or received is None
             else list_price(self.provider, self.name, sent, received, read, written),
-            details={k: data[k] for k in ("system_fingerprint", "service_tier") if data.get(k)},
+            details=details,
         )

@@ -2,7 +2,6 @@
 
 import json
 import time
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from calibrate.core.ask import Reply
@@ -15,37 +14,54 @@ class Stored(NamedTuple):
     seconds: float
 
 
-@dataclass(frozen=True)
 class Generation:
-    """One judge's samples from one period. Only the newest is read, so drift is never blended."""
+    """One judge's samples from one period. Only the newest is read, so drift is never blended.
 
-    database: Database
-    id: int
+    `fresh` starts another, unless the newest was interrupted. `since` is the date of samples kept
+    elsewhere, as in the lock: an older generation gives way to one that continues those. Nothing
+    is written until the first reply is.
+    """
 
-    @classmethod
-    def newest(cls, database: Database, scope: str, *, fresh: bool = False) -> "Generation":
-        """The newest generation for `scope`. `fresh` opens another, unless that was interrupted."""
-        with database.transaction():
-            rows = database.execute(
-                "SELECT id, finished FROM generations WHERE scope = ? ORDER BY id DESC LIMIT 1",
-                (scope,),
-            )
-            if rows and not (fresh and rows[0][1]):
-                return cls(database, rows[0][0])
-            database.execute(
-                "INSERT INTO generations (scope, opened_at) VALUES (?, ?)", (scope, time.time())
-            )
-            return cls(database, database.execute("SELECT last_insert_rowid()")[0][0])
+    def __init__(
+        self, database: Database, scope: str, *, fresh: bool = False, since: float | None = None
+    ) -> None:
+        self.database, self.scope = database, scope
+        self.id: int | None = None
+        self.opened_at = round(time.time() if fresh or since is None else since, 3)
+        self._replaces, opened_at, finished = self._newest()
+        outdated = since is not None and (opened_at <= since if fresh else opened_at < since)
+        if self._replaces and not outdated and not (fresh and finished):
+            self.id, self.opened_at = self._replaces, opened_at
 
     def finish(self) -> None:
         """Mark that the run which used this generation reached its end."""
-        self.database.execute("UPDATE generations SET finished = 1 WHERE id = ?", (self.id,))
+        if self.id is not None:
+            self.database.execute("UPDATE generations SET finished = 1 WHERE id = ?", (self.id,))
+
+    def _newest(self) -> tuple[int, float, bool]:
+        sql = "SELECT id, opened_at, finished FROM generations WHERE scope = ? ORDER BY id DESC"
+        stored = self.database.path.exists()
+        rows = self.database.execute(f"{sql} LIMIT 1", (self.scope,)) if stored else []
+        return rows[0] if rows else (0, 0.0, False)
+
+    def _open(self) -> int:
+        with self.database.transaction():
+            if self._newest()[0] == self._replaces:  # or else another process has opened it
+                self.database.execute(
+                    "INSERT INTO generations (scope, opened_at) VALUES (?, ?)",
+                    (self.scope, self.opened_at),
+                )
+            self.id, self.opened_at, _ = self._newest()
+        return self.id
 
     def attempts(self, key: str) -> list[Stored]:
-        """Every reply to one request, oldest first."""
+        """Every reply to one request, newest first."""
+        if self.id is None:
+            return []
         rows = self.database.execute(
             "SELECT text, stop, model, response_id, input_tokens, output_tokens, cost_usd, details,"
-            " received_at, seconds FROM replies WHERE generation = ? AND key = ? ORDER BY id",
+            " received_at, seconds FROM replies WHERE generation = ? AND key = ? "
+            "ORDER BY id DESC",
             (self.id, key),
         )
         return [
@@ -58,7 +74,7 @@ class Generation:
         self.database.execute(
             "INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
-                self.id,
+                self.id or self._open(),
                 key,
                 case_id,
                 repeat,

@@ -1,0 +1,1 @@
+"""A module for each command. It holds a function or a `Typer` of the same name."""

@@ -1,0 +1,12 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _apart(tmp_path, monkeypatch):
+    """Every test runs in a folder of its own, with no key or CI setting of the developer's."""
+    monkeypatch.chdir(tmp_path)
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "ANTHROPIC_", "GITHUB_", "CALIBRATE_", "OTEL_")):
+            monkeypatch.delenv(name)
