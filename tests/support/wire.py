@@ -1,0 +1,181 @@
+"""The two vendors' wire formats, as the simulated judge server reads and writes them."""
+
+import json
+from dataclasses import dataclass, field
+from functools import cached_property
+
+ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+}
+
+
+@dataclass
+class Call:
+    """One request for a completion. Header names are in lower case."""
+
+    path: str
+    headers: dict
+    body: dict
+    number: int
+    """Its place among the server's calls, from 1."""
+    batched: bool = False
+
+    @property
+    def provider(self):
+        return "anthropic" if "/messages" in self.path else "openai"
+
+    @property
+    def model(self):
+        return self.body.get("model", "")
+
+    @property
+    def prompt(self):
+        """The last message's text."""
+        return _text(self.body["messages"][-1]["content"])
+
+    @property
+    def system(self):
+        own = [m["content"] for m in self.body["messages"] if m["role"] == "system"]
+        return _text(own[0] if own else self.body.get("system", ""))
+
+    @cached_property
+    def text(self):
+        return f"{self.system}\n\n{self.prompt}".strip()
+
+    @property
+    def schema(self):
+        wanted = self.body.get("response_format", {}).get("json_schema")
+        return (wanted or self.body.get("output_config", {}).get("format", {})).get("schema")
+
+    @property
+    def key(self):
+        bearer = self.headers.get("authorization", "").removeprefix("Bearer ")
+        return self.headers.get("x-api-key") or self.headers.get("api-key") or bearer
+
+
+@dataclass
+class Answer:
+    """A 200 response. `text` is a string, None, or JSON to be written out."""
+
+    text: object = ""
+    stop: str = "done"
+    """done, truncated or refused."""
+    model: str | None = None
+    id: str | None = None
+    usage: bool = True
+    cached_tokens: int = 0
+    tokens: list | None = None
+    """Logprobs, sent if asked for: each token with {alternative: log probability}."""
+    delay: float = 0.0
+
+
+@dataclass
+class Failure:
+    """An error response in the vendor's shape, or with `body` as it stands."""
+
+    status: int
+    message: str = "simulated failure"
+    code: str | None = None
+    param: str | None = None
+    headers: dict = field(default_factory=dict)
+    body: object = None
+
+    def json(self, provider):
+        if self.body is not None:
+            return self.body
+        error = {"type": ERROR_TYPES.get(self.status, "api_error"), "message": self.message}
+        if provider == "anthropic":
+            return {"type": "error", "error": {**error, "type": self.code or error["type"]}}
+        return {"error": {**error, "code": self.code, "param": self.param}}
+
+
+def instance(schema, pick=lambda options: options[0], root=None):
+    """A value that is valid under `schema`. `pick` chooses among an enum's values."""
+    root = root or schema
+    if "$ref" in schema:
+        target = root
+        for part in schema["$ref"].split("/")[1:]:
+            target = target[part]
+        return instance(target, pick, root)
+    if "const" in schema:
+        return schema["const"]
+    if "enum" in schema:
+        return pick(schema["enum"])
+    if branches := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+        return instance(branches[0], pick, root)
+    kind = schema.get("type", "object")
+    match kind[0] if isinstance(kind, list) else kind:
+        case "object":
+            return {k: instance(v, pick, root) for k, v in schema.get("properties", {}).items()}
+        case "array":
+            size = min(max(schema.get("minItems", 1), 1), schema.get("maxItems", 10**6))
+            items = schema.get("prefixItems") or [schema.get("items", {})] * size
+            return [instance(item, pick, root) for item in items]
+        case "string":
+            return "Simulated.".ljust(schema.get("minLength", 0), ".")[: schema.get("maxLength")]
+        case "integer" | "number":
+            return schema.get("maximum", schema.get("minimum", 1))
+        case "boolean":
+            return pick([True, False])
+    return None
+
+
+def written(answer):
+    return answer.text if isinstance(answer.text, str | None) else json.dumps(answer.text)
+
+
+def completion(call, answers):
+    """The response that holds `answers`. A token is four characters."""
+    first, texts = answers[0], [written(answer) for answer in answers]
+    sent, received = len(call.text) // 4 + 1, sum(len(text or "") // 4 + 1 for text in texts)
+    whole = {"id": first.id or f"simulated-{call.number}", "model": first.model or call.model}
+    if call.provider == "anthropic":
+        stops = {"done": "end_turn", "truncated": "max_tokens", "refused": "refusal"}
+        whole |= {
+            "type": "message",
+            "role": "assistant",
+            "content": [{"type": "text", "text": texts[0]}] if texts[0] else [],
+            "stop_reason": stops[first.stop],
+        }
+        usage = {
+            "input_tokens": sent - first.cached_tokens,
+            "cache_read_input_tokens": first.cached_tokens,
+            "output_tokens": received,
+        }
+    else:
+        choices = [_choice(call, at, answers[at], text) for at, text in enumerate(texts)]
+        whole |= {"object": "chat.completion", "created": 0, "choices": choices}
+        usage = {
+            "prompt_tokens": sent,
+            "prompt_tokens_details": {"cached_tokens": first.cached_tokens},
+            "completion_tokens": received,
+            "total_tokens": sent + received,
+        }
+    return {**whole, "usage": usage} if first.usage else whole
+
+
+def _choice(call, index, answer, text):
+    said = "refusal" if answer.stop == "refused" else "content"
+    choice = {
+        "index": index,
+        "message": {"role": "assistant", "content": None, said: text},
+        "finish_reason": "length" if answer.stop == "truncated" else "stop",
+    }
+    if answer.tokens and call.body.get("logprobs"):
+        content = [
+            {
+                "token": token,
+                "logprob": top.get(token, 0.0),
+                "top_logprobs": [{"token": other, "logprob": log} for other, log in top.items()],
+            }
+            for token, top in answer.tokens
+        ]
+        choice["logprobs"] = {"content": content}
+    return choice
+
+
+def _text(content):
+    return content if isinstance(content, str) else "".join(part["text"] for part in content)
