@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from calibrate.core.case import CONTENT, Case
 from calibrate.core.errors import InputError, unknown
 from calibrate.data import names
-from calibrate.data.cells import cell_text, is_missing, unguard
+from calibrate.data.cells import cell_text, is_missing, passage_text, unguard
 from calibrate.data.grid import read_grid
+from calibrate.data.layers import case_files
 from calibrate.data.records import (
     JSON_FILES,
     Record,
@@ -45,42 +47,89 @@ class CaseSet:
         return {case.id: cell_text(case.metadata.get("group")) for case in self.cases}
 
 
+class Entry(NamedTuple):
+    """A case, where it stands, and whether it came with an id."""
+
+    case: Case
+    source: str
+    row: int
+    named: bool
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}, row {self.row}"
+
+
 def read_cases(
     source: Any, columns: Mapping[str, Any] | None = None, encoding: str | None = None
 ) -> CaseSet:
-    """Read cases. Fields go by their usual names or by `columns`; other keys become metadata."""
-    name = "cases" if (path := as_path(source)) is None else str(path)
+    """Read cases from a file, a dataset or its folder, a frame or a list.
+
+    Fields go by their usual names or by `columns`; other keys become metadata.
+    """
+    found = list(_distinct(source, columns, encoding))
+    cases, rows = [entry.case for entry in found], [entry.row for entry in found]
+    return CaseSet(_name(source), cases, rows, sum(not entry.named for entry in found))
+
+
+def iter_cases(
+    source: Any, columns: Mapping[str, Any] | None = None, encoding: str | None = None
+) -> Iterator[Case]:
+    """The cases of `read_cases`, each made when it is reached."""
+    return (entry.case for entry in _distinct(source, columns, encoding))
+
+
+def entries(
+    source: Any, columns: Mapping[str, Any] | None = None, encoding: str | None = None
+) -> Iterator[Entry]:
+    """Every case as it stands, even where two have one id."""
     given = tuple(
         (field, header)
         for field, headers in (columns or {}).items()
         if field in names.CASE_FIELDS
         for header in ([headers] if isinstance(headers, str) else headers)
     )
-    cases, rows, unnamed = [], [], 0
-    first_row: dict[str, int] = {}
+    path = as_path(source)
     twins: Counter[str] = Counter()
-    for row, record in _records(source, name, encoding, given):
-        if isinstance(record, Case):
-            case, named = record, record.id != record.content_id()
-        else:
-            fields = _fields(record, given, name)
-            case, named = _case(fields, f"{name}, row {row}"), "id" in fields
-        if not named:
-            # Several answers to one question have one content id, so number them.
-            unnamed += 1
+    for part, layer in [(source, None)] if path is None else case_files(path).items():
+        name = _name(part)
+        for row, record in _records(part, name, encoding, given):
+            if isinstance(record, Case):
+                case = record
+                named = case.id not in twins or case.id != case.content_id()
+            else:
+                fields = _fields(record, given, name)
+                case, named = _case(fields, name, row), "id" in fields
+            if layer:
+                case.metadata["layer"] = layer
             twins[case.id] += 1
-            if twins[case.id] > 1:
+            if not named and twins[case.id] > 1:
+                # Several answers to one question have one content id, so number them.
                 case = case.model_copy(update={"id": f"{case.id}-{twins[case.id]}"})
-        if first_row.setdefault(case.id, row) != row:
+            yield Entry(case, name, row, named)
+
+
+def _distinct(
+    source: Any, columns: Mapping[str, Any] | None, encoding: str | None
+) -> Iterator[Entry]:
+    seen: dict[str, tuple[str, int]] = {}
+    for entry in entries(source, columns, encoding):
+        if entry.case.id in seen:
+            file, row = seen[entry.case.id]
+            both = f"rows {row} and {entry.row}"
+            both = both if file == entry.source else f"row {row}, and {entry.place}"
             raise InputError(
-                f"{name}, rows {first_row[case.id]} and {row}: duplicate id {case.id!r}. "
-                "Give each case an id of its own."
+                f"{file}, {both}: duplicate id {entry.case.id!r}. Give each case an id of its own."
             )
-        cases.append(case)
-        rows.append(row)
-    if not cases:
-        raise InputError(f"{name} holds no cases.")
-    return CaseSet(name, cases, rows, unnamed)
+        seen[entry.case.id] = entry.source, entry.row
+        yield entry
+    if not seen:
+        raise InputError(f"{_name(source)} holds no cases.")
+
+
+def _name(source: Any) -> str:
+    name = as_path(source) or getattr(source, "source", None)
+    return str(name) if isinstance(name, str | Path) else "cases"
 
 
 def _records(
@@ -113,7 +162,7 @@ def _sheet_records(
         record = {}
         for name, cell in zip(header, cells, strict=True):
             if isinstance(cell, str):
-                text = unguard(cell.replace("\r\n", "\n").strip())
+                text = unguard(passage_text(cell))
                 record[name] = _json_cell(text) if fields.get(name) in _STRUCTURED else text
             elif hasattr(cell, "tolist"):
                 record[name] = cell.tolist()
@@ -171,10 +220,12 @@ def _fields(record: Mapping[str, Any], given: _Given, source: str) -> dict[str, 
     return fields
 
 
-def _case(fields: dict[str, Any], where: str) -> Case:
+def _case(fields: dict[str, Any], source: str, row: int) -> Case:
     try:
         return Case(**fields)
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"]))
-        raise InputError(f"{where}, {field}: {first['msg']}; got {first['input']!r:.60}.") from None
+        raise InputError(
+            f"{source}, row {row}, {field}: {first['msg']}; got {first['input']!r:.60}."
+        ) from None

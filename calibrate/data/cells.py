@@ -3,6 +3,9 @@
 import json
 import unicodedata
 
+VERBATIM = "verbatim"
+"""The column in which a saved sheet keeps the texts that a cell cannot hold exactly."""
+
 _INVISIBLE = "\ufeff\u200b\u200e\u200f"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -18,6 +21,11 @@ def cell_text(cell: object) -> str:
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return "" if is_missing(cell) else str(cell)
+
+
+def passage_text(text: str) -> str:
+    """A case's text from a sheet, whose line ends and outer space are the editor's doing."""
+    return text.replace("\r\n", "\n").replace("\r", "\n").strip()
 
 
 def is_missing(cell: object) -> bool:

@@ -1,9 +1,14 @@
 """Opening a user's file."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 from calibrate.core.errors import InputError
 
+JSON_FILES = (".json", ".jsonl", ".ndjson")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+FORMATS = (*JSON_FILES, *WORKBOOKS, ".csv", ".tsv")
 MAX_FILE_BYTES = 2**30
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp932"]
 
@@ -36,3 +41,17 @@ def read_text(path: Path, encoding: str | None = None) -> str:
             "Save it as UTF-8, or name its encoding with --encoding."
         )
     return str(best)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a file in one step, so that a failure leaves the old one whole."""
+    target = path.resolve()
+    draft = target.with_name(f".{target.name}.{os.getpid()}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(text.encode(errors="backslashreplace"))
+        draft.replace(target)
+    except OSError as error:
+        with suppress(OSError):
+            draft.unlink()
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
