@@ -13,6 +13,7 @@ import typer
 
 import calibrate
 from calibrate.cli import commands
+from calibrate.cli.groups import flattened
 from calibrate.cli.output import fail
 from calibrate.core.errors import CalibrateError
 
@@ -28,7 +29,8 @@ for name in (module.name for module in iter_modules(commands.__path__)):
     if isinstance(command, typer.Typer):
         app.add_typer(command, name=name)
     else:
-        app.command(name, context_settings=getattr(command, "context_settings", None))(command)
+        settings = getattr(command, "context_settings", None)
+        app.command(name, context_settings=settings)(flattened(command))
 
 
 def _version(asked: bool) -> None:

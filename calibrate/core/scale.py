@@ -19,11 +19,19 @@ ANSWERS = (
     ("false", "true"),
     ("0", "1"),
     ("n", "y"),
+    ("reject", "accept"),
+    ("rejected", "accepted"),
     ("falsch", "wahr"),  # this and the next two: booleans as localised spreadsheets save them
     ("faux", "vrai"),
     ("falso", "verdadero"),
 )
-GRADES = (("fail", "pass"), ("failed", "passed"), ("incorrect", "correct"), ("bad", "good"))
+GRADES = (
+    ("fail", "pass"),
+    ("failed", "passed"),
+    ("incorrect", "correct"),
+    ("wrong", "right"),
+    ("bad", "good"),
+)
 BINARY_WORDS = frozenset(word for pair in ANSWERS + GRADES for word in pair)
 PAIRWISE_LEVELS = ("a", "b", "tie")
 

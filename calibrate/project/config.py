@@ -4,14 +4,17 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from calibrate.core.errors import InputError, unknown
 from calibrate.data.files import read_text
+from calibrate.project.lock import FILE as LOCK
 
 FILE = "calibrate.toml"
+
+_Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class JudgeConfig(BaseModel):
@@ -40,6 +43,21 @@ class JudgeConfig(BaseModel):
     concurrency: int | None = Field(None, ge=1)
     min_kappa: float = Field(0.6, ge=-1, le=1)
     max_drop: float = Field(0.05, ge=0, le=2)
+    max_unstable_share: _Share | None = None
+    max_flip_rate: _Share | None = None
+    min_recall: dict[str, _Share] = Field(default_factory=dict)
+
+
+class DatasetConfig(BaseModel):
+    """The `[dataset]` table."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
+
+    folder: str = "evals"
+    patterns: dict[str, str] = Field(default_factory=dict)
+    """The project's own kinds of personal data, each a regular expression."""
+    allow: list[str] = Field(default_factory=list)
+    """Regular expressions for text that only looks personal, such as a support address."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +66,7 @@ class Project:
 
     path: Path
     judges: dict[str, JudgeConfig]
+    dataset: DatasetConfig
 
     @classmethod
     def load(cls, path: str | Path | None = None) -> "Project":
@@ -63,8 +82,8 @@ class Project:
             document = tomllib.loads(text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             raise InputError(f"{path} is not valid TOML: {error}.") from None
-        for key in set(document) - {"judges"}:
-            raise unknown("table", key, ["judges"], str(path))
+        for key in set(document) - {"judges", "dataset"}:
+            raise unknown("table", key, ["judges", "dataset"], str(path))
         tables = document.get("judges", {})
         if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
             raise InputError(f"{path}: each judge is a table of its own, [judges.NAME].")
@@ -74,11 +93,21 @@ class Project:
                 judges[name] = JudgeConfig(**table)
             except ValidationError as error:
                 raise invalid(error, f"{path}, [judges.{name}]") from None
-        return cls(path, judges)
+        try:
+            return cls(path, judges, DatasetConfig.model_validate(document.get("dataset", {})))
+        except ValidationError as error:
+            if (first := error.errors()[0])["type"] == "extra_forbidden":
+                known = DatasetConfig.model_fields
+                raise unknown("key", str(first["loc"][0]), known, f"{path}, [dataset]") from None
+            raise invalid(error, f"{path}, [dataset]") from None
 
     @property
     def root(self) -> Path:
         return self.path.parent
+
+    @property
+    def lock(self) -> Path:
+        return self.root / LOCK
 
     def select(self, names: Sequence[str]) -> list[str]:
         """The judges named, or all of them."""
@@ -115,5 +144,5 @@ def default_root() -> Path:
 def invalid(error: ValidationError, where: str, key: str = "") -> InputError:
     """The first of pydantic's complaints, as one line."""
     first = error.errors()[0]
-    key = key or str(first["loc"][0])
+    key = key or str(next(iter(first["loc"]), "its value"))
     return InputError(f"{where}, {key}: {first['msg']}; got {first['input']!r:.60}.")

@@ -1,0 +1,70 @@
+"""A project's files as they stand at a git ref."""
+
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from calibrate.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Revision:
+    """The commit that `ref` names, in the repository that holds `folder`."""
+
+    ref: str
+    commit: str
+    top: Path
+
+    @classmethod
+    def of(cls, ref: str, folder: Path) -> "Revision":
+        top = _git(folder, "rev-parse", "--show-toplevel")
+        if top.returncode:
+            raise InputError(f"cannot look up {ref!r} in {folder}: {_complaint(top)}")
+        found = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
+        if found.returncode:
+            raise InputError(
+                f"git knows no ref {ref!r}. In CI, fetch it first; actions/checkout does with "
+                "fetch-depth: 0."
+            )
+        return cls(ref, found.stdout.decode().strip(), Path(os.fsdecode(top.stdout.strip())))
+
+    def files(self, path: Path) -> dict[Path, bytes]:
+        """The file at `path`, or every file below it, by resolved path. Empty if there was none."""
+        if not (whole := path.resolve()).is_relative_to(self.top.resolve()):
+            return {}
+        listed = self._read("ls-tree", "-r", "-z", self.commit, "--", os.fspath(whole))
+        entries = (entry.partition(b"\t") for entry in listed.split(b"\0") if b" blob " in entry)
+        return {
+            self.top.resolve() / os.fsdecode(name): self._read(
+                "cat-file", "blob", about.split()[2].decode()
+            )
+            for about, _, name in entries
+        }
+
+    def export(self, path: Path, into: Path) -> Path | None:
+        """Copy what was at `path` to a place under `into`, and name it. None if nothing was."""
+        files, top = self.files(path), self.top.resolve()
+        for name, content in files.items():
+            copy = into / name.relative_to(top)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            copy.write_bytes(content)
+        return into / path.resolve().relative_to(top) if files else None
+
+    def _read(self, *arguments: str) -> bytes:
+        done = _git(self.top, *arguments)
+        if done.returncode:
+            raise InputError(f"git cannot read {self.ref!r}: {_complaint(done)}")
+        return done.stdout
+
+
+def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+    command = ["git", "--literal-pathspecs", "-C", os.fspath(folder), *arguments]
+    try:
+        return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot run git: {error}.") from None
+
+
+def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return done.stderr.decode(errors="replace").strip().partition("\n")[0]

@@ -1,0 +1,151 @@
+"""calibrate.lock: each accepted judge's definition and raw scores, as JSON with one case a line."""
+
+import json
+import os
+import re
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from calibrate.core.digest import digest
+from calibrate.core.errors import InputError
+from calibrate.core.score import Score
+from calibrate.data.files import read_text
+
+FILE = "calibrate.lock"
+FORMAT = 1
+
+Json = dict[str, Any]
+
+_CONFLICT = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
+_REMEDY = "Restore it from git (after a merge, take either side), and run: calibrate accept"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Locked:
+    """One judge as it was accepted. It holds no case's text, and so no reason either."""
+
+    accepted: str
+    fingerprint: str | None
+    """None for the user's own code without a `version`, which is measured afresh each time."""
+    definition: Json | None
+    generated: Json
+    """What a model wrote once for the judge, such as its evaluation steps."""
+    reads: list[str]
+    """The fields that each case's hash covers."""
+    threshold: float
+    cuts: list[float] | None
+    models: dict[str, list[str]]
+    """For each model asked, the names of the models that answered."""
+    sampled_at: float
+    figures: Json
+    waiver: Json | None
+    earlier: list[Json]
+    """The checksum, date and kappa of each acceptance before this one, oldest first."""
+    cases: dict[str, Json]
+    """By id, a case's `hash` and its `scores`, one for each repeat."""
+
+    @cached_property
+    def checksum(self) -> str:
+        return digest(self.to_json())
+
+    def to_json(self) -> Json:
+        return {one.name: getattr(self, one.name) for one in fields(self)}
+
+    def scores(self, case_id: str, case_hash: str) -> list[Score]:
+        """A case's scores, or none if its text has changed since."""
+        line = self.cases.get(case_id)
+        return list(map(_score, line["scores"])) if line and line["hash"] == case_hash else []
+
+
+@dataclass(frozen=True)
+class Lock:
+    """The accepted judges, and the reason for each that was removed."""
+
+    judges: dict[str, Locked] = field(default_factory=dict)
+    retired: dict[str, Json] = field(default_factory=dict)
+
+    @classmethod
+    def load(cls, path: Path, shown_as: str | None = None) -> "Lock":
+        """The lock at `path`, which is empty where there is no file."""
+        if not os.path.lexists(path):
+            return cls()
+        text, name = read_text(path, "utf-8"), shown_as or str(path)
+        if _CONFLICT.search(text):
+            raise InputError(f"{name} holds an unresolved merge conflict. {_REMEDY}")
+        try:
+            document = json.loads(text, object_hook=_joined)
+            if (written := document["format"]) > FORMAT:
+                raise InputError(
+                    f"{name} has format {written}, and this calibrate reads up to {FORMAT}. "
+                    "Upgrade calibrate."
+                )
+            judges = {}
+            for judge, entry in document["judges"].items():
+                checksum, judges[judge] = entry.pop("checksum"), Locked(**entry)
+                if checksum != judges[judge].checksum:
+                    raise ValueError(f"the entry for {judge!r} does not match its checksum")
+            return cls(judges, dict(document["retired"]))
+        except InputError:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+            raise InputError(f"{name} is damaged: {error}. {_REMEDY}") from None
+
+    def save(self, path: Path) -> None:
+        """Replace the file whole, so that no crash can leave half of it."""
+        judges = {
+            name: {"checksum": locked.checksum, **locked.to_json()}
+            for name, locked in sorted(self.judges.items())
+        }
+        text = _laid_out({"format": FORMAT, "retired": self.retired, "judges": judges}, ())
+        draft = path.with_name(f".{path.name}.{os.getpid()}")
+        try:
+            with draft.open("wb") as file:
+                file.write(f"{text}\n".encode(errors="backslashreplace"))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        except OSError as error:
+            raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def raw(score: Score, labelled: bool) -> Any:
+    """A score as the lock holds it. Its label is kept only where the value does not imply it."""
+    if score.orders:
+        return {order: raw(part, labelled) for order, part in score.orders.items()}
+    if score.value is None:
+        return score.error
+    value = int(score.value) if score.value in (0, 1) else float(score.value)
+    return [value, score.label] if labelled and score.label is not None else value
+
+
+def _score(held: Any) -> Score:
+    if isinstance(held, dict):
+        return Score(None, orders={order: _score(part) for order, part in held.items()})
+    if isinstance(held, list):
+        return Score(*held)
+    return Score(None, error=held) if isinstance(held, str) else Score(held)
+
+
+def _laid_out(value: Any, keys: tuple[str, ...]) -> str:
+    """JSON that diffs well: a line for each setting, each line of a prompt, and each case."""
+    if isinstance(value, str) and "\n" in value:
+        value = {"$lines": value.split("\n")}
+    pad, one_line = "  " * len(keys), len(keys) == 4 and keys[2] in ("cases", "earlier")
+    if value and isinstance(value, dict) and not one_line:
+        items = (f"{_dump(key)}: {_laid_out(item, (*keys, key))}" for key, item in value.items())
+        return f"{{\n{pad}  " + f",\n{pad}  ".join(items) + f"\n{pad}}}"
+    if isinstance(value, list) and len(_dump(value)) > 100:
+        items = (_laid_out(item, (*keys, "")) for item in value)
+        return f"[\n{pad}  " + f",\n{pad}  ".join(items) + f"\n{pad}]"
+    return _dump(value)
+
+
+def _joined(value: Json) -> Any:
+    return "\n".join(value["$lines"]) if isinstance(value.get("$lines"), list) else value
+
+
+_dump = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
