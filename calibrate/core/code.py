@@ -2,7 +2,7 @@
 
 import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 from calibrate.core.digest import digest
@@ -33,3 +33,15 @@ async def call(function: Callable[..., Any], *args: object) -> Any:
         return await function(*args)
     result = await asyncio.to_thread(function, *args)
     return await result if inspect.isawaitable(result) else result
+
+
+def blocking(function: Callable[..., Coroutine[Any, Any, Any]]) -> Callable[..., Any]:
+    """An async function of the running loop, for sync code in another thread to call."""
+    loop, task = asyncio.get_running_loop(), asyncio.current_task()
+
+    def wait(*args: object, **kwargs: object) -> Any:
+        if task is not None and task.done():  # a thread outlives a run that is cancelled
+            raise asyncio.CancelledError
+        return asyncio.run_coroutine_threadsafe(function(*args, **kwargs), loop).result()
+
+    return wait

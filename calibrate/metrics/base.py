@@ -1,19 +1,21 @@
 """What every metric is."""
 
+import inspect
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import Any, ClassVar
+from functools import cached_property, wraps
+from typing import Any, ClassVar, Self
 
 from calibrate.core.ask import Ask
 from calibrate.core.case import CONTENT, Case
-from calibrate.core.code import code_definition
+from calibrate.core.code import blocking, call, code_definition
 from calibrate.core.errors import InputError
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics.replies import PARSER_VERSION
+from calibrate.metrics.settings import UnknowableError, plain
 from calibrate.models import JudgeModel, ModelLike, resolve_model
 
 Definition = dict[str, Any]
@@ -23,8 +25,9 @@ Definition = dict[str, Any]
 class Metric(ABC):
     """Scores a case from 0 to 1, higher being better. It is immutable and holds no results.
 
-    To write one, subclass this as a frozen dataclass and write `measure`. Declare a `version`
-    if its scores may be stored and reused, and change it whenever its behaviour does.
+    To write one, subclass this, declare its settings as fields and write `measure`, sync or
+    async. Declare a `version` if its scores may be stored and reused, and change it whenever its
+    behaviour does.
     """
 
     name: str = ""
@@ -35,7 +38,27 @@ class Metric(ABC):
 
     needs: ClassVar[tuple[str, ...]] = ()
     """The fields that a case must have."""
+    may_read: ClassVar[tuple[str, ...]] = (*CONTENT, "metadata")
+    """The other fields that can change a score."""
     version: ClassVar[str | None] = None
+    detects_harm: ClassVar[bool] = False
+    """Whether a person's "yes" could mean "harmful", so that yes/no labels need a `pass_label`."""
+
+    def __init_subclass__(cls) -> None:
+        own = vars(cls)
+        if "__init__" in own and "__dataclass_fields__" not in own:
+            raise InputError(
+                f"{cls.__name__} has an __init__. Declare its settings as fields, such as "
+                "`limit: int = 5`, so that a change to one is seen; check them in __post_init__."
+            )
+        # Without an annotation, `threshold = 0.8` would lose to the inherited default.
+        if bare := {f.name: f.type for f in fields(cls) if f.name in own}:
+            cls.__annotations__ = bare | inspect.get_annotations(cls)
+        if "measure" in own and not inspect.iscoroutinefunction(own["measure"]):
+            cls.measure = _in_thread(own["measure"])  # type: ignore[method-assign]
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        return super().__new__(cls.declared())
 
     def __post_init__(self) -> None:
         if not isinstance(self.threshold, int | float) or not 0 <= self.threshold <= 1:
@@ -49,13 +72,24 @@ class Metric(ABC):
     async def measure(self, case: Case, ask: Ask) -> Score:
         """Score one case once. Given the same replies from `ask`, it gives the same score."""
 
+    def check(self) -> None:  # noqa: B027
+        """Raise `InputError` for a setting that takes too long to check when a metric is built."""
+
     async def generate(self, ask: Ask) -> Definition:
         """What a model writes once for the whole judge, such as its steps, as JSON by field."""
+        self.check()
         return {}
 
     def completed(self, generated: Definition) -> "Metric":
         """The metric that does the measuring, given what `generate` returned."""
         return replace(self, **generated) if generated else self
+
+    @classmethod
+    def declared(cls) -> type[Self]:
+        """The class, made a frozen dataclass if its author left the decorator out."""
+        if "__dataclass_fields__" in vars(cls):
+            return cls
+        return dataclass(frozen=True, kw_only=True)(cls)
 
     @classmethod
     def kind(cls) -> str:
@@ -65,7 +99,7 @@ class Metric(ABC):
     @property
     def reads(self) -> tuple[str, ...]:
         """The fields that can change a score. A case is measured again when one of them changes."""
-        return (*CONTENT, "metadata")
+        return in_order(*self.needs, *self.may_read)
 
     @property
     def labels(self) -> Scale | None:
@@ -86,25 +120,32 @@ class Metric(ABC):
         """The fields that this metric needs and `case` lacks."""
         return [field for field in self.needs if getattr(case, field) is None]
 
+    def passes(self, score: Score) -> bool:
+        """Whether a score reaches the threshold. An error, or not applicable, never does."""
+        return score.value is not None and score.value >= self.threshold - 1e-12
+
     def definition(self) -> Definition | None:
         """Everything that can change a raw score, or None where that cannot be known."""
-        if type(self).__module__.startswith("calibrate."):
-            code: Definition | None = {"version": self.version}
-        else:
-            code = code_definition(type(self), self.version)
-        model = {} if self.judge_model is None else self.judge_model.definition()
-        if code is None or model is None:
+        # The version of a built-in says nothing of the code that the user has added to it.
+        own = [cls for cls in type(self).__mro__ if _is_users(cls)]
+        version = self.version if any("version" in vars(cls) for cls in own) else None
+        code = code_definition(type(self), version) if own else {"version": self.version}
+        if code is None:
             return None
-        parser = {"parser": PARSER_VERSION} if model else {}
-        return {"metric": self.kind(), **self.settings(), **code, **parser} | (
-            {"model": model} if model else {}
-        )
+        try:
+            model = self.judge_model and {
+                "parser": PARSER_VERSION,
+                "model": plain(self.judge_model),
+            }
+            return {"metric": self.kind(), **self.settings(), **code, **(model or {})}
+        except UnknowableError:
+            return None
 
     def settings(self) -> Definition:
         """The metric's own part of its definition."""
         apart = ("name", "threshold", "cuts", "model")
         own = (field.name for field in fields(self) if field.name not in apart)
-        return {name: _plain(getattr(self, name)) for name in own}
+        return {name: plain(getattr(self, name)) for name in own}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,13 +168,22 @@ class JudgedMetric(Metric):
         """Whether the metric can work with this kind of model."""
         return True
 
+    def completed(self, generated: Definition) -> Metric:
+        return replace(self, model=self.judge_model, **generated) if generated else self
 
-def _plain(value: object) -> object:
-    """A setting as JSON, spelled the same in every process."""
-    if isinstance(value, Mapping):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, set | frozenset):
-        return sorted(map(_plain, value), key=repr)
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return value if value is None or isinstance(value, str | int | float) else repr(value)
+
+def in_order(*names: str) -> tuple[str, ...]:
+    """Fields of a case, once each, in the order in which a judge is shown them."""
+    return tuple(field for field in (*CONTENT, "metadata") if field in names)
+
+
+def _is_users(cls: type) -> bool:
+    return issubclass(cls, Metric) and not cls.__module__.startswith("calibrate.")
+
+
+def _in_thread(measure: Callable[..., Score]) -> Any:
+    @wraps(measure)
+    async def measure_async(self: Metric, case: Case, ask: Ask) -> Any:
+        return await call(measure, self, case, blocking(ask))
+
+    return measure_async

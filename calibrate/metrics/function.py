@@ -1,54 +1,100 @@
 """A Python function as a metric."""
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property, partial
+from typing import Any, SupportsFloat, overload
 
 from calibrate.core.ask import Ask
 from calibrate.core.case import Case
 from calibrate.core.code import call, code_definition, code_name
-from calibrate.core.errors import NoVerdictError
+from calibrate.core.errors import InputError, NoVerdictError
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics.base import Definition, Metric
+from calibrate.metrics.settings import one_of, texts
+
+Function = Callable[[Case], Any]
 
 
 @dataclass(frozen=True)
 class FunctionMetric(Metric):
     """A function from a case to a score in [0, 1], a bool, a label on `scale`, or a `Score`.
 
-    None means not applicable. The function may be sync or async.
+    It may return one of the first three with a reason, as a pair. None means not applicable.
+    The function may be sync or async.
     """
 
-    function: Callable[[Case], Any]
+    function: Function
     _: KW_ONLY
     scale: str | Scale | None = None
     pass_label: str | None = None
+    needs: tuple[str, ...] = ()  # type: ignore[misc]
+    version: str | None = None  # type: ignore[misc]
 
     def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(f"a metric is made from a function; got {self.function!r:.60}.")
         object.__setattr__(self, "name", self.name or code_name(self.function))
+        object.__setattr__(self, "needs", texts("needs", self.needs) if self.needs else ())
         super().__post_init__()
-        if self.scale is not None:
-            object.__setattr__(self, "scale", Scale.parse(self.scale, self.pass_label))
+        for field in self.needs:
+            one_of("field", field, self.may_read)
+        _ = self.labels
 
-    @property
+    def __call__(self, case: Case) -> Any:
+        return self.function(case)
+
+    @cached_property
     def labels(self) -> Scale | None:
-        return self.scale if isinstance(self.scale, Scale) else None
+        return None if self.scale is None else Scale.parse(self.scale, self.pass_label)
+
+    @cached_property
+    def _scale(self) -> Scale:
+        return self.labels or Scale.binary()
 
     def definition(self) -> Definition | None:
-        code = code_definition(self.function, getattr(self.function, "version", None))
-        scale = {"scale": str(self.scale), "pass_label": self.pass_label} if self.scale else {}
-        return code and {"metric": "function", **code, **scale}
+        version = getattr(self.function, "version", None) if self.version is None else self.version
+        code = code_definition(self.function, version)
+        scale = self.labels and {"scale": str(self.labels), "pass_label": self.labels.pass_label}
+        return code and {"metric": "function", **code, **(scale or {})}
 
     async def measure(self, case: Case, ask: Ask) -> Score:
-        result = await call(self.function, case)
-        if isinstance(result, Score):
+        return as_score(await call(self.function, case), self._scale)
+
+
+@overload
+def metric(function: Function, /, **settings: Any) -> FunctionMetric: ...
+@overload
+def metric(**settings: Any) -> Callable[[Function], FunctionMetric]: ...
+def metric(function: Function | None = None, /, **settings: Any) -> Any:
+    """Make a function, sync or async, a metric. The settings are those of `FunctionMetric`.
+
+    With a `version`, its accepted scores are reused until the version or its source changes.
+
+    >>> @metric(needs=["actual_output"], version="1")
+    ... def brief(case):
+    ...     return len(case.actual_output) < 200
+    >>> brief.name, brief(Case(actual_output="30 days"))
+    ('brief', True)
+    """
+    if function is None:
+        return partial(FunctionMetric, **settings)
+    return FunctionMetric(function, **settings)
+
+
+def as_score(result: Any, scale: Scale) -> Score:
+    """What the user's code returned, as a score."""
+    match result:
+        case Score():
             return result
-        if result is None:
+        case None:
             return Score.not_applicable("the function returned None")
-        scale = self.labels or Scale.binary()
-        if scale.kind == "binary" and not isinstance(result, str):
-            return Score(1 - float(result) if scale.inverted else float(result))
-        if (value := scale.value(result)) is None:
-            raise NoVerdictError("off_scale", f"{result!r:.60} is not on the scale {scale}")
-        return Score.on(scale, value)
+        case (verdict, str(reason)):
+            return replace(as_score(verdict, scale), reason=reason)
+        case SupportsFloat() if scale.kind == "binary" and not isinstance(result, str):
+            score = Score(float(result))
+            return Score(1 - float(result)) if scale.inverted else score
+    if (value := scale.value(result)) is None:
+        raise NoVerdictError("off_scale", f"{result!r:.60} is not on the scale {scale}")
+    return Score.on(scale, value)

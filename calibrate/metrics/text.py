@@ -1,0 +1,124 @@
+"""Checks on an answer's text, which need no model."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
+from typing import ClassVar, Literal
+
+from calibrate.core.ask import Ask
+from calibrate.core.case import Case
+from calibrate.core.errors import InputError, listing
+from calibrate.core.score import Score
+from calibrate.metrics.base import Metric
+from calibrate.metrics.settings import one_of, texts
+
+_MATCHES = Score(1.0, reason="The answer equals the expected output.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExactMatch(Metric):
+    """1 if the answer equals the expected output, apart from the white space at its ends."""
+
+    ignore_case: bool = False
+
+    needs: ClassVar = ("actual_output", "expected_output")
+    may_read: ClassVar = ()
+    version: ClassVar = "1"
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        actual = _comparable(case.actual_output or "", self.ignore_case).strip()
+        expected = _comparable(case.expected_output or "", self.ignore_case).strip()
+        if actual == expected:
+            return _MATCHES
+        return Score(0.0, reason=f"Expected {_excerpt(expected)}, got {_excerpt(actual)}.")
+
+
+@dataclass(frozen=True)
+class PatternMatch(Metric):
+    """1 if a regular expression matches the `full` answer, is found by `search`, or is absent.
+
+    >>> PatternMatch(r"\\d{16}", mode="forbidden").name
+    'pattern_match'
+    """
+
+    pattern: str
+    _: KW_ONLY
+    mode: Literal["full", "search", "forbidden"] = "full"
+    ignore_case: bool = False
+
+    needs: ClassVar = ("actual_output",)
+    may_read: ClassVar = ()
+    version: ClassVar = "1"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        one_of("mode", self.mode, ("full", "search", "forbidden"))
+        try:
+            _ = self._compiled
+        except (re.error, TypeError, ValueError, OverflowError, RecursionError) as error:
+            raise InputError(f"pattern {self.pattern!r:.60} is not valid: {error}.") from None
+
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern, re.IGNORECASE if self.ignore_case else 0)
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        answer, pattern = case.actual_output or "", self._compiled
+        found = pattern.fullmatch(answer.strip()) if self.mode == "full" else pattern.search(answer)
+        value = float((found is None) == (self.mode == "forbidden"))
+        if found is None:
+            return Score(value, reason=f"The answer does not match /{pattern.pattern}/.")
+        # The place and not the text, since what is forbidden is often a secret.
+        reason = f"/{pattern.pattern}/ matches at character {found.start() + 1}."
+        return Score(value, reason=reason, steps={"span": list(found.span())})
+
+
+@dataclass(frozen=True)
+class Contains(Metric):
+    """1 if the answer holds `all`, `any` or `none` of some texts: by default, the expected one."""
+
+    text: str | Sequence[str] | None = None
+    _: KW_ONLY
+    mode: Literal["all", "any", "none"] = "all"
+    ignore_case: bool = False
+
+    version: ClassVar = "1"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        one_of("mode", self.mode, ("all", "any", "none"))
+        if self.text is not None:
+            object.__setattr__(self, "text", texts("text", self.text))
+
+    @property
+    def reads(self) -> tuple[str, ...]:
+        return ("actual_output",) if self.text else ("actual_output", "expected_output")
+
+    def missing(self, case: Case) -> list[str]:
+        return [field for field in self.reads if getattr(case, field) is None]
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        sought = self.text or [(case.expected_output or "").strip()]
+        if not all(sought):
+            return Score.not_applicable("the expected output is empty")
+        answer = _comparable(case.actual_output or "", self.ignore_case)
+        found = [text for text in sought if _comparable(text, self.ignore_case) in answer]
+        absent = [text for text in sought if text not in found]
+        passed = {"all": not absent, "any": bool(found), "none": not found}[self.mode]
+        lacks = passed == (self.mode == "none")
+        reason = (
+            f"The answer {'lacks' if lacks else 'holds'} {listing(absent if lacks else found)}."
+        )
+        return Score(float(passed), reason=reason, steps={"found": found, "absent": absent})
+
+
+def _comparable(text: str, ignore_case: bool) -> str:
+    """Text in which one accented letter, or one line break, has one spelling."""
+    text = text.replace("\r\n", "\n")
+    return unicodedata.normalize("NFC", text.casefold() if ignore_case else text)
+
+
+def _excerpt(text: str) -> str:
+    return repr(text if len(text) <= 80 else text[:77] + "...")
