@@ -9,7 +9,8 @@ from typing import Any
 
 def flattened(command: Callable[..., None]) -> Callable[..., None]:
     """`command`, with each parameter that is a dataclass spread into an option for each field."""
-    spread, groups = [], {}
+    spread: list[inspect.Parameter] = []
+    groups = {}
     for parameter in inspect.signature(command).parameters.values():
         if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
             own = inspect.signature(parameter.annotation).parameters

@@ -87,7 +87,7 @@ class Source(Reading):
         if self.recorded:
             from calibrate.api.agree import agree
 
-            keywords = self.keywords() | {"judge": self.names(names)}
+            keywords: dict[str, Any] = {**self.keywords(), "judge": self.names(names)}
             return list(agree(self.labels, self.verdicts, **keywords))
         from calibrate.api.sources import calibrations
         from calibrate.engine.sync import run_sync
