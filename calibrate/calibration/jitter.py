@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrate.calibration.findings import Finding, findings, heaviest
 from calibrate.calibration.reference import Reference
-from calibrate.core.column import Column, Floats, Ints
+from calibrate.core.column import Column, Floats, Ints, Mask
 from calibrate.core.ratings import Ratings
 from calibrate.stats.kappa import kappa_value
 from calibrate.stats.reliability import krippendorff_alpha
@@ -47,12 +47,12 @@ class Jitter:
     @property
     def unstable_share(self) -> float:
         """The share of units whose repeats are not unanimous."""
-        return float((self._flips > 0).mean())
+        return self._mean(self._flips > 0)
 
     @property
     def flip_rate(self) -> float:
         """The chance that two calls on one unit differ."""
-        return float(self._flips.mean())
+        return self._mean(self._flips)
 
     @cached_property
     def score_sd(self) -> float | None:
@@ -65,7 +65,7 @@ class Jitter:
         elif scale.kind == "pairwise":
             scores = np.array([scale.score(level) for level in range(len(scale.levels))])
             repeats = replace(repeats, value=scores[repeats.value.astype(np.intp)])
-        return float(standard_deviations(repeats).mean())
+        return self._mean(standard_deviations(repeats))
 
     @cached_property
     def alpha(self) -> float | None:
@@ -92,9 +92,8 @@ class Jitter:
         for voters in (k for k in VOTES if k <= calls.counts.max(initial=0)):
             won = vote(calls, voters)
             judge = Shares(case[won.case], won.value, won.share / orders[won.case], len(answered))
-            found[voters] = kappa_value(
-                Paired.of(humans, judge), reference.distance(verdicts.scale)
-            )
+            paired = Paired.of(humans, judge, reference.design.take(answered).weight)
+            found[voters] = kappa_value(paired, reference.distance(verdicts.scale))
         return found
 
     @cached_property
@@ -127,6 +126,14 @@ class Jitter:
     @cached_property
     def _flips(self) -> Floats:
         return flip_chances(self._repeats)
+
+    def _mean(self, by_unit: Floats | Mask) -> float:
+        """A weighted sample holds extra unstable cases. Beside its pool, it needs no weights."""
+        weight = self.reference.weight
+        if weight is not None:
+            case = self.reference.locate(self._cases_of(self._repeated))
+            weight = weight[case] if (case >= 0).all() else None
+        return float(np.average(by_unit, weights=weight))
 
     def _shares(self, values: Floats) -> Shares:
         verdicts, valid = self.verdicts, self.verdicts.valid

@@ -7,12 +7,12 @@ from typing import Literal
 
 import numpy as np
 
-from calibrate.core.column import Column, Ints, Mask
+from calibrate.core.column import Column, Floats, Ints, Mask
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import MAX_LEVELS, Scale
 from calibrate.stats.distance import Distance
-from calibrate.stats.interval import Estimate
+from calibrate.stats.interval import Design, Estimate
 from calibrate.stats.kappa import kappa_value, kappa_within
 from calibrate.stats.reliability import Measurement, fleiss_kappa, krippendorff_alpha
 from calibrate.stats.shares import Paired, Shares, expand
@@ -22,6 +22,8 @@ Weights = Literal["none", "linear", "quadratic"]
 
 ADJUDICATORS = ("adjudicated", "final", "gold")
 """An annotator of one of these names has the last word on a case."""
+
+_UNSAMPLED = ("", 1.0)
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,11 @@ class Reference:
     consensus: Literal["majority"] | None = None
     groups: Mapping[str, str] = field(default_factory=dict)
     """By case id. Cases of one group are not independent, and widen every interval."""
-    _located: dict[int, tuple[Sequence[str], Ints]] = field(default_factory=dict, repr=False)
+    sampled: Mapping[str, tuple[str, float]] = field(default_factory=dict)
+    """By case id, the stratum that it was drawn from and its weight. Any other case weighs 1."""
+    _located: dict[int, tuple[Sequence[str], Ints]] = field(
+        default_factory=dict, repr=False, init=False
+    )
 
     def __post_init__(self) -> None:
         if self.weights not in (None, "none", "linear", "quadratic"):
@@ -110,6 +116,11 @@ class Reference:
         """The labels given before any adjudication, which alone show how far people agree."""
         return self._shares(~self._adjudicated)
 
+    @property
+    def raters(self) -> Column:
+        """Who gave each of the `independent` labels."""
+        return self.given.rater.take(~self._adjudicated)
+
     @cached_property
     def cluster(self) -> Ints | None:
         """Each labelled case's cluster, or None where all are independent."""
@@ -118,11 +129,32 @@ class Reference:
         return Column.of(self.groups.get(case) or (case,) for case in self.ids).codes
 
     @cached_property
+    def weight(self) -> Floats | None:
+        """Each labelled case's sampling weight, averaging 1. None where none was sampled."""
+        if self.stratum is None:
+            return None
+        weight = np.array([self.sampled.get(case, _UNSAMPLED)[1] for case in self.ids])
+        relative: Floats = weight / weight.mean()
+        return relative
+
+    @cached_property
+    def stratum(self) -> Ints | None:
+        """Each labelled case's stratum, or None where none was sampled."""
+        if not self.sampled or self.sampled.keys().isdisjoint(self.ids):
+            return None
+        names = [self.sampled.get(case, _UNSAMPLED)[0] for case in self.ids]
+        return np.unique(names, return_inverse=True)[1]
+
+    @property
+    def design(self) -> Design:
+        return Design(self.cluster, self.weight, self.stratum)
+
+    @cached_property
     def kappa(self) -> Estimate | None:
         """Human-human kappa, on the same footing as a judge's. None if no case has two labels."""
         if self.independent.counts.max(initial=0) < 2:
             return None
-        return kappa_within(self.independent, self.distance(self.scale), self.cluster)
+        return kappa_within(self.independent, self.distance(self.scale), self.cluster, self.weight)
 
     @cached_property
     def fleiss_kappa(self) -> float | None:
@@ -138,7 +170,7 @@ class Reference:
     @cached_property
     def annotators(self) -> list[Annotator]:
         """Each annotator against the rest, the least in step first."""
-        labels, rater = self.independent, self.given.rater.take(~self._adjudicated)
+        labels, rater = self.independent, self.raters
         by_case = np.argsort(labels.case, kind="stable")
         starts, distance = np.cumsum(labels.counts) - labels.counts, self.distance(self.scale)
         found = []
@@ -150,7 +182,8 @@ class Reference:
             other = by_case[peers] != own[case]
             rest = Shares.of(case[other], labels.value[by_case[peers[other]]], len(own))
             alone = Shares.of(np.arange(len(own)), labels.value[own], len(own))
-            found.append(Annotator(name, len(own), kappa_value(Paired.of(rest, alone), distance)))
+            paired = Paired.of(rest, alone, self.design.take(labels.case[own]).weight)
+            found.append(Annotator(name, len(own), kappa_value(paired, distance)))
         return sorted(found, key=lambda one: (one.kappa is None, one.kappa or 0, one.name))
 
     @cached_property

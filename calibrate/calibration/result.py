@@ -1,9 +1,9 @@
 """One judge set against people."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from calibrate.calibration.jitter import Jitter, units
 from calibrate.calibration.reference import Annotator, Reference
 from calibrate.calibration.shown import Shown
 from calibrate.core.column import Floats, Ints
-from calibrate.core.errors import InputError, listing
+from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.ratings import Ratings
-from calibrate.core.scale import Scale
+from calibrate.core.scale import Scale, canonical
 from calibrate.core.score import NOT_APPLICABLE
 from calibrate.core.usage import Usage
 from calibrate.stats.association import Association, association, auc
 from calibrate.stats.distance import Distance
-from calibrate.stats.interval import Estimate, proportion
-from calibrate.stats.kappa import extreme_fill, kappa, kappa_value
+from calibrate.stats.interval import Design, Estimate, proportion
+from calibrate.stats.kappa import extreme_fill, kappa, kappa_value, varies
 from calibrate.stats.reliability import gwet_ac1, icc
 from calibrate.stats.shares import Paired, Shares, nearest_level
 from calibrate.stats.table import ClassScores, class_scores
@@ -103,7 +103,7 @@ class Calibration(Shown):
     @cached_property
     def kappa(self) -> Estimate:
         """One random call against one random annotator, over the answered cases."""
-        return kappa(self.paired, self.distance, self._cluster)
+        return kappa(self.paired, self.distance, self.design.cluster, self.design.stratum)
 
     @cached_property
     def kappa_range(self) -> tuple[float, float] | None:
@@ -115,7 +115,7 @@ class Calibration(Shown):
     @cached_property
     def agreement(self) -> Estimate:
         """The chance that a call and an annotator pick the same level."""
-        return proportion(self._matches, self.paired.pattern, self._cluster)
+        return proportion(self._matches, self.paired.pattern, *self.design)
 
     @property
     def human_kappa(self) -> Estimate | None:
@@ -142,15 +142,19 @@ class Calibration(Shown):
 
     @cached_property
     def association(self) -> Association | None:
-        """On an ordinal scale, the judge's mean for each case against people's."""
-        if self.scale.kind != "ordinal" or not len(self.answered):
+        """On an ordinal scale, the judge's mean for each case against people's.
+
+        None for a weighted sample, whose correlations would not be those of its pool.
+        """
+        if self.scale.kind != "ordinal" or not len(self.answered) or self.design.weight is not None:
             return None
         return association(*self._means.T)
 
     @property
     def icc(self) -> float | None:
         """On an ordinal scale, ICC(2,1) between the judge's mean and people's."""
-        found = icc(self._means) if self.scale.kind == "ordinal" else None
+        plain = self.scale.kind == "ordinal" and self.design.weight is None
+        found = icc(self._means) if plain else None
         return None if found is None else found.absolute
 
     @cached_property
@@ -159,7 +163,8 @@ class Calibration(Shown):
         if self.verdicts.score is None:
             return None
         passing = self.reference.shares.mean()[self.calls.case]
-        return auc(passing, self.verdicts.score[self._counted], self.calls.share)
+        weight = self.reference.design.weights(self.cases)[self.calls.case]
+        return auc(passing, self.verdicts.score[self.counted], self.calls.share * weight)
 
     @cached_property
     def jitter(self) -> Jitter | None:
@@ -187,11 +192,52 @@ class Calibration(Shown):
 
     def filled_kappa(self, *, best: bool) -> float | None:
         """Kappa over every labelled case, the unanswered being filled in at their best or worst."""
-        humans = self.reference.shares
+        humans, weight = self.reference.shares, self.reference.weight
         if not self.unanswered:
             return kappa_value(self.paired, self.distance)
-        judge = extreme_fill(humans, self.calls, self.distance, best)
-        return kappa_value(Paired.of(humans, judge), self.distance)
+        if not varies(humans, self.distance):
+            return None
+        judge = extreme_fill(humans, self.calls, self.distance, best, weight)
+        return kappa_value(Paired.of(humans, judge, weight), self.distance)
+
+    def where(self, **metadata: object) -> "Calibration":
+        """The same comparison on one slice of the cases, as in `where(subset="natural")`."""
+        if not metadata:
+            return self
+        if not self.texts:
+            raise InputError("a slice is picked by the cases' metadata. Give the cases (--cases).")
+        kept = set(self.texts)
+        for key, value in metadata.items():
+            if key not in self.slices:
+                raise unknown("metadata key", key, self.slices)
+            by_value = {canonical(name): ids for name, ids in self.slices[key].items()}
+            if canonical(value) not in by_value:
+                raise unknown(key, str(value), self.slices[key])
+            kept &= set(by_value[canonical(value)])
+        said = " and ".join(f"{key}={value}" for key, value in metadata.items())
+        if kept.isdisjoint(self.reference.ids):
+            raise InputError(f"no labelled case has {said}.")
+        labels = self.reference.labels
+        return replace(
+            self,
+            reference=replace(
+                self.reference, labels=labels.take(labels.case.where(kept.__contains__))
+            ),
+            verdicts=self.verdicts.take(self.verdicts.case.where(kept.__contains__)),
+            texts={case: text for case, text in self.texts.items() if case in kept},
+            notes=[*self.notes, f"Only the cases with {said}."],
+        )
+
+    @cached_property
+    def slices(self) -> dict[str, dict[str, list[str]]]:
+        """The cases' ids by metadata key and value. A list puts its case in each item's slice."""
+        found: dict[str, dict[str, list[str]]] = {}
+        for case in self.texts.values():
+            for key, value in case.metadata.items():
+                for item in value if isinstance(value, list) else [value]:
+                    if item is not None:
+                        found.setdefault(key, {}).setdefault(str(item), []).append(case.id)
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         """This judge's entry in the `--json` document."""
@@ -211,7 +257,7 @@ class Calibration(Shown):
     @cached_property
     def calls(self) -> Shares:
         """The valid verdicts on labelled cases."""
-        rows = self._counted
+        rows = self.counted
         return Shares.of(self.located[rows], self.verdicts.value[rows], self.cases)
 
     @cached_property
@@ -225,17 +271,20 @@ class Calibration(Shown):
 
     @cached_property
     def paired(self) -> Paired:
-        if not self.unanswered:
-            return Paired.of(self.reference.shares, self.calls)
-        return Paired.of(self.reference.shares.take(self.answered), self.calls.take(self.answered))
+        humans, calls = self.reference.shares, self.calls
+        if self.unanswered:
+            humans, calls = humans.take(self.answered), calls.take(self.answered)
+        return Paired.of(humans, calls, self.design.weight)
 
     @cached_property
-    def _counted(self) -> Ints:
+    def counted(self) -> Ints:
+        """The rows of `verdicts` that make up `calls`."""
         return np.flatnonzero(self.verdicts.valid & (self.located >= 0))
 
-    @property
-    def _cluster(self) -> Ints | None:
-        return None if self.reference.cluster is None else self.reference.cluster[self.answered]
+    @cached_property
+    def design(self) -> Design:
+        """How the answered cases were drawn."""
+        return self.reference.design.take(self.answered)
 
     @cached_property
     def _matches(self) -> Floats:
@@ -252,27 +301,37 @@ class Calibration(Shown):
         gaps = np.zeros(self.cases)
         gaps[self.answered] = by_pattern[self.paired.pattern]
         if (score := self.verdicts.score) is not None:  # the most confident mistakes come first
-            margin = np.abs(score[self._counted] - (self.verdicts.threshold or 0.0))
+            margin = np.abs(score[self.counted] - (self.verdicts.threshold or 0.0))
             gaps *= 1 + Shares.of(self.calls.case, margin, self.cases).mean()
         return gaps
 
 
+class _Named(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def criterion(self) -> str | None: ...
+
+
+One = TypeVar("One", bound=_Named)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibrations(Shown):
+class Several(Shown, Generic[One]):
     """A result for each judge and criterion. With only one, it also answers as that one.
 
     Pick one by position, by `results["gpt-4"]`, or by `results["gpt-4", "relevance"]`.
     """
 
-    judges: Sequence[Calibration]
+    judges: Sequence[One]
 
     def __len__(self) -> int:
         return len(self.judges)
 
-    def __iter__(self) -> Iterator[Calibration]:
+    def __iter__(self) -> Iterator[One]:
         return iter(self.judges)
 
-    def __getitem__(self, key: int | str | tuple[str, str]) -> Calibration:
+    def __getitem__(self, key: int | str | tuple[str, str]) -> One:
         if isinstance(key, int):
             return self.judges[key]
         found = [one for one in self.judges if key in (one.name, (one.name, one.criterion))]
@@ -285,15 +344,29 @@ class Calibrations(Shown):
             raise AttributeError(name)
         return getattr(self.only(), name)
 
-    def only(self) -> Calibration:
+    def only(self) -> One:
         if len(self.judges) > 1:
             raise InputError(f"there are several results. Pick one of: {self._choices()}")
         return self.judges[0]
+
+    def _choices(self) -> str:
+        return ", ".join(repr((one.name, one.criterion)) for one in self.judges[:12])
+
+
+class Calibrations(Several[Calibration]):
+    """A `Calibration` for each judge and criterion."""
+
+    def where(self, **metadata: object) -> "Calibrations":
+        """Every comparison on one slice of the cases."""
+        shared: dict[int, Reference] = {}
+        sliced = []
+        for whole in self.judges:
+            part = whole.where(**metadata)
+            reference = shared.setdefault(id(whole.reference), part.reference)
+            sliced.append(replace(part, reference=reference))
+        return Calibrations(sliced)
 
     def __repr__(self) -> str:
         from calibrate.report.terminal import describe_all
 
         return describe_all(self.judges)
-
-    def _choices(self) -> str:
-        return ", ".join(repr((one.name, one.criterion)) for one in self.judges[:12])

@@ -7,11 +7,12 @@ certainty. `benchmarks/coverage.py` measures its coverage.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from calibrate.core.column import Floats, Ints
+from calibrate.core.column import Floats, Ints, Mask
 from calibrate.stats.shares import totals
 
 DRAWS = 4000
@@ -19,6 +20,7 @@ TAIL = 0.025
 FEW_CLUSTERS = 20
 MANY_UNITS = 2000
 _MOST_PSEUDO_CELLS = 128
+_MOST_STRATA = 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,25 @@ class Estimate:
         return f"{self.value:.2f}{bounds}"
 
 
+class Design(NamedTuple):
+    """How the cases were drawn: each one's cluster, sampling weight and stratum, where any."""
+
+    cluster: Ints | None = None
+    weight: Floats | None = None
+    stratum: Ints | None = None
+
+    def take(self, cases: Ints | Mask) -> "Design":
+        cluster, weight, stratum = self
+        return Design(
+            None if cluster is None else cluster[cases],
+            None if weight is None else weight[cases],
+            None if stratum is None else stratum[cases],
+        )
+
+    def weights(self, cases: int) -> Floats:
+        return np.ones(cases) if self.weight is None else self.weight
+
+
 @dataclass(frozen=True, eq=False)
 class Units:
     """What is resampled: `counts[u]` independent copies of `rows[u]`, whose sums are taken."""
@@ -44,10 +65,24 @@ class Units:
     counts: Floats
     tail: float = TAIL
     pseudo_weight: float = 1.0
+    strata: Floats | None = None
+    """In a weighted sample, each stratum's total weight. A row then has a block for each."""
 
     @classmethod
-    def of(cls, rows: Floats, pattern: Ints, cluster: Ints | None) -> "Units":
-        """Case `i` has `rows[pattern[i]]`. Cases of one cluster are resampled together."""
+    def of(
+        cls,
+        rows: Floats,
+        pattern: Ints,
+        cluster: Ints | None,
+        weight: Floats | None = None,
+        stratum: Ints | None = None,
+    ) -> "Units":
+        """Case `i` has `rows[pattern[i]]`. Cases of one cluster are resampled together.
+
+        With weights, the first column of `rows` must count the cases.
+        """
+        if weight is not None:
+            return cls._weighted(rows, pattern, cluster, weight, stratum)
         sizes = np.zeros(0, np.intp) if cluster is None else np.bincount(cluster)
         if cluster is None or sizes.max() == 1:
             return cls(rows, np.bincount(pattern, minlength=len(rows)).astype(np.float64))
@@ -55,8 +90,35 @@ class Units:
         sums, sizes = sums[sizes > 0], sizes[sizes > 0]
         # Sorted by content, so that the order of the cases cannot change the draws.
         _, first, counts = np.unique(sums.round(9), axis=0, return_index=True, return_counts=True)
-        weight = math.sqrt(sizes.mean()) if len(sizes) < FEW_CLUSTERS else 1.0
-        return cls(sums[first], counts.astype(np.float64), _cluster_tail(sizes), weight)
+        pseudo = math.sqrt(sizes.mean()) if len(sizes) < FEW_CLUSTERS else 1.0
+        return cls(sums[first], counts.astype(np.float64), _cluster_tail(sizes), pseudo)
+
+    @classmethod
+    def _weighted(
+        cls, rows: Floats, pattern: Ints, cluster: Ints | None, weight: Floats, stratum: Ints | None
+    ) -> "Units":
+        whole = np.zeros_like(pattern)
+        block = whole if stratum is None else np.unique(stratum, return_inverse=True)[1]
+        block = block if block.max() < _MOST_STRATA else whole
+        strata = np.bincount(block, weight)
+        # Scaled so that a pseudo-case weighs as much as a typical case of its stratum.
+        relative = weight * (strata / np.bincount(block, weight**2))[block]
+        kinds = np.column_stack([pattern, block, relative.round(9)])
+        _, first, kind = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
+        wide = np.zeros((len(first), len(strata), rows.shape[1]))
+        wide[np.arange(len(first)), block[first]] = rows[pattern[first]] * relative[first, None]
+        units = cls.of(wide.reshape(len(first), -1), kind.ravel(), cluster)
+        if len(units.rows) > MANY_UNITS and len(strata) > 1:  # a small stratum's sum is not normal
+            return cls._weighted(rows, pattern, cluster, weight, None)
+        return replace(units, strata=totals(block, weight * rows[pattern, 0], len(strata)))
+
+    def pooled(self, sums: Floats) -> Floats:
+        """Sums over all the strata, each being held to its own weight."""
+        if self.strata is None:
+            return sums
+        blocks = sums.reshape(*sums.shape[:-1], len(self.strata), -1)
+        pooled: Floats = self.strata @ (blocks / blocks[..., :1])
+        return pooled
 
     def draw(self, rng: np.random.Generator) -> Floats:
         """Sums of the rows under Gamma weights, a draw in each row."""
@@ -70,33 +132,51 @@ class Units:
 
 
 def estimate(
-    units: Units, statistic: Callable[[Floats], Floats], worse: Floats, better: Floats
+    units: Units,
+    statistic: Callable[[Floats], Floats],
+    worse: Floats,
+    better: Floats,
+    possible: Callable[[Floats, Floats], Mask] | None = None,
 ) -> Estimate:
     """A statistic of the rows' sums, with its interval.
 
     `worse` and `better` are the rows that a disagreeing and an agreeing case could have. The
-    seed is fixed, so the same data always give the same bounds.
+    seed is fixed, so the same data always give the same bounds. Each stratum gets a pseudo-case
+    of its own, from those cells that are `possible(cells, the stratum's sums)`.
     """
     rng = np.random.default_rng(0)
-    value = float(statistic(units.counts @ units.rows))
+    total = units.counts @ units.rows
+    value = float(statistic(units.pooled(total)))
+    blocks = total.reshape(-1, worse.shape[1])
     sums = units.draw(rng)
 
     def bound(cells: Floats, quantile: float) -> float:
         if len(cells) > _MOST_PSEUDO_CELLS:
             cells = rng.choice(cells, _MOST_PSEUDO_CELLS, replace=False)
-        pseudo = rng.standard_gamma(1 / len(cells), (DRAWS, len(cells))) @ cells
-        return float(np.quantile(statistic(sums + units.pseudo_weight * pseudo), quantile))
+        shape = np.full((len(blocks), len(cells)), 1 / len(cells))
+        if possible is not None and len(blocks) > 1:
+            shape *= [possible(cells, block) for block in blocks]
+        pseudo = rng.standard_gamma(shape.ravel(), (DRAWS, shape.size)).reshape(-1, len(cells))
+        drawn = sums + units.pseudo_weight * (pseudo @ cells).reshape(DRAWS, -1)
+        return float(np.quantile(statistic(units.pooled(drawn)), quantile))
 
     low, high = bound(worse, units.tail), bound(better, 1 - units.tail)
     return Estimate(value, min(value, low), max(value, high))
 
 
-def proportion(shares: Floats, pattern: Ints, cluster: Ints | None = None) -> Estimate:
+def proportion(
+    shares: Floats,
+    pattern: Ints,
+    cluster: Ints | None = None,
+    weight: Floats | None = None,
+    stratum: Ints | None = None,
+) -> Estimate:
     """The mean over cases of `shares[pattern]`. For zeros and ones it is Clopper-Pearson's."""
     if not len(pattern):
         return Estimate()
     distinct, merged = np.unique(shares.round(15), return_inverse=True)
-    units = Units.of(np.column_stack([np.ones_like(distinct), distinct]), merged[pattern], cluster)
+    rows = np.column_stack([np.ones_like(distinct), distinct])
+    units = Units.of(rows, merged[pattern], cluster, weight, stratum)
     return estimate(
         units, lambda sums: sums[..., 1] / sums[..., 0], np.array([[1.0, 0.0]]), np.ones((1, 2))
     )

@@ -5,13 +5,15 @@ With one call and one annotator it is Cohen's kappa (1960), or his weighted kapp
 
 import numpy as np
 
-from calibrate.core.column import Floats, Ints
+from calibrate.core.column import Floats, Ints, Mask
 from calibrate.stats.distance import Distance
-from calibrate.stats.interval import Estimate, Units, estimate
+from calibrate.stats.interval import Design, Estimate, Units, estimate
 from calibrate.stats.shares import Paired, Shares
 
 
-def kappa(paired: Paired, distance: Distance, cluster: Ints | None = None) -> Estimate:
+def kappa(
+    paired: Paired, distance: Distance, cluster: Ints | None = None, stratum: Ints | None = None
+) -> Estimate:
     """Kappa of the second rater against the first, with its interval.
 
     It is undefined where the first rater, the reference, used one class only: that is missing
@@ -19,7 +21,20 @@ def kappa(paired: Paired, distance: Distance, cluster: Ints | None = None) -> Es
     """
     if not varies(paired.first, distance):
         return Estimate()
-    return _estimate(kappa_rows(paired, distance), paired, distance, cluster)
+    units = Units.of(kappa_rows(paired, distance), paired.pattern, cluster, paired.weight, stratum)
+    return kappa_of_units(units, distance)
+
+
+def kappa_of_units(units: Units, distance: Distance) -> Estimate:
+    """Kappa with its interval, from units of `kappa_rows`."""
+
+    def possible(cells: Floats, sums: Floats) -> Mask:
+        """Where a stratum holds one verdict alone, no case of it can have another."""
+        verdict = slice(len(sums) // 2 + 1, None)
+        same: Mask = np.isclose(cells[:, verdict], sums[verdict] / sums[0]).all(axis=1)
+        return same | ~same.any()
+
+    return estimate(units, kappa_of_sums, *pseudo_cases(distance), possible)
 
 
 def kappa_value(paired: Paired, distance: Distance) -> float | None:
@@ -29,7 +44,9 @@ def kappa_value(paired: Paired, distance: Distance) -> float | None:
     return float(kappa_of_sums(paired.counts @ kappa_rows(paired, distance)))
 
 
-def kappa_within(ratings: Shares, distance: Distance, cluster: Ints | None = None) -> Estimate:
+def kappa_within(
+    ratings: Shares, distance: Distance, cluster: Ints | None = None, weight: Floats | None = None
+) -> Estimate:
     """Kappa between one random rating and another of the same case, where there is another.
 
     With equal numbers of raters and no weights, this is Fleiss' kappa (1971). Every rating
@@ -45,26 +62,31 @@ def kappa_within(ratings: Shares, distance: Distance, cluster: Ints | None = Non
     raters = paired.first.counts
     rows[:, 1] *= raters / (raters - 1)  # leaves out each rating's agreement with itself
     rows *= (raters / ratings.counts.mean())[:, None]
-    return _estimate(rows, paired, distance, None if cluster is None else cluster[shared])
+    units = Units.of(rows, paired.pattern, *Design(cluster, weight).take(shared))
+    return kappa_of_units(units, distance)
 
 
-def extreme_fill(reference: Shares, judge: Shares, distance: Distance, best: bool) -> Shares:
+def extreme_fill(
+    reference: Shares, judge: Shares, distance: Distance, best: bool, weight: Floats | None = None
+) -> Shares:
     """`judge`, with the cases that it did not answer filled in to give the best or worst kappa."""
     missing = np.flatnonzero(judge.counts == 0)
     if not len(missing):
         return judge
     left = reference.expect(distance.left)
     options = distance.right(distance.levels)
-    observed, chance = left[missing] @ options.T, options @ left.mean(axis=0)
-    right = judge.expect(distance.right)
-    observed_rest, chance_rest = (left * right).sum(), right.sum(axis=0) @ left.mean(axis=0)
+    weight = np.ones(judge.size) if weight is None else weight
+    typical, lost = weight @ left / weight.sum(), weight[missing]
+    observed, chance = left[missing] @ options.T, options @ typical
+    right = judge.expect(distance.right) * weight[:, None]
+    observed_rest, chance_rest = (left * right).sum(), right.sum(axis=0) @ typical
     # 1 - kappa is a ratio of sums, so choosing at the last ratio converges (Dinkelbach 1967).
     ratio = 1.0
     for _ in range(50):
         gain = ratio * chance - observed
         choice = gain.argmax(axis=1) if best else gain.argmin(axis=1)
-        chosen = observed[np.arange(len(missing)), choice].sum()
-        previous, ratio = ratio, (observed_rest + chosen) / (chance_rest + chance[choice].sum())
+        chosen = lost @ observed[np.arange(len(missing)), choice]
+        previous, ratio = ratio, (observed_rest + chosen) / (chance_rest + lost @ chance[choice])
         if abs(ratio - previous) < 1e-12:
             break
     return Shares(
@@ -106,7 +128,3 @@ def pseudo_cases(distance: Distance) -> tuple[Floats, Floats]:
     gap = distance.between(a, b)
     rows = np.column_stack([np.ones(len(a)), gap, distance.left(a), distance.right(b)])
     return rows[gap > 0], rows[gap == 0]
-
-
-def _estimate(rows: Floats, paired: Paired, distance: Distance, cluster: Ints | None) -> Estimate:
-    return estimate(Units.of(rows, paired.pattern, cluster), kappa_of_sums, *pseudo_cases(distance))

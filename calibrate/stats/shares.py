@@ -94,16 +94,18 @@ class Paired:
     pattern: Ints
     """Each case's pattern."""
     counts: Floats
-    """Each pattern's number of cases."""
+    """Each pattern's number of cases, or their total weight."""
+    weight: Floats | None = None
+    """Each case's sampling weight."""
 
     @classmethod
-    def of(cls, first: Shares, second: Shares) -> "Paired":
+    def of(cls, first: Shares, second: Shares, weight: Floats | None = None) -> "Paired":
         signature = _mix(first.signature()) + second.signature()
         distinct, pattern = np.unique(signature, return_inverse=True)
         example = np.empty(len(distinct), np.intp)
         example[pattern] = np.arange(len(pattern))
-        counts = np.bincount(pattern).astype(np.float64)
-        return cls(first.take(example), second.take(example), pattern, counts)
+        counts = np.bincount(pattern, weight).astype(np.float64)
+        return cls(first.take(example), second.take(example), pattern, counts, weight)
 
     @cached_property
     def cells(self) -> tuple[Ints, Floats, Floats, Floats]:
