@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,13 @@ class Database:
         """Run one statement. Outside `transaction` it is committed at once."""
         try:
             return (self._connection or self._open()).execute(sql, values).fetchall()
+        except (sqlite3.Error, OSError) as error:
+            raise self._explain(error) from None
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        """Run one statement for each row."""
+        try:
+            (self._connection or self._open()).executemany(sql, rows)
         except (sqlite3.Error, OSError) as error:
             raise self._explain(error) from None
 
