@@ -1,0 +1,140 @@
+"""`calibrate label`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from calibrate.cli import options, output
+from calibrate.core.errors import InputError
+from calibrate.report.text import count
+
+if TYPE_CHECKING:
+    from calibrate.labelling.desk import Desk
+
+
+def _file(name: str, about: str) -> Any:
+    return Option(name, metavar="FILE", help=about)
+
+
+def label(
+    annotator: Annotated[str, Option(metavar="NAME", help="Who is labelling.")],
+    judge: Annotated[
+        str | None, Argument(metavar="[JUDGE]", help="The judge whose cases and labels to use.")
+    ] = None,
+    cases: Annotated[Path | None, _file("--cases", "The cases to label.")] = None,
+    labels: Annotated[Path | None, _file("--labels", "The CSV file that labels go to.")] = None,
+    criterion: Annotated[str | None, Option(metavar="NAME", help="What is being rated.")] = None,
+    scale: options.ScaleSpec = None,
+    guide: Annotated[Path | None, _file("--guide", "Markdown to show beside each case.")] = None,
+    queue: Annotated[Path | None, _file("--queue", "Only what `calibrate sample` chose.")] = None,
+    unlabelled: Annotated[
+        bool, Option("--unlabelled", help="Only cases that nobody else has labelled.")
+    ] = False,
+    settle: Annotated[
+        bool, Option("--settle", help="Have the last word where annotators disagree.")
+    ] = False,
+    export: Annotated[Path | None, _file("--export", "Write an .xlsx or .csv to fill in.")] = None,
+    filled: Annotated[Path | None, _file("--import", "Save a filled sheet's labels.")] = None,
+    port: Annotated[
+        int,
+        Option(min=0, max=65535, metavar="N", show_default=False, help="By default, a free one."),
+    ] = 0,
+    browser: Annotated[bool, Option("--open/--no-open", help="Open the page in a browser.")] = True,
+    config: options.Config = None,
+) -> None:
+    """Label cases, blind, on a local page or in a spreadsheet."""
+    from dataclasses import replace
+
+    from calibrate.labelling.desk import Desk
+    from calibrate.labelling.task import Setup, Task
+    from calibrate.project.config import Project
+
+    if export and filled:
+        raise InputError("give --export or --import, not both.")
+    if settle and unlabelled:
+        raise InputError("give --settle or --unlabelled, not both.")
+    if cases and labels and not (judge or config):
+        setup = Setup(cases=cases, labels=labels)
+    else:
+        setup = Setup.of(Project.load(config), judge, cases, labels)
+    asked = replace(setup, criterion=criterion or setup.criterion, scale=scale or setup.scale)
+    if criterion and setup.criterion and criterion.casefold() != setup.criterion.casefold():
+        asked = replace(asked, question="")  # the judge's wording is about something else
+    task = Task.open(asked, queue, guide)
+    if asked.criterion != setup.criterion and not task.criterion:
+        raise InputError(
+            f"{task.file.path} names no criterion for its labels, so those for {criterion!r} could "
+            "not be told from them. Fill in a criterion column, or name a new file with --labels."
+        )
+    desk = Desk(task, annotator, settle=settle, unlabelled=unlabelled)
+    if task.textless:
+        output.note(f"Left out {count(task.textless, 'case')} with no text.")
+    try:
+        if filled:
+            _import(desk, filled)
+        elif not desk.waiting:
+            output.show(f"Nothing to {'settle' if settle else 'label'}. {_progress(desk)}")
+        elif export:
+            _export(desk, export)
+        else:
+            _serve(desk, port, browser)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'this needs the `ui` extra ({error}). In a clone, run: pip install ".[ui]"'
+        ) from None
+
+
+def _progress(desk: "Desk") -> str:
+    if not desk.total:
+        return "No two annotators disagree." if desk.settle else "Every case has a label."
+    verb = "settled" if desk.settle else f"labelled by {desk.annotator}"
+    return f"{desk.done:,} of {count(desk.total, 'case')} {verb}, in {desk.task.file.path}."
+
+
+def _serve(desk: "Desk", port: int, browser: bool) -> None:
+    import asyncio
+    import sys
+    import webbrowser
+    from contextlib import suppress
+
+    from calibrate.labelling.server import serve
+
+    def ready(address: str) -> None:
+        output.note(f"{_progress(desk)} Scale: {desk.task.scale}.")
+        output.note("Each answer is saved at once. Press Ctrl+C to stop. The page is at:")
+        output.show(address)
+        sys.stdout.flush()
+        if browser:
+            webbrowser.open(address)
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(serve(desk, port, ready))
+    output.show(f"\n{_progress(desk)}")
+
+
+def _export(desk: "Desk", path: Path) -> None:
+    from calibrate.labelling.spreadsheet import export_sheet
+
+    export_sheet(desk, path)
+    output.show(
+        f"Wrote {count(len(desk.waiting), 'case')} to {path}. Fill in its label column with: "
+        f"{', '.join(desk.choices)}.\nThen run this command with --import in place of --export."
+    )
+
+
+def _import(desk: "Desk", path: Path) -> None:
+    from calibrate.core.errors import listing
+    from calibrate.labelling.spreadsheet import import_sheet
+
+    done = import_sheet(desk, path)
+    output.show(f"Saved {count(done.saved, 'label')} to {desk.task.file.path}.")
+    if done.changed:
+        output.show(f"That changed {count(done.changed, 'earlier label')}.")
+    if done.blank:
+        output.show(f"{count(done.blank, 'row')} had no label.")
+    if done.unmatched:
+        output.show(
+            f"Left out {count(len(done.unmatched), 'row')} ({listing(done.unmatched)}): the case "
+            "has changed or gone since the export."
+        )

@@ -1,0 +1,225 @@
+"""Writing to a labels file that other people may be writing to as well."""
+
+import csv
+import io
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from calibrate.api.sheets import label_sheet
+from calibrate.core.errors import InputError, listing
+from calibrate.core.scale import number
+from calibrate.data import names
+from calibrate.data.cells import cell_text, guard
+from calibrate.data.files import read_text
+from calibrate.data.grid import MAX_CELL_CHARS, read_grid
+from calibrate.data.layout import Overrides
+from calibrate.data.sheet import Sheet
+
+Row = dict[str, str]
+"""Cells by the part that they play: id, annotator, criterion, label, or a column's own name."""
+
+_DELIMITERS = {".csv": ",", ".tsv": "\t"}
+_USUAL = {**names.ROLES, "label": names.HUMAN_VALUES, "note": "note notes comment comments"}
+_READ = ("id", "annotator", "criterion", "label", "note", "case_hash", "weight")
+_LOCK_SECONDS = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """A record's cells, and its text as it stands in the file, so that it is kept exactly."""
+
+    cells: list[str]
+    text: str
+
+
+class LabelFile:
+    """A long-form CSV or TSV file. Each change is made under a lock, and replaces it whole."""
+
+    def __init__(self, path: Path, columns: Overrides, encoding: str | None) -> None:
+        if path.suffix.lower() not in _DELIMITERS:
+            raise InputError(
+                f"{path}: labels are written only to a .csv or .tsv file. Name one with --labels."
+            )
+        self.path, self._columns, self._encoding = path, columns, encoding
+        self._load()
+
+    def rows(self) -> Iterator[Row]:
+        """Every row, as the file now stands."""
+        self._refresh()
+        places = {part: self._place(part) for part in _READ}
+        places = {part: at for part, at in places.items() if at is not None}
+        for line in self._body:
+            row = {part: _cell(line, at) for part, at in places.items()}
+            if row.get("id") and line.cells != self._head.cells:
+                yield row
+
+    def has(self, part: str) -> bool:
+        return self._place(part) is not None
+
+    def put(self, rows: list[Row]) -> list[Line]:
+        """Save `rows` in place of the same annotator's earlier ones, which are returned."""
+        with self._changing():
+            self._widen([part for row in rows for part in row if row[part] or part == "label"])
+            earlier = self._remove(rows)
+            kept = {cell_text(line.cells[self._place("id") or 0]): line for line in earlier}
+            self._body += [self._line(row, kept.get(row["id"])) for row in rows]
+        return earlier
+
+    def take_back(self, row: Row, earlier: list[Line]) -> None:
+        """Undo the `put` of one row."""
+        with self._changing():
+            self._remove([row])
+            self._body += earlier
+
+    def _load(self) -> None:
+        self._stamp = self._now()
+        self.sheet: Sheet | None = None
+        self._label: str | None = None
+        text = read_text(self.path, self._encoding) if self._stamp and self._stamp[1] else ""
+        self._newline = "\r\n" if text.partition("\n")[0].endswith("\r") else "\n"
+        self._delimiter = _DELIMITERS[self.path.suffix.lower()]
+        self._above: list[Line] = []
+        self._head, self._body = Line([], ""), list[Line]()
+        self._written_as = self._encoding or "utf-8"
+        if not text.strip():
+            return
+        if self._encoding is None and self.path.read_bytes() != text.encode():
+            self._written_as = "utf-8-sig"  # holds any note, and a spreadsheet still reads it
+        grid = read_grid(self.path, self._encoding)
+        at = grid.first_row - 2
+        self._delimiter = max(",;\t|", key=lambda mark: _matching(text, mark, grid.header))
+        lines = _lines(text, self._delimiter, self._newline)
+        self._above, self._head, self._body = lines[:at], lines[at], lines[at + 1 :]
+        if any(cell.strip() for line in self._body for cell in line.cells):
+            self.sheet = label_sheet(self.path, self._columns, self._encoding)
+            self._label, *others = self.sheet.header.counts()
+            if others:
+                raise InputError(
+                    f"{self.path} has a column for each rater ({listing([self._label, *others])}), "
+                    "and labels are written a row each. Name a new file with --labels."
+                )
+
+    def _place(self, part: str) -> int | None:
+        header = [cell_text(cell) for cell in self._head.cells]
+        if part == "label" and self._label in header:
+            return header.index(self._label)
+        free = [name for name in header if name != self._label]
+        found = names.find(self._named(part) or _USUAL.get(part, part), free)
+        return None if found is None else header.index(found)
+
+    def _named(self, part: str) -> str:
+        given = self._columns.get(part, ())
+        return " ".join(map(names.key, [given] if isinstance(given, str) else given))
+
+    def _widen(self, parts: list[str]) -> None:
+        """Add columns at the right for those of `parts` that have none."""
+        new = [part for part in dict.fromkeys(parts) if not self.has(part)]
+        if not new:
+            return
+        old = self._head.cells
+        added = [self._named(part) or ("case_id" if part == "id" else part) for part in new]
+        self._head = self._extended(self._head, added) if old else self._spelled(added)
+        self._body = [
+            self._head
+            if line.cells == old
+            else self._extended(line, [""] * (len(self._head.cells) - len(line.cells)))
+            for line in self._body
+        ]
+
+    def _extended(self, line: Line, cells: list[str]) -> Line:
+        if not line.cells:
+            return line
+        tail = "".join(self._delimiter + cell for cell in cells)
+        return Line(line.cells + cells, line.text.rstrip("\r\n") + tail + self._newline)
+
+    def _remove(self, rows: list[Row]) -> list[Line]:
+        ids, at = {row["id"] for row in rows}, self._place("id") or 0
+        same = [(self._place(part), rows[0].get(part)) for part in ("annotator", "criterion")]
+        kept: list[Line] = []
+        removed: list[Line] = []
+        for line in self._body:
+            ours = _cell(line, at) in ids and all(
+                place is None or _cell(line, place).casefold() == (cell or "").casefold()
+                for place, cell in same
+            )
+            (removed if ours else kept).append(line)
+        self._body = kept
+        return removed
+
+    def _line(self, row: Mapping[str, str], earlier: Line | None) -> Line:
+        """The row's cells, with whatever the row that it replaces held in other columns."""
+        cells = list(earlier.cells) if earlier else []
+        cells += [""] * (len(self._head.cells) - len(cells))
+        for part, cell in row.items():
+            if (at := self._place(part)) is not None:
+                cells[at] = cell if number(cell) is not None else guard(cell)
+        return self._spelled(cells)
+
+    def _spelled(self, cells: list[str]) -> Line:
+        text = io.StringIO()
+        csv.writer(text, delimiter=self._delimiter).writerow(cells)
+        return Line(cells, text.getvalue().removesuffix("\r\n") + self._newline)
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        target = self.path.resolve()
+        draft = target.with_name(f".{target.name}.draft")
+        try:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(target.with_name(f".{target.name}.lock"), timeout=_LOCK_SECONDS):
+                self._refresh()
+                self._stamp = (-1, -1, -1)  # if this fails, the file is read again
+                yield
+                text = "".join(line.text for line in (*self._above, self._head, *self._body))
+                data = text.encode(self._written_as)
+                with draft.open("wb") as out:
+                    out.write(data)
+                    out.flush()
+                    os.fsync(out.fileno())
+                if target.exists():
+                    shutil.copymode(target, draft)
+                draft.replace(target)
+                self._stamp = self._now()
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"{self.path} cannot be written: {error}") from None
+
+    def _refresh(self) -> None:
+        if self._stamp != self._now():
+            try:
+                self._load()
+            except InputError:
+                self._stamp = (-1, -1, -1)  # never write back a file that was only half read
+                raise
+
+    def _now(self) -> tuple[int, int, int] | None:
+        found = self.path.stat() if self.path.exists() else None
+        return found and (found.st_ino, found.st_size, found.st_mtime_ns)
+
+
+def _cell(line: Line, at: int | None) -> str:
+    return cell_text(line.cells[at]) if at is not None and at < len(line.cells) else ""
+
+
+def _matching(text: str, delimiter: str, header: list[str]) -> int:
+    """How much of the header this delimiter brings out."""
+    top = csv.reader(io.StringIO(text[:65536], newline=""), delimiter=delimiter)
+    return max(len(set(header) & set(map(cell_text, cells))) for cells in top)
+
+
+def _lines(text: str, delimiter: str, newline: str) -> list[Line]:
+    raw = list(io.StringIO(text if text.endswith(("\n", "\r")) else text + newline, newline=""))
+    reader = csv.reader(raw, delimiter=delimiter, skipinitialspace=True)
+    before, lines, start = csv.field_size_limit(MAX_CELL_CHARS), [], 0
+    try:
+        for cells in reader:
+            lines.append(Line(cells, "".join(raw[start : reader.line_num])))
+            start = reader.line_num
+    finally:
+        csv.field_size_limit(before)
+    return lines

@@ -1,0 +1,173 @@
+"""The labelling page's server. It answers only its own page, on this machine."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from importlib.resources import files
+from typing import Any, Literal
+
+from aiohttp import web
+from markdown_it import MarkdownIt
+from pydantic import BaseModel, Field, ValidationError
+
+from calibrate.core.errors import InputError
+from calibrate.labelling.desk import Desk
+
+HOST = "127.0.0.1"
+MAX_NOTE_CHARS = 10_000
+
+_FILES = {
+    "": ("text/html", "labelling/page/index.html"),
+    "page.js": ("text/javascript", "labelling/page/page.js"),
+    "page.css": ("text/css", "labelling/page/page.css"),
+    "theme.css": ("text/css", "report/html/theme.css"),
+}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
+    "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+_KEYS = "123456789abcdefghijklmopqrtvwxyz"  # n, s and u are note, skip and undo
+
+
+class Move(BaseModel):
+    """What the page asks for. `turn` is that of the state that it was showing."""
+
+    action: Literal["label", "skip", "undo", "again"]
+    turn: int
+    choice: str | None = None
+    note: str = Field("", max_length=MAX_NOTE_CHARS)
+
+
+class Page:
+    """The handlers. None awaits between reading the desk and changing it, so moves never mix."""
+
+    def __init__(self, desk: Desk) -> None:
+        self.desk, self.turn = desk, 0
+        self.token = secrets.token_urlsafe(24)
+
+    def app(self) -> web.Application:
+        @web.middleware
+        async def guard(
+            request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+        ) -> web.StreamResponse:
+            if not self._admits(request):
+                raise web.HTTPForbidden(text="Open the address that `calibrate label` printed.")
+            response = await handler(request)
+            response.headers.update(_HEADERS)
+            return response
+
+        app = web.Application(middlewares=[guard])
+        app.router.add_get("/{token}/task", self._task)
+        app.router.add_post("/{token}/move", self._move)
+        app.router.add_get("/{token}/{file:.*}", self._file)
+        return app
+
+    def _admits(self, request: web.Request) -> bool:
+        own = f"http://{request.host}"
+        return (
+            secrets.compare_digest(ascii(request.match_info.get("token")), ascii(self.token))
+            and request.host.partition(":")[0] in (HOST, "localhost")  # against DNS rebinding
+            and request.headers.get("Origin", own) == own
+        )
+
+    async def _file(self, request: web.Request) -> web.Response:
+        if request.match_info["file"] not in _FILES:
+            raise web.HTTPNotFound
+        kind, name = _FILES[request.match_info["file"]]
+        text = files("calibrate").joinpath(name).read_text("utf-8")
+        return web.Response(text=text, content_type=kind)
+
+    async def _task(self, request: web.Request) -> web.Response:
+        desk, task = self.desk, self.desk.task
+        markdown = MarkdownIt("js-default").disable("image")  # this preset escapes raw HTML
+        about = {
+            "annotator": desk.annotator,
+            "criterion": task.criterion,
+            "question": task.question,
+            "guide": markdown.render(task.guide),
+            "file": task.file.path.name,
+            "settle": desk.settle,
+            "scale": task.scale.kind,
+            "choices": _keyed(desk.choices),
+        }
+        return web.json_response({"task": about, "state": self._state()})
+
+    async def _move(self, request: web.Request) -> web.Response:
+        try:
+            move = Move.model_validate_json(await request.read())
+        except ValidationError as error:
+            return self._reply(400, f"Not saved: {error.errors()[0]['msg']}.")
+        desk = self.desk
+        if move.turn != self.turn:
+            return self._reply(409, "Not saved: another tab had moved on. This is the next case.")
+        try:
+            if move.action == "again":
+                desk.return_to_skipped()
+            elif move.action == "undo" and desk.steps:
+                desk.undo()
+            elif move.action == "skip" and desk.waiting:
+                desk.answer(None, move.note)
+            elif move.action == "label" and desk.waiting and move.choice in desk.choices:
+                desk.answer(move.choice, move.note)
+            else:
+                return self._reply(400, "Not saved: that move is not on offer.")
+        except InputError as error:
+            # The reason may quote other people's rows, so it goes to the terminal alone.
+            request.app.logger.error("Not saved: %s", error)
+            return self._reply(
+                503,
+                f"Not saved: {desk.task.file.path.name} cannot be updated. The terminal says why. "
+                "If it is open in a spreadsheet, close it, then answer again.",
+            )
+        self.turn += 1
+        return self._reply(200, None)
+
+    def _reply(self, status: int, error: str | None) -> web.Response:
+        return web.json_response({"state": self._state(), "error": error}, status=status)
+
+    def _state(self) -> dict[str, Any]:
+        desk = self.desk
+        return {
+            "turn": self.turn,
+            "done": desk.done,
+            "total": desk.total,
+            "skipped": len(desk.skipped),
+            "last": {"choice": desk.steps[-1].choice} if desk.steps else None,
+            "case": desk.shown(desk.waiting[0]) if desk.waiting else None,
+        }
+
+
+def _keyed(choices: list[str]) -> list[dict[str, str | None]]:
+    """A key for each choice. A number is its own key, and no other label gets a digit then."""
+    own = {choice: choice for choice in choices if len(choice) == 1 and choice in "0123456789"}
+    if own and "10" in choices and "0" not in own:
+        own["10"] = "0"
+    spare = (key for key in _KEYS if not (own and key.isdigit()))
+    return [{"choice": c, "key": own.get(c) or next(spare, None)} for c in choices]
+
+
+@asynccontextmanager
+async def listening(desk: Desk, port: int = 0) -> AsyncIterator[str]:
+    """Serve the page for as long as the block runs, at the address that this yields."""
+    page = Page(desk)
+    runner = web.AppRunner(page.app(), access_log=None, shutdown_timeout=1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, HOST, port).start()
+        except OSError as error:
+            raise InputError(f"cannot listen on port {port}: {error.strerror}.") from None
+        yield f"http://{HOST}:{runner.addresses[0][1]}/{page.token}/"
+    finally:
+        await runner.cleanup()
+
+
+async def serve(desk: Desk, port: int, ready: Callable[[str], None]) -> None:
+    """Serve until interrupted."""
+    async with listening(desk, port) as address:
+        await asyncio.to_thread(ready, address)  # a terminal's browser blocks until it is closed
+        await asyncio.Event().wait()

@@ -1,0 +1,58 @@
+"""Headless Chromium, with every error and outside request of the page recorded."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+HOSTILE = [
+    "</script><script>window.ran = 1</script>",
+    '<img src=x onerror="window.ran = 1"> <!--<script>',
+    "{{ 7*7 }} $x^$ [bold] a|b &amp;",
+    "=SUM(1,2); \"quoted\", 'single'",
+    "返品は30日以内です 🙂",
+    "يمكنك الإرجاع خلال ٣٠ يومًا.",
+    "W" * 400,
+]
+
+
+@contextmanager
+def chromium():
+    path = shutil.which("chromium")
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path, args=QUIET)
+        try:
+            yield browser
+        finally:
+            browser.close()
+
+
+@contextmanager
+def visit(browser, address, **options):
+    """A page that must raise no error, run no injected script and ask no other address."""
+    context = browser.new_context(**options)
+    page, faults = context.new_page(), []
+    page.on("pageerror", lambda error: faults.append(str(error)))
+    page.on("console", lambda said: "Content Security" in said.text and faults.append(said.text))
+    page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent.url))
+    try:
+        page.goto(address)
+        yield page
+        assert page.evaluate("window.ran") is None
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        assert faults == []
+    finally:
+        context.close()
