@@ -1,0 +1,1 @@
+"""An application's results: the cases in its traces, their figures, and changes between runs."""

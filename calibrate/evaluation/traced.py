@@ -1,0 +1,95 @@
+"""The cases that lie in a trace."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from pydantic import ValidationError
+
+from calibrate.core.case import Case
+from calibrate.core.errors import NoVerdictError
+from calibrate.tracing.spans import METRIC, Span
+from calibrate.tracing.values import as_text
+
+_PASSAGE_KEYS = ("page_content", "text", "content")
+_EXPECTED = ("expected_output", "context", "expected_tools", "metadata")
+
+
+def within(calls: Iterable[Span]) -> Iterator[Span]:
+    """These calls of the application and all that they made, without the judging of them."""
+    for call in calls:
+        if call.type != METRIC:
+            yield call
+            yield from within(call.children)
+
+
+def observed(calls: Sequence[Span]) -> dict[str, Any]:
+    """The fields of a case that these outermost calls show."""
+    if not calls:
+        return {}
+    spans = sorted(within(calls), key=lambda span: span.started_at)
+    fields: dict[str, Any] = {"actual_output": _answer(calls[-1])}
+    if tools := [span for span in spans if span.type == "tool"]:
+        fields["tools_called"] = [
+            {"name": tool.name, "arguments": tool.input, "output": tool.error or tool.output}
+            for tool in tools
+        ]
+    # A retriever inside another, as under a reranker, is the outer one's business.
+    retrievers = [span for span in spans if span.type == "retriever"]
+    inner = {id(span) for one in retrievers for span in within(one.children)}
+    if retrievers := [span for span in retrievers if id(span) not in inner]:
+        fields["retrieval_context"] = [text for span in retrievers for text in _passages(span)]
+    return fields
+
+
+def component_case(span: Span, whole: Case) -> Case:
+    """What a component's metrics score: its own input and output, and what `whole` expects."""
+    texts = [value for value in span.input.values() if isinstance(value, str)]
+    fields = {
+        "id": whole.id,
+        "retrieval_context": whole.retrieval_context,
+        **{name: getattr(whole, name) for name in _EXPECTED},
+        "input": texts[0] if texts else as_text(span.input),
+        **observed([span]),
+    }
+    return updated(Case(), fields | span.case)
+
+
+def filled(case: Case, fields: Mapping[str, Any]) -> Case:
+    """The case, with those of `fields` that it lacks."""
+    return updated(case, {key: new for key, new in fields.items() if getattr(case, key) is None})
+
+
+def updated(case: Case, fields: Mapping[str, Any]) -> Case:
+    try:
+        return Case.model_validate({**vars(case), **fields}) if fields else case
+    except ValidationError as error:
+        first = error.errors()[0]
+        said = f"{first['loc'][0]}: {first['msg']}; got {first['input']!r:.60}"
+        raise NoVerdictError("bad_field", said) from None
+
+
+def calls_about(case: Case, calls: Sequence[Span]) -> list[Span]:
+    """The calls that concern a case: all but those of the same functions on another input."""
+    asked = [call for call in calls if case.input is not None and case.input in call.input.values()]
+    names = {call.name for call in asked}
+    return [call for call in calls if call.name not in names or call in asked]
+
+
+def _answer(span: Span) -> str | None:
+    output = span.case.get("actual_output", span.output)
+    if isinstance(output, dict) and "actual_output" in output:
+        output = output["actual_output"]
+    elif isinstance(output, list) and span.attributes.get("streamed"):
+        return "".join(map(as_text, output))
+    return None if output is None else as_text(output)
+
+
+def _passages(span: Span) -> list[str]:
+    found = span.case.get("retrieval_context", span.output)
+    items = found if isinstance(found, list) else [] if found is None else [found]
+    return [as_text(_text_in(item)) for item in items]
+
+
+def _text_in(item: Any) -> Any:
+    keys = [key for key in _PASSAGE_KEYS if isinstance(item, dict) and key in item]
+    return item[keys[0]] if keys else item

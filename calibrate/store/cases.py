@@ -1,0 +1,96 @@
+"""Writing a run's results, and reading them back a page at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from calibrate.core.errors import InputError
+from calibrate.store.database import Database
+from calibrate.store.results import (
+    CASE_COLUMNS,
+    METRIC_COLUMNS,
+    SPAN_COLUMNS,
+    CaseResult,
+    Rows,
+    from_rows,
+)
+
+_PAGE = 1000
+
+
+def add_results(database: Database, run_id: int, batch: Sequence[Rows]) -> None:
+    with database.transaction():
+        ((first,),) = database.execute("SELECT coalesce(max(id), 0) + 1 FROM test_cases")
+        numbered = list(enumerate(batch, first))
+        traced = [(case, rows.spans) for case, rows in numbered if rows.spans]
+        for table, columns, values in (
+            (
+                "test_cases",
+                f"id, test_run_id, {CASE_COLUMNS}",
+                [(case, run_id, *rows.case) for case, rows in numbered],
+            ),
+            (
+                "metric_data",
+                f"test_case_id, test_run_id, {METRIC_COLUMNS}",
+                [(case, run_id, *row) for case, rows in numbered for row in rows.metrics],
+            ),
+            (
+                "traces",
+                "test_case_id, test_run_id, id",
+                [(case, run_id, spans[0][0]) for case, spans in traced],
+            ),
+            ("spans", SPAN_COLUMNS, [row for _, spans in traced for row in spans]),
+        ):
+            marks = ", ".join("?" * len(columns.split(",")))
+            database.execute_many(f"INSERT INTO {table} ({columns}) VALUES ({marks})", values)
+
+
+def add_items(database: Database, dataset: str, items: Sequence[Sequence[str | None]]) -> None:
+    """Add (id, input, expected output, metadata) rows. An id is a hash, so none is added twice."""
+    rows = [(item, dataset, *values) for item, *values in items]
+    database.execute_many("INSERT OR IGNORE INTO dataset_items VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def read_results(
+    database: Database, run_id: int, where: str = "1", values: Sequence[object] = ()
+) -> Iterator[CaseResult]:
+    """A run's results in order, or those that meet a condition in SQL on `test_cases`."""
+    after = (-1, 0)
+    while page := database.execute(
+        f"SELECT position, id, {CASE_COLUMNS} FROM test_cases WHERE test_run_id = ? "
+        f"AND (position, id) > (?, ?) AND ({where}) ORDER BY position, id LIMIT {_PAGE}",
+        (run_id, *after, *values),
+    ):
+        after = page[-1][:2]
+        ids = ", ".join(str(row[1]) for row in page)
+        metrics = _by_case(
+            database,
+            f"SELECT test_case_id, {METRIC_COLUMNS} FROM metric_data "
+            f"WHERE test_case_id IN ({ids}) ORDER BY rowid",
+        )
+        spans = _by_case(
+            database,
+            "SELECT test_case_id, spans.* FROM traces JOIN spans ON trace_id = traces.id "
+            f"WHERE test_case_id IN ({ids}) ORDER BY spans.rowid",
+        )
+        for _, case, *row in page:
+            yield from_rows(Rows(row, metrics[case], spans[case]))
+
+
+def traced_result(database: Database, trace_id: str) -> CaseResult:
+    """The result that has the trace of this id, or of the only id that begins so."""
+    sql = "SELECT test_run_id, test_case_id FROM traces WHERE instr(id, ?) = 1 LIMIT 2"
+    found = database.execute(sql, (trace_id.lower(),)) if database.path.exists() else []
+    if len(found) != 1:
+        raise InputError(
+            f"{database.path} holds {'several traces' if found else 'no trace'} whose id begins "
+            f"{trace_id!r}. See a run's traces with: calibrate history show RUN"
+        )
+    return next(read_results(database, found[0][0], "id = ?", found[0][1:]))
+
+
+def _by_case(database: Database, sql: str) -> dict[int, list[Any]]:
+    grouped = defaultdict(list)
+    for row in database.execute(sql):
+        grouped[row[0]].append(row[1:])
+    return grouped

@@ -1,0 +1,135 @@
+"""What became of one case, and its rows in the store."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from pydantic_core import PydanticSerializationError, to_json
+
+from calibrate.core.case import Case
+from calibrate.tracing.spans import Span
+from calibrate.tracing.values import plain
+
+Outcome = Literal["passed", "failed", "error", "not_applicable", "skipped"]
+
+WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "not_applicable", "passed", "skipped")
+
+
+@dataclass(slots=True)
+class MetricResult:
+    """One metric on one case. A component's metric is named `COMPONENT/METRIC`."""
+
+    name: str
+    outcome: Outcome
+    score: float | None
+    threshold: float
+    label: str | None = None
+    reason: str = ""
+    error: str | None = None
+    """The kind of error, if that is the outcome."""
+    steps: Any = None
+    span_id: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed"
+
+
+@dataclass(slots=True)
+class CaseResult:
+    """One case, or one test, in one repeat."""
+
+    name: str
+    """The case's id, or the test's node id."""
+    case: Case
+    metrics: list[MetricResult]
+    outcome: Outcome
+    blocking: bool = False
+    """Whether it fails the run: a failure does not, in a flaky or a production case."""
+    message: str = ""
+    item_id: str = ""
+    """A hash of what was asked, leaving out what the application answered."""
+    position: int = 0
+    repeat: int = 0
+    part: int = 0
+    """From 1, where this is one of several assertions in a test. The test itself has 0."""
+    seconds: float | None = None
+    spans: Sequence[Span] = ()
+    """Its trace, if it has one. The first span is the root."""
+
+    @property
+    def passed(self) -> bool:
+        return self.outcome == "passed"
+
+    def __getitem__(self, metric: str) -> MetricResult:
+        return {result.name: result for result in self.metrics}[metric]
+
+
+class Rows(NamedTuple):
+    """A result in plain values, in the order of the columns below."""
+
+    case: Sequence[Any]
+    metrics: Sequence[Sequence[Any]]
+    spans: Sequence[Sequence[Any]]
+
+
+CASE_COLUMNS = "name, content, outcome, blocking, message, item_id, position, repeat, part, seconds"
+METRIC_COLUMNS = "name, outcome, score, threshold, label, reason, error, span_id, steps"
+SPAN_COLUMNS = (
+    "trace_id, id, parent_id, name, type, started_at, seconds, error, input, output, attributes"
+)
+
+
+def worst(metrics: Sequence[MetricResult]) -> Outcome:
+    """A case passes only if every metric that was not skipped does."""
+    if len(metrics) == 1:
+        return metrics[0].outcome
+    return min((metric.outcome for metric in metrics), key=WORST_FIRST.index, default="skipped")
+
+
+def to_rows(r: CaseResult) -> Rows:
+    case = (r.name, as_json(r.case), r.outcome, r.blocking, r.message, r.item_id)
+    return Rows(
+        (*case, r.position, r.repeat, r.part, r.seconds),
+        [
+            (
+                *(m.name, m.outcome, m.score, m.threshold, m.label, m.reason, m.error, m.span_id),
+                m.steps and as_json(m.steps),
+            )
+            for m in r.metrics
+        ],
+        [
+            (
+                *(s.trace_id, s.id, s.parent_id, s.name, s.type, s.started_at, s.seconds, s.error),
+                *map(as_json, (s.input, s.output, s.attributes)),
+            )
+            for s in r.spans
+        ],
+    )
+
+
+def from_rows(rows: Rows) -> CaseResult:
+    name, content, outcome, blocking, *rest = rows.case
+    metrics = [
+        MetricResult(*row[:7], steps=row[8] and json.loads(row[8]), span_id=row[7])  # type: ignore[misc]
+        for row in rows.metrics
+    ]
+    case = Case.model_validate(json.loads(content))
+    result = CaseResult(name, case, metrics, outcome, bool(blocking), *rest)
+    spans = {row[1]: Span(*row[:8], *map(json.loads, row[8:])) for row in rows.spans}
+    for span in spans.values():
+        if span.parent_id in spans:
+            spans[span.parent_id].children.append(span)
+    result.spans = list(spans.values())
+    return result
+
+
+def as_json(value: Any) -> str:
+    """Strict JSON of anything. A case is written without the fields that it leaves empty."""
+    try:
+        if isinstance(value, Case):
+            return Case.__pydantic_serializer__.to_json(value, exclude_defaults=True).decode()
+        return to_json(value, inf_nan_mode="null").decode()
+    except PydanticSerializationError:
+        return to_json(plain(value)).decode()

@@ -1,0 +1,88 @@
+"""Stored runs: their headers, and removing them."""
+
+import json
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+from calibrate.core.errors import InputError
+from calibrate.store.database import Database
+from calibrate.store.results import as_json
+
+_COLUMNS = (
+    "kind, identifier, started_at, git_commit, dataset, dataset_version, seconds, cost_usd, "
+    "judges, summary"
+)
+
+
+@dataclass
+class Run:
+    """A row of `test_runs`. `kind` is evaluate, pytest, calibration or gate."""
+
+    kind: str
+    identifier: str | None = None
+    started_at: float = field(default_factory=time.time)
+    git_commit: str | None = None
+    dataset: str | None = None
+    dataset_version: str | None = None
+    seconds: float | None = None
+    """None for a run that did not reach its end."""
+    cost_usd: float | None = 0.0
+    judges: list[dict[str, Any]] = field(default_factory=list)
+    """For each metric its `name` and `fingerprint`; for one that asks a model, its `standing`."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    id: int | None = None
+
+    def save(self, database: Database) -> int:
+        """Insert the run, or update it."""
+        *simple, _, _ = (getattr(self, name) for name in _COLUMNS.split(", "))
+        values = (self.id, *simple, as_json(self.judges), as_json(self.summary))
+        sql = f"REPLACE INTO test_runs (id, {_COLUMNS}) VALUES ({', '.join('?' * len(values))})"
+        database.execute(sql, values)
+        self.id = self.id or int(database.execute("SELECT last_insert_rowid()")[0][0])
+        return self.id
+
+
+def list_runs(
+    database: Database, where: str = "1", values: tuple[object, ...] = (), limit: int = -1
+) -> list[Run]:
+    """Runs that meet a condition in SQL, newest first. Reading never makes a store."""
+    if not database.path.exists():
+        return []
+    sql = f"SELECT {_COLUMNS}, id FROM test_runs WHERE {where} ORDER BY id DESC LIMIT ?"
+    return [
+        Run(*row[:8], *map(json.loads, row[8:10]), row[10])  # type: ignore[call-arg]
+        for row in database.execute(sql, (*values, limit))
+    ]
+
+
+def find_run(database: Database, name: int | str) -> Run:
+    """The run of this number, or else the newest whose identifier or commit begins so."""
+    for where in (
+        "CAST(id AS TEXT) = ?1",
+        "identifier = ?1",
+        "length(?1) >= 7 AND (instr(identifier, ?1) = 1 OR instr(git_commit, ?1) = 1)",
+    ):
+        if found := list_runs(database, where, (str(name),), 1):
+            return found[0]
+    raise InputError(f"{database.path} holds no run {name!r}. List them with: calibrate history")
+
+
+def delete_runs(database: Database, ids: list[int]) -> None:
+    """Remove runs and all that belongs to them. Replies stay, since they were paid for."""
+    cases = "SELECT id FROM test_cases WHERE test_run_id = ?"
+    traces = f"SELECT id FROM traces WHERE test_case_id IN ({cases})"
+    with database.transaction():
+        for rows in (
+            f"spans WHERE trace_id IN ({traces})",
+            f"traces WHERE test_case_id IN ({cases})",
+            f"metric_data WHERE test_case_id IN ({cases})",
+            "test_cases WHERE test_run_id = ?",
+            "calibrations WHERE test_run_id = ?",
+            "test_runs WHERE id = ?",
+        ):
+            database.execute_many(f"DELETE FROM {rows}", [(run,) for run in ids])
+        database.execute(
+            "DELETE FROM dataset_items WHERE id NOT IN (SELECT item_id FROM test_cases)"
+        )
+    database.execute("VACUUM")

@@ -1,0 +1,57 @@
+"""What is being recorded right now. Every pytest run imports this, so it stays small."""
+
+from __future__ import annotations
+
+import time
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from calibrate.tracing.spans import Span
+
+
+class Trace:
+    """The spans of one test or one case. It has none until something observed is called."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.started_at = time.time()
+        self.spans: list[Span] = []
+        """In the order in which they began. The first is the root."""
+        self.calls: list[Span] = []
+        """The outermost observed calls that no assertion has covered yet."""
+        self.closed = False
+
+
+class RunningTest(Trace):
+    """A pytest test: what it has asserted, and what the command line asks of its assertions."""
+
+    def __init__(self, name: str, repeat: int, options: Any) -> None:
+        super().__init__(name)
+        self.repeat, self.options = repeat, options
+        self.covered: list[Span] = []
+        """The calls that the last assertion covered."""
+        self.assertions: list[Any] = []
+        self.judges: list[Any] = []
+        self.unit: dict[str, Any] | None = None
+        """The arguments that `llm_unit` records."""
+        self.reports: list[Any] = []
+
+
+place: ContextVar[tuple[Trace, Span | None] | None] = ContextVar("calibrate.place", default=None)
+"""The trace and the span that the running code is inside."""
+
+ambient: Trace | None = None
+"""The trace for code with no `place`: a new thread inherits no context, nor does a shared loop."""
+
+test: RunningTest | None = None
+
+strays = 0
+"""Calls of components that have metrics, made where nothing was recording."""
+
+
+def recording() -> tuple[Trace, Span | None] | None:
+    """Where a new span would go, if anywhere."""
+    if (here := place.get()) is not None and not here[0].closed:
+        return here
+    return None if ambient is None or ambient.closed else (ambient, None)
