@@ -1,0 +1,32 @@
+"""`--html FILE`, for every command that has a report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from calibrate.cli import output
+from calibrate.report.target import check_path
+
+if TYPE_CHECKING:
+    from calibrate.api.judges import Judge
+
+
+def _checked(path: Path | None) -> Path | None:
+    return path and check_path(path)
+
+
+Html = Annotated[
+    Path | None,
+    Option("--html", metavar="FILE", callback=_checked, help="Save the report as one HTML page."),
+]
+
+
+def save_html(path: Path | None, result: object, judges: Sequence["Judge"] = ()) -> None:
+    """Write the report, if one was asked for."""
+    if path is not None:
+        from calibrate.api.report import write_report
+
+        write_report(result, path, judges)
+        output.note(f"Report: {path}")
