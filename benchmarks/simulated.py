@@ -48,7 +48,9 @@ class Judge:
 
     def kappa(self):
         """The true quadratic kappa against an annotator; on two levels, Cohen's."""
-        joint = self._annotator().T @ (np.array(self.shares)[:, None] * (_WEIGHTS @ self._chances()))
+        joint = self._annotator().T @ (
+            np.array(self.shares)[:, None] * (_WEIGHTS @ self._chances())
+        )
         gap = np.subtract.outer(*[np.arange(len(joint))] * 2) ** 2
         return 1 - (joint * gap).sum() / (joint.sum(axis=1) @ gap @ joint.sum(axis=0))
 

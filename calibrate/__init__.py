@@ -10,9 +10,13 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from calibrate.api.agree import agree as agree
+    from calibrate.api.compare import compare as compare
+    from calibrate.api.gate import gate as gate
+    from calibrate.api.gate import gate_async as gate_async
     from calibrate.api.judges import load_judge as load_judge
     from calibrate.api.run import calibrate_judge as calibrate_judge
     from calibrate.api.run import calibrate_judge_async as calibrate_judge_async
+    from calibrate.calibration.gate import Gate as Gate
     from calibrate.calibration.result import Calibration as Calibration
     from calibrate.core.ask import Ask as Ask
     from calibrate.core.ask import Reply as Reply
@@ -26,14 +30,20 @@ if TYPE_CHECKING:
     from calibrate.core.ratings import Ratings as Ratings
     from calibrate.core.scale import Scale as Scale
     from calibrate.core.score import Score as Score
+    from calibrate.data.dataset import Dataset as Dataset
+    from calibrate.metrics.base import JudgedMetric as JudgedMetric
     from calibrate.metrics.base import Metric as Metric
+    from calibrate.metrics.function import metric as metric
     from calibrate.metrics.rubric import Rubric as Rubric
     from calibrate.models.base import JudgeModel as JudgeModel
 
 _EXPORTS = {
     "api.agree": ["agree"],
+    "api.compare": ["compare"],
+    "api.gate": ["gate", "gate_async"],
     "api.judges": ["load_judge"],
     "api.run": ["calibrate_judge", "calibrate_judge_async"],
+    "calibration.gate": ["Gate"],
     "calibration.result": ["Calibration"],
     "core.ask": ["Ask", "Reply", "Request"],
     "core.case": ["Case", "ToolCall", "Turn"],
@@ -41,7 +51,9 @@ _EXPORTS = {
     "core.ratings": ["Ratings"],
     "core.scale": ["Scale"],
     "core.score": ["Score"],
-    "metrics.base": ["Metric"],
+    "data.dataset": ["Dataset"],
+    "metrics.base": ["JudgedMetric", "Metric"],
+    "metrics.function": ["metric"],
     "metrics.rubric": ["Rubric"],
     "models.base": ["JudgeModel"],
 }

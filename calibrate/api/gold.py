@@ -12,7 +12,7 @@ from calibrate.calibration.reference import Reference
 from calibrate.core.case import Case
 from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing
-from calibrate.core.scale import Scale, canonical, number
+from calibrate.core.scale import ANSWERS, Scale, canonical, number
 from calibrate.data.cases import CaseSet, read_cases
 from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.layout import Layout, Overrides
@@ -55,6 +55,8 @@ def load_gold(
     ((criterion_found, sheet),) = parts.items()
     ratings = read_labels(sheet, _scale(metric, sheet, scale, pass_label))
     notes = column_notes(sheet, "labels")
+    if metric.detects_harm and ratings.scale.kind == "binary" and not ratings.scale.pass_label:
+        _require_grades(metric, sheet)
 
     known = {case.id for case in case_set.cases}
     labelled = set(ratings.case.take(ratings.valid).counts())
@@ -126,6 +128,15 @@ def _scale(metric: Metric, sheet: Sheet, spec: str | Scale | None, pass_label: s
             "With two classes, name the good one as pass_label; otherwise give the metric a scale."
         )
     return scale
+
+
+def _require_grades(metric: Metric, sheet: Sheet) -> None:
+    answers = {word for pair in ANSWERS for word in pair}
+    if unclear := [label for label in sheet.label.counts() if canonical(label) in answers]:
+        raise InputError(
+            f"{metric.name} detects harm, so the labels {listing(unclear)} in {sheet.source} could "
+            'be read either way. Name the good one, as in pass_label = "no".'
+        )
 
 
 def _pass_or_fail(sheet: Sheet, scale: Scale) -> bool:

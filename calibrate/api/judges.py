@@ -1,8 +1,9 @@
 """The judges of calibrate.toml, ready to run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from calibrate.api.gold import Gold, load_gold
 from calibrate.core.errors import InputError
@@ -18,6 +19,11 @@ class Judge:
     project: Project
     config: JudgeConfig
     metric: Metric
+
+    def with_settings(self, **settings: Any) -> "Judge":
+        """The judge, with those settings of a run, such as `repeats`, that are not None."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        return replace(self, config=self.config.model_copy(update=given))
 
     def gold(self, *, unlabelled: bool = False, limit: int | None = None) -> Gold:
         config = self.config

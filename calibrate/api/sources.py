@@ -25,8 +25,7 @@ async def calibrations(
             # The store has the judge's reasons, which the lock leaves out.
             await samples.recall([*samples.scores, *samples.missing(repeats)])
             if calls or not judge.metric.models:
-                await samples.draw(samples.missing(repeats))
-                samples.sampler.finish()
+                await samples.complete(repeats)
         if not samples.scores:
             raise InputError(f"{name} has no stored verdicts as it now stands. Run: calibrate run")
         results[at] = samples.result(gold)

@@ -8,6 +8,7 @@ import numpy as np
 
 from calibrate.calibration.result import Calibration
 from calibrate.core.errors import InputError, unknown
+from calibrate.core.scale import Scale
 from calibrate.stats.regression import TOLERANCE
 from calibrate.stats.shares import nearest_level, totals
 
@@ -35,7 +36,10 @@ class Limits:
     """Whether a pass that rests on noise or on too few labels is inconclusive instead."""
 
     def __post_init__(self) -> None:
-        shares = {"max_unstable_share": self.max_unstable_share, "max_flip_rate": self.max_flip_rate}
+        shares = {
+            "max_unstable_share": self.max_unstable_share,
+            "max_flip_rate": self.max_flip_rate,
+        }
         ranges = [("min_kappa", self.min_kappa, -1, 1), ("max_drop", self.max_drop, 0, 2)]
         ranges += [(name, share, 0, 1) for name, share in shares.items() if share is not None]
         ranges += [("min_recall", share, 0, 1) for share in self.min_recall.values()]
@@ -63,6 +67,11 @@ class Limits:
         """Whether there is more to check than the two rules that early stopping predicts."""
         return self != Limits(min_kappa=self.min_kappa, max_drop=self.max_drop)
 
+    def check_classes(self, scale: Scale) -> None:
+        for label in self.min_recall:
+            if scale.value(label) is None:
+                raise unknown("class", label, scale.levels, "min_recall")
+
     def objections(self, result: Calibration) -> Iterator[Objection]:
         """What the optional limits have against a result."""
         yield from self._jitter(result)
@@ -87,14 +96,12 @@ def _frozen(result: Calibration) -> bool:
 
 
 def _recall(result: Calibration, label: str, least: float) -> Iterator[Objection]:
-    if (level := result.scale.value(label)) is None:
-        raise unknown("class", label, result.scale.levels, "min_recall")
-    humans, calls = result.reference.shares, result.calls
+    level, humans, calls = result.scale.value(label), result.reference.shares, result.calls
     real, said = (
         totals(side.case, side.share * (nearest_level(side.value) == level), result.cases)
         for side in (humans, calls)
     )
-    real = real * result.reference.case_weights
+    real = real * result.reference.design.weights(result.cases)
     if not real.any():
         yield Objection("recall", "inconclusive", f"min_recall: no case is labelled {label!r}.")
         return

@@ -14,6 +14,9 @@ Model = Annotated[
     str | None,
     Option("--model", metavar="MODEL", help="Use openai:NAME, anthropic:NAME or local:NAME."),
 ]
+Against = Annotated[
+    str | None, Option(metavar="GIT_REF", help="Take the baseline and limits from this ref.")
+]
 BaseUrl = Annotated[
     str | None, Option(metavar="URL", help="Call this compatible server. It is sent no key.")
 ]

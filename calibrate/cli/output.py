@@ -2,11 +2,14 @@
 
 import sys
 from contextlib import AbstractContextManager, redirect_stdout
+from pathlib import Path
 from typing import NoReturn, TextIO
 
+from calibrate.core.errors import InputError
 from calibrate.report.text import printable
 
 FAILED, BAD_INPUT, INCONCLUSIVE = 1, 2, 3
+EXIT_CODES = {"pass": 0, "fail": FAILED, "inconclusive": INCONCLUSIVE}
 
 
 def show(text: str) -> None:
@@ -15,6 +18,21 @@ def show(text: str) -> None:
 
 def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
+
+
+def check_target(path: Path | None, option: str, *suffixes: str) -> None:
+    """Refuse, before any call is paid for, a file that could not be saved or is of another kind."""
+    if path is not None and (path.suffix.lower() not in suffixes or path.is_dir()):
+        raise InputError(f"{option} {path}: name a {suffixes[0]} file.")
+
+
+def save(path: Path, text: str, *, append: bool = False) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a" if append else "w", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
 
 
 def only_results() -> AbstractContextManager[TextIO]:

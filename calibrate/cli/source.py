@@ -69,6 +69,10 @@ class Source(Reading):
                     "A judge in calibrate.toml takes its settings from there."
                 )
 
+    def refuse_live_options(self, **given: object) -> None:
+        for name in (name for name, value in given.items() if value):
+            raise InputError(f"--{name.replace('_', '-')} does not apply to recorded verdicts.")
+
     def judges(
         self, names: Sequence[str] | None, model: str | None = None, base_url: str | None = None
     ) -> list["Judge"]:

@@ -33,6 +33,9 @@ class Ratings:
     score: Floats | None = None
     """The finer score from which a pass or fail was cut, if there was one."""
     threshold: float | None = None
+    uncut: Floats | None = None
+    """On an ordinal scale, the rating before `cuts` moved it."""
+    cuts: Sequence[float] | None = None
 
     @classmethod
     def from_scores(
@@ -55,7 +58,6 @@ class Ratings:
             value = cut(raw, threshold)
         else:
             value = np.array([_value_on(scale, score) for score in scores], np.float64)
-            value = value if cuts is None else recut(value, cuts, scale)
         finer = scale.kind == "binary" and bool(((raw > 0) & (raw < 1)).any())
         problems = (
             score.problem or ("off_scale" if lost else "")
@@ -67,11 +69,13 @@ class Ratings:
             rater=Column.constant(judge, len(rows)),
             repeat=Column.of(row[1] for row in rows).map(str),
             order=Column.of(row[2] for row in rows),
-            value=value,
+            value=value if cuts is None else recut(value, cuts, scale),
             problem=Column.of(problems),
             reason=Column.of(score.reason for score in scores),
             score=raw if finer else None,
             threshold=threshold if finer else None,
+            uncut=None if cuts is None else value,
+            cuts=cuts,
         )
 
     def __len__(self) -> int:
@@ -91,6 +95,14 @@ class Ratings:
             elif isinstance(column, np.ndarray):
                 taken[field.name] = column[rows]
         return replace(self, **taken)
+
+    def on(self, scale: Scale) -> "Ratings":
+        """The same labels on another scale, where any that it lacks is an error."""
+        if scale == self.scale or scale.kind == self.scale.kind == "binary":
+            return replace(self, scale=scale)
+        distinct, which = np.unique(self.value, return_inverse=True)
+        moved = [None if np.isnan(v) else scale.value(self.scale.label(v)) for v in distinct]
+        return replace(self, scale=scale, value=np.array(moved, np.float64)[which])
 
     def label(self, row: int | np.intp) -> str | None:
         """A row's label, or None where it has no valid one."""

@@ -174,6 +174,13 @@ class Scale:
             return 0.5
         return float(value == (good or 0))
 
+    def widened(self, other: "Scale") -> "Scale":
+        """This scale, with any named classes that only `other` has put after its own."""
+        extra = tuple(level for level in other.levels if self.value(level) is None)
+        if not extra or other.kind != "nominal" or self.kind == "ordinal":
+            return self
+        return replace(self, kind="nominal", levels=self.levels + extra)
+
     def __str__(self) -> str:
         if self.kind in ("binary", "pairwise"):
             return self.kind

@@ -127,18 +127,18 @@ class Project:
         return self.root / Path(relative.replace("\\", "/")).expanduser()
 
 
-def find_config() -> Path | None:
-    here = Path.cwd()
+def find_config(start: Path | None = None) -> Path | None:
+    here = start or Path.cwd()
     for depth, folder in enumerate([here, *here.parents]):
         if (folder / FILE).is_file():
-            return Path(*[".."] * depth, FILE)
+            return folder / FILE if start else Path(*[".."] * depth, FILE)
     return None
 
 
-def default_root() -> Path:
-    """Where the store goes: beside the nearest calibrate.toml, or else here."""
-    found = find_config()
-    return Path.cwd() if found is None else found.resolve().parent
+def default_root(start: Path | None = None) -> Path:
+    """Where the store goes: beside the nearest calibrate.toml, or else at `start`, or here."""
+    found = find_config(start)
+    return (start or Path.cwd()) if found is None else found.resolve().parent
 
 
 def invalid(error: ValidationError, where: str, key: str = "") -> InputError:

@@ -3,7 +3,7 @@
 from calibrate.core.digest import digest
 from calibrate.metrics.base import Metric
 
-_READING = ("parser", "pass_label")
+_READING = ("parser", "pass_label", "threshold", "combine")
 
 
 def fingerprint(metric: Metric) -> str | None:
@@ -15,6 +15,10 @@ def fingerprint(metric: Metric) -> str | None:
 def reply_scope(metric: Metric) -> str | None:
     """What a judge's replies are filed under: its fingerprint, less how a reply is read."""
     definition = metric.definition()
-    if definition is None:
-        return None
-    return digest({key: value for key, value in definition.items() if key not in _READING})
+    return None if definition is None else digest(_asking(definition))
+
+
+def _asking(definition: object) -> object:
+    if isinstance(definition, dict):
+        return {key: _asking(item) for key, item in definition.items() if key not in _READING}
+    return list(map(_asking, definition)) if isinstance(definition, list) else definition

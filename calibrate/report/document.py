@@ -19,9 +19,9 @@ MOST_CASES = 20
 Json = dict[str, Any]
 
 
-def document(judges: Iterable[Json]) -> str:
+def document(judges: Iterable[Json], **more: object) -> str:
     """Strict JSON: an undefined figure is null."""
-    whole = {"schema_version": SCHEMA_VERSION, "judges": list(judges)}
+    whole = {"schema_version": SCHEMA_VERSION, **more, "judges": list(judges)}
     return json.dumps(whole, indent=2, allow_nan=False)
 
 

@@ -38,7 +38,8 @@ class Forecast:
         max_errors: float,
     ) -> None:
         self.verdict: Literal["pass", "fail"] | None = None
-        self.kappa = self.drop = self.allowed = math.nan
+        self.kappa, self.noise = math.nan, 0.0
+        self.drop: float | None = None
         self._distance, self._repeats = distance, repeats
         self._min_kappa, self._max_drop, self._max_errors = min_kappa, max_drop, max_errors
         self._left, self._right = reference.expect(distance.left), distance.right(distance.levels)
@@ -56,7 +57,7 @@ class Forecast:
         self._began_quiet = self._quiet.copy()
         self._quiet_calls = np.zeros(size)
         self._turned_to = np.full(size, -1)
-        self._worth = 1 / np.bincount(self._kind)[self._kind]
+        self._worth: Floats = 1 / np.bincount(self._kind)[self._kind]
         self._luck = np.random.default_rng(0).exponential(size=size)
 
     def next_cases(self) -> Ints:
@@ -89,7 +90,9 @@ class Forecast:
         home = np.eye(len(self._right))[self._home]
         expected[self._quiet] = (flips + home * (1 - flips.sum(axis=1))[:, None])[self._quiet]
         final = np.maximum(valid + left, 1)
-        completed = (self._new + np.where(valid + left, left, 1)[:, None] * expected) / final[:, None]
+        completed = (self._new + np.where(valid + left, left, 1)[:, None] * expected) / final[
+            :, None
+        ]
         silent = (valid == 0) & (self._made > 0)
 
         rules = [(np.arange(len(valid)), self._min_kappa)]
@@ -123,7 +126,7 @@ class Forecast:
             if cases is rules[0][0]:
                 self.kappa = kappa
             else:
-                self.drop = bar + self.allowed - kappa
+                self.drop = bar + allowed_drop(self._max_drop, self.noise) - kappa
         if any(fails):
             return "fail"
         return "pass" if all(passes) and self._made.all() and self._few_errors(valid) else None
@@ -142,7 +145,9 @@ class Forecast:
         counted = [weight, self._quiet_calls[turned] == 1], [self._quiet_calls, valid > 0]
         evidence = np.concatenate([totals(cell, w, kinds * levels) for w in counted[0]])
         evidence = evidence.reshape(-1, levels) + 0.5 / (levels - 1)
-        tried = np.concatenate([totals(self._kind, w * self._began_quiet, kinds) for w in counted[1]])
+        tried = np.concatenate(
+            [totals(self._kind, w * self._began_quiet, kinds) for w in counted[1]]
+        )
         group = self._kind + kinds * (self._made == 0)
         flips = (evidence / (tried + 1)[:, None])[group]
         flips[np.arange(len(flips)), self._home] = 0
@@ -155,9 +160,9 @@ class Forecast:
         case = np.repeat(np.arange(len(paired)), len(levels))
         shares = Shares(case, np.tile(levels, len(paired)), completed[paired].ravel(), len(paired))
         runs = Run.of(self._baseline), Run(shares, final[paired])
-        self.allowed = allowed_drop(self._max_drop, repeat_noise(left, ones, *runs, self._distance))
+        self.noise = repeat_noise(left, ones, *runs, self._distance)
         before = Influence.of(left, self._baseline.expect(self._distance.right), ones)
-        return before.kappa - self.allowed
+        return before.kappa - allowed_drop(self._max_drop, self.noise)
 
     def _gains(self, table: Floats, cases: Ints) -> tuple[float, Floats]:
         """Kappa on `cases`, and what it gains from each level on each case."""

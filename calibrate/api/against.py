@@ -1,0 +1,91 @@
+"""The project at a git ref: its baselines, its limits, and its cases and labels."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from calibrate.api.gold import Gold
+from calibrate.api.judges import Judge
+from calibrate.calibration.edits import labels_of
+from calibrate.calibration.limits import Objection
+from calibrate.core.errors import listing
+from calibrate.data.files import read_text
+from calibrate.project.config import JudgeConfig, Project
+from calibrate.project.git import Revision
+from calibrate.project.lock import Lock
+from calibrate.report.text import count
+
+_READING = {"cases", "labels", "criterion", "columns", "encoding", "scale", "pass_label"}
+
+
+@dataclass(frozen=True)
+class Against:
+    revision: Revision
+    lock: Lock
+    judges: dict[str, JudgeConfig]
+
+    @classmethod
+    def load(cls, ref: str, project: Project) -> "Against":
+        revision = Revision.of(ref, project.root)
+        with TemporaryDirectory() as folder:
+            lock, config = (revision.export(f, Path(folder)) for f in (project.lock, project.path))
+            judges = config and Project.parse(read_text(config), Path(f"{ref}:{project.path.name}"))
+            locked = Lock.load(lock, f"{ref}:{project.lock.name}") if lock else Lock()
+        return cls(revision, locked, judges.judges if judges else {})
+
+    @property
+    def ref(self) -> str:
+        return self.revision.ref
+
+    def vanished(self, project: Project, lock: Lock) -> tuple[list[Objection], list[str]]:
+        """An objection for each judge that is gone, or a note if it was retired with a reason."""
+        objections, notes = [], []
+        for name in sorted(set(self.judges or self.lock.judges) - set(project.judges)):
+            if (retired := lock.retired.get(name)) and retired != self.lock.retired.get(name):
+                notes.append(f"{name} was retired on {retired['date']}: {retired['reason']}")
+                continue
+            message = (
+                f"This judge is gated at {self.ref}, and is gone from {project.path.name}. To "
+                f"retire it, run: calibrate accept {name} --force --reason TEXT"
+            )
+            objections.append(Objection(name, "inconclusive", message))
+        return objections, notes
+
+    def gold(self, judge: Judge) -> Gold | None:
+        """The judge's cases and labels as they were. None if nothing about them has changed."""
+        then, project = self.judges.get(judge.metric.name), judge.project
+        if then is None or then.cases is None:
+            return None
+        settings = then.model_dump(include=_READING)
+        with TemporaryDirectory() as folder:
+            same = settings == judge.config.model_dump(include=_READING)
+            for key in ("cases", "labels"):
+                if settings[key] and (path := project.file(settings[key])):
+                    # A file that git does not track can only be taken as it is now.
+                    copy = self.revision.export(path, Path(folder) / key) or path
+                    same = same and _contents(copy) == _contents(path)
+                    settings[key] = str(copy.resolve())
+            if same:
+                return None
+            return replace(judge, config=judge.config.model_copy(update=settings)).gold()
+
+
+def differences(then: Gold, now: Gold) -> list[str]:
+    """The cases that were removed, edited or relabelled. New ones can excuse nothing."""
+    texts, (old, new) = (
+        {case.id: case.content() for case in now.cases},
+        (labels_of(gold.reference) for gold in (then, now)),
+    )
+    kinds = {
+        "removed": [case.id for case in then.cases if case.id not in texts],
+        "edited": [c.id for c in then.cases if texts.get(c.id, c.content()) != c.content()],
+        "relabelled": [case for case, given in old.items() if new.get(case, given) != given],
+    }
+    return [
+        f"{count(len(ids), 'case')} {kind}: {listing(ids)}" for kind, ids in kinds.items() if ids
+    ]
+
+
+def _contents(path: Path) -> dict[Path, bytes]:
+    files = [path] if path.is_file() else (file for file in path.rglob("*") if file.is_file())
+    return {file.relative_to(path): file.read_bytes() for file in files}

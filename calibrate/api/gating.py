@@ -1,0 +1,241 @@
+"""One configured judge's way through the gate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from calibrate.api.against import Against, differences
+from calibrate.api.calibrations import record_calibration
+from calibrate.api.gold import Gold
+from calibrate.api.judges import Judge
+from calibrate.api.run import unready_first
+from calibrate.api.samples import Samples, locked_result
+from calibrate.api.waivers import standing_waiver
+from calibrate.calibration import early, rules
+from calibrate.calibration.change import Change
+from calibrate.calibration.edits import Edit, edits
+from calibrate.calibration.gate import Gate, Prediction
+from calibrate.calibration.limits import Limits, Objection
+from calibrate.calibration.result import Calibration
+from calibrate.core.column import Floats, Ints
+from calibrate.core.errors import InputError, MissingKeyError
+from calibrate.core.ratings import Ratings
+from calibrate.engine.session import Session
+from calibrate.project.lock import Lock, Locked
+
+
+@dataclass
+class Gating:
+    """A judge, its gold set and what it is held to. Making one checks the input; `run` calls."""
+
+    judge: Judge
+    gold: Gold
+    limits: Limits
+    repeats: int
+    working: Locked | None
+    """Its entry in the working tree's lock."""
+    against: Against | None
+
+    @classmethod
+    def of(cls, judge: Judge, lock: Lock, against: Against | None, **limits: Any) -> "Gating":
+        config, working = judge.config, lock.judges.get(judge.metric.name)
+        return cls(
+            judge, judge.gold(), Limits.of(config, **limits), config.repeats, working, against
+        )
+
+    def __post_init__(self) -> None:
+        metric, against, working = self.judge.metric, self.against, self.working
+        self.waiver = standing_waiver(working, metric, self.gold, self.limits)
+        self.baseline = against.lock.judges.get(metric.name) if against else working
+        if against and working and self.waiver:
+            replaced = [earlier["checksum"] for earlier in working.earlier]
+            if self.baseline is None or self.baseline.checksum in replaced:
+                self.baseline, self.against = working, None
+            elif self.baseline.checksum != working.checksum:
+                self.waiver = None  # the ref has moved on since the waiver was given
+        self.notes: list[str] = []
+        if self.against and (then := self.against.judges.get(metric.name)):
+            held = self.limits.stricter(Limits.of(then)), max(self.repeats, then.repeats)
+            if held != (self.limits, self.repeats):
+                self.notes.append(f"Held to the stricter limits of {self.against.ref}.")
+            self.limits, self.repeats = held
+        self.limits.check_classes(self.gold.reference.scale)
+
+    async def run(
+        self, session: Session, *, fresh: bool, full: bool, need_key: bool = False
+    ) -> tuple[Gate, Samples]:
+        """The verdict, and its samples. A call with no key is inconclusive, unless `need_key`."""
+        locks = [self.working, self.baseline]
+        samples = Samples(session, self.judge.metric, self.gold.cases, locks, fresh=fresh)
+        stopped, blocked = None, rules.unusable(samples.result(self.gold, {}))
+        try:
+            if blocked is None:
+                stopped = await self._measure(samples, full)
+        except MissingKeyError as error:
+            if need_key:
+                raise
+            missing = len(samples.missing(self.repeats))
+            message = (
+                f"The lock lacks {missing:,} of the verdicts, and {error} Or run "
+                "`calibrate accept` where there is a key, and commit calibrate.lock."
+            )
+            blocked = Objection(rules.EVIDENCE, "inconclusive", message)
+        gate = self._decide(samples, stopped, blocked)
+        if gate.verdict == "pass" and self.against:
+            gate = await self._on_earlier_gold(gate, samples, self.against)
+        return gate, samples
+
+    async def _measure(
+        self, samples: Samples, full: bool
+    ) -> tuple[Prediction, list[Objection]] | None:
+        await samples.recall(samples.missing(self.repeats))
+        if not (missing := samples.missing(self.repeats)):
+            samples.sampler.finish()
+            return None
+        gold, metric, stopped = self.gold, self.judge.metric, None
+        empty = samples.result(gold, {})
+        terms = empty, self._change(empty, gold), self.limits, self.repeats
+
+        async def call(cases: Ints, repeats: Ints) -> Floats:
+            jobs = [
+                (gold.reference.ids[c], r) for c, r in zip(cases, repeats.tolist(), strict=True)
+            ]
+            await samples.draw(jobs, advance)
+            drawn = [(*job, samples.scores[job]) for job in jobs]
+            values = Ratings.from_scores(
+                "", drawn, empty.scale, metric.threshold, metric.cuts
+            ).value
+            # A pair shown both ways has two verdicts a call; half a level ends the forecast.
+            return values if len(values) == len(jobs) else np.full(len(jobs), 0.5)
+
+        with samples.progress(len(missing)) as advance:
+            if not (full or samples.locked or self.waiver) and early.may_stop(*terms):
+                stopped = await early.run_until_clear(call, *terms)
+            if stopped is None:
+                await samples.draw(missing, advance)
+        samples.sampler.finish()
+        return stopped
+
+    def _decide(
+        self,
+        samples: Samples,
+        stopped: tuple[Prediction, list[Objection]] | None,
+        blocked: Objection | None,
+    ) -> Gate:
+        result = samples.result(self.gold)
+        change, edited = self._change(result, self.gold), self._edits(samples, result)
+        changed = bool(edited) or samples.fingerprint is None
+        if blocked:
+            found = [blocked]
+        elif stopped:
+            mixed = result.doubts if samples.sampler.usage.mixed_models else []
+            found = stopped[1] + [Objection(rules.EVIDENCE, "inconclusive", d) for d in mixed]
+        else:
+            found = rules.objections(result, change, self.limits, changed)
+        waived = self.waiver["rules"] if self.waiver else ()
+        return Gate(
+            result=result,
+            limits=self.limits,
+            objections=[objection for objection in found if objection.rule not in waived],
+            change=change,
+            edits=edited,
+            notes=[*self.notes, *self._provenance(samples, result, stopped is None)],
+            prediction=stopped and stopped[0],
+            waiver=self.waiver,
+        )
+
+    async def _on_earlier_gold(self, gate: Gate, samples: Samples, against: Against) -> Gate:
+        """A pass that the ref's own cases and labels would not give is inconclusive."""
+        try:
+            then = against.gold(self.judge)
+            if then is None or not (listed := "; ".join(differences(then, self.gold))):
+                return gate
+            result = await samples.on_other_cases(then, self.repeats, self.baseline)
+            change = self._change(result, then)
+            found = rules.objections(result, change, self.limits, changed=False)
+        except InputError as error:
+            listed = "the cases or labels changed"
+            found = [Objection("gold", "inconclusive", f"They cannot be read: {error}")]
+        # Labels that were too few to judge by are rightly added to, and excuse nothing.
+        found = [one for one in found if one.rule not in ("few_labels", "strict", rules.EVIDENCE)]
+        if not found:
+            return replace(gate, notes=[*gate.notes, f"Since {against.ref}: {listed}."])
+        message = (
+            f"It passes only because, since {against.ref}, {listed}. On that ref's cases and "
+            f"labels: {' '.join(one.message for one in found)}"
+        )
+        return replace(gate, objections=[Objection("gold", "inconclusive", message)])
+
+    def _change(self, result: Calibration, gold: Gold) -> Change | None:
+        if self.baseline is None:
+            return None
+        return Change(locked_result(self.baseline, result.name, gold), result)
+
+    def _edits(self, samples: Samples, result: Calibration) -> list[Edit]:
+        if (then := self.baseline) is None:
+            return []
+        metric, usage = self.judge.metric, samples.sampler.usage
+        before = {**then.generated, "threshold": then.threshold, "cuts": then.cuts}
+        after = {
+            **(samples.sampler.generated or then.generated),
+            "threshold": metric.threshold,
+            "cuts": metric.cuts and list(metric.cuts),
+        }
+        if then.fingerprint != samples.fingerprint:
+            before, after = (
+                {**(then.definition or {}), **before},
+                {**(result.definition or {}), **after},
+            )
+        for asked in then.models.keys() & usage.models.keys():
+            before[f"{asked} answered as"] = ", ".join(then.models[asked])
+            after[f"{asked} answered as"] = ", ".join(sorted(usage.models[asked]))
+        return list(edits(before, after))
+
+    def _provenance(self, samples: Samples, result: Calibration, complete: bool) -> list[str]:
+        """Where the baseline and the samples came from."""
+        if self.baseline is None:
+            if self.against:
+                return [
+                    f"{self.against.ref} has no lock for this judge, so only the floor applies."
+                ]
+            return ["No lock yet, so only the floor applies. Set a baseline: calibrate accept"]
+        notes, day = [], f"{datetime.fromtimestamp(samples.sampled_at, UTC):%Y-%m-%d}"
+        if samples.locked is not None:
+            same = samples.sampled_at == self.baseline.sampled_at
+            added = len({case for case, _ in samples.scores.keys() - samples.from_lock})
+            notes.append(
+                (
+                    f"Not re-measured: both sides are the samples of {day}"
+                    if same
+                    else f"The new samples are those in the working lock, of {day}"
+                )
+                + f", with new calls for {added:,} of the cases" * bool(added)
+                + ". --fresh measures again."
+            )
+        first = next(iter(self.baseline.earlier), None)
+        if (
+            first
+            and complete
+            and not samples.missing(self.repeats)
+            and result.kappa.value is not None
+        ):
+            notes.append(
+                f"Since the first acceptance, on {first['accepted']}, kappa has gone from "
+                f"{first['kappa']:.2f} to {result.kappa.value:.2f} "
+                f"({result.kappa.value - first['kappa']:+.2f})."
+            )
+        return notes
+
+
+async def run_all(gatings: Sequence[Gating], **how: bool) -> list[tuple[Gate, Samples]]:
+    done = {}
+    for at in unready_first([gating.judge for gating in gatings]):
+        judge = gatings[at].judge
+        async with Session(judge.project.root, judge.config.concurrency) as session:
+            done[at] = await gatings[at].run(session, **how)
+        gate = done[at][0]
+        record_calibration(gate.result, judge.project.root, gate.to_dict())
+    return [done[at] for at in range(len(gatings))]

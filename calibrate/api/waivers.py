@@ -1,0 +1,53 @@
+"""A forced acceptance, and the one change that it covers."""
+
+from dataclasses import asdict
+from typing import Any
+
+from calibrate.api.gold import Gold
+from calibrate.api.judges import Judge
+from calibrate.calibration.edits import labels_of
+from calibrate.calibration.gate import Gate
+from calibrate.calibration.limits import Limits
+from calibrate.core.digest import digest
+from calibrate.metrics.base import Metric
+from calibrate.project.fingerprint import fingerprint
+from calibrate.project.lock import Locked
+
+# These were objections to the old baseline. Against the new one they would be news.
+_SPENT = {"regression", "coverage", "gold"}
+
+
+def waive(gate: Gate, judge: Judge, gold: Gold, reason: str, date: str) -> dict[str, Any]:
+    """The waiver for all that stands against `gate`, and all that was waived already."""
+    before = gate.waiver or {"objections": [], "rules": []}
+    return {
+        "reason": reason,
+        "date": date,
+        "objections": [*before["objections"], *gate.reasons],
+        "rules": sorted({*before["rules"], *(one.rule for one in gate.objections)} - _SPENT),
+        "change": _change(judge.metric, gold, Limits.of(judge.config)),
+    }
+
+
+def standing_waiver(
+    locked: Locked | None, metric: Metric, gold: Gold, limits: Limits
+) -> dict[str, Any] | None:
+    """The entry's waiver, if the judge, its limits, cases and labels are as they were then."""
+    waiver = locked.waiver if locked else None
+    return waiver if waiver and waiver["change"] == _change(metric, gold, limits) else None
+
+
+def _change(metric: Metric, gold: Gold, limits: Limits) -> str:
+    cases = {case.id: case.hash(metric.reads) for case in gold.cases}
+    # An unset limit is left out, so that a release which adds one voids no waiver.
+    bounds = {k: v for k, v in asdict(limits).items() if v not in (None, {}) and k != "strict"}
+    return digest(
+        [
+            fingerprint(metric),
+            metric.threshold,
+            metric.cuts,
+            bounds,
+            cases,
+            labels_of(gold.reference),
+        ]
+    )

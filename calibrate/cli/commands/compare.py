@@ -1,0 +1,66 @@
+"""`calibrate compare`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from typer import BadParameter, Exit, Option
+
+from calibrate.cli import options, output
+from calibrate.cli.source import Source
+
+
+def compare(
+    names: options.Judges = None,
+    *,
+    model: Annotated[
+        list[str] | None,
+        Option("--model", metavar="MODEL", help="Also try each judge on this model. Repeatable."),
+    ] = None,
+    base_url: options.BaseUrl = None,
+    repeats: options.Repeats = None,
+    cost: Annotated[
+        list[str] | None,
+        Option(metavar="NAME=DOLLARS", help="A judge's cost for 1,000 verdicts. Repeatable."),
+    ] = None,
+    margin: Annotated[
+        float, Option(metavar="D", help="The loss of kappa that would matter to you.")
+    ] = 0.05,
+    source: Source,
+    as_json: options.Json = False,
+) -> None:
+    """Rank judges, models or prompts, and name the cheapest that is not shown to be worse."""
+    from calibrate.api.compare import compare
+    from calibrate.api.sources import calibrations
+    from calibrate.engine.sync import run_sync
+    from calibrate.report.comparison import contender_entry
+    from calibrate.report.document import document
+
+    try:
+        costs = {pair.rpartition("=")[0]: float(pair.rpartition("=")[2]) for pair in cost or ()}
+    except ValueError:
+        raise BadParameter("write NAME=DOLLARS, as in gpt-4=1.20", param_hint="--cost") from None
+    if source.recorded:
+        source.refuse_live_options(model=model, base_url=base_url, repeats=repeats)
+        results = source.results(names)
+    else:
+        judges = source.judges(names)
+        for other in dict.fromkeys(model or ()):
+            swapped = source.judges(names, other, base_url)
+            judges += [judge for judge in swapped if judge.config not in [j.config for j in judges]]
+        judges = [judge.with_settings(repeats=repeats) for judge in judges]
+        if len(judges) < 2:
+            compare()
+        with output.only_results():
+            results = run_sync(calibrations(judges, calls=True))
+        results = [
+            replace(result, name=f"{result.name} ({judge.config.model})") if model else result
+            for judge, result in zip(judges, results, strict=True)
+        ]
+    found = compare(results, costs=costs, margin=margin)
+    if as_json:
+        entries = [contender_entry(one) for each in found for one in each.ranking]
+        output.show(document(entries, comparisons=[each.to_dict() for each in found]))
+    else:
+        output.show(repr(found))
+    if any(each.best is None for each in found):
+        raise Exit(output.INCONCLUSIVE)
