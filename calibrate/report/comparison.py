@@ -6,6 +6,7 @@ from typing import Any
 from calibrate.calibration.compare import Comparison, Contender
 from calibrate.report.document import judge_entry
 from calibrate.report.notes import label_notes
+from calibrate.report.terminal import FLOOR
 from calibrate.report.text import clip, count, dollars, figure, indent, table
 
 HEADER = ("judge", "kappa", "against the best", "unstable", "per 1,000", "latency", "")
@@ -26,6 +27,17 @@ def recommendation(comparison: Comparison) -> list[str]:
         return ["No judge can be ranked: each has too many errors, or kappa is undefined."]
     if len(comparison.ranking) == 1:
         return [f"No other judge has the same cases and labels as {_names([best])}."]
+    if (best.result.kappa.value or 0) < FLOOR:
+        return [
+            f"None is good enough: the best, {_names([best])}, is below kappa {FLOOR:.2f}.",
+            *[f"Not shown to be worse: {_names(level[1:])}."] * (len(level) > 1),
+            *(
+                [f"The cheapest of these is {_names([cheapest])}."]
+                if cheapest and level[1:]
+                else []
+            ),
+            *_too_few(comparison),
+        ]
     if len(level) == 1:
         return [f"Use {_names([best])}: no other judge is shown to match it."]
     if cheapest is None:
@@ -40,15 +52,23 @@ def recommendation(comparison: Comparison) -> list[str]:
         lines = [f"Use {_names([cheapest])}: {why}."]
         if unpriced := [one for one in level if one.usd_per_1000 is None]:
             lines.append(f"That leaves out {_names(unpriced)}, of unknown cost (see --cost).")
-    if doubtful := [one for one in comparison.undecided if cheapest in (None, one, best)]:
-        one = doubtful[0]
-        needed, low = comparison.labels_needed(one), one.difference and one.difference.low
-        lines.append(
-            f"The labels are too few to tell {_names([one])} from the best"
-            + (f": it could be worse by {-low:.2f}" if low else "")
-            + (f". About {needed:,} labelled cases would settle it." if needed else ".")
-        )
-    return lines
+    return lines + _too_few(comparison)
+
+
+def _too_few(comparison: Comparison) -> list[str]:
+    """Of the judge that is recommended, or else of the runner-up."""
+    doubtful, cheapest = comparison.undecided, comparison.cheapest
+    if cheapest is not None and cheapest is not comparison.best:
+        doubtful = [one for one in doubtful if one is cheapest]
+    if not doubtful:
+        return []
+    one = doubtful[0]
+    needed, low = comparison.labels_needed(one), one.difference and one.difference.low
+    return [
+        f"The labels are too few to tell {_names([one])} from the best"
+        + (f": it could be worse by {-low:.2f}" if low else "")
+        + (f". About {needed:,} labelled cases would settle it." if needed else ".")
+    ]
 
 
 def row(one: Contender) -> list[str]:

@@ -18,7 +18,7 @@ def clip(text: str, most: int = 160) -> str:
 
 
 def figure(value: float | None, spec: str = ".2f") -> str:
-    return "-" if value is None else format(value, spec)
+    return "-" if value is None else format(value, f"z{spec}")
 
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
@@ -28,7 +28,7 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 def dollars(amount: float | None) -> str:
     if amount is None:
         return "cost unknown"
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.4f}"
+    return f"${amount:,.2f}" if amount >= 0.1 or round(amount, 2) == amount else f"${amount:.4f}"
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> list[str]:

@@ -58,11 +58,12 @@ class Forecast:
         self._quiet_calls = np.zeros(size)
         self._turned_to = np.full(size, -1)
         self._worth: Floats = 1 / np.bincount(self._kind)[self._kind]
-        self._luck = np.random.default_rng(0).exponential(size=size)
+        self._luck = np.random.default_rng(0).exponential(size=len(self._kind))
 
     def next_cases(self) -> Ints:
         """The cases to call once more. Empty when every call has been made."""
-        waiting, worth = np.flatnonzero(self._made < self._repeats), self._worth
+        waiting: Ints = np.flatnonzero(self._made < self._repeats)
+        worth = self._worth
         if not self._made.all():  # at random within a kind, since these stand for the others
             waiting, worth = np.flatnonzero(self._made == 0), np.sqrt(worth) / self._luck
         step = math.ceil(len(self._made) / CHECKS_A_ROUND)
