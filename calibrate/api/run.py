@@ -1,9 +1,12 @@
 """Calibrating a live judge."""
 
-from collections.abc import Callable, Sequence
+import asyncio
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from calibrate.api.calibrations import record_calibration
 from calibrate.api.gold import Gold, load_gold
 from calibrate.api.judges import Judge
 from calibrate.calibration.result import Calibration
@@ -13,12 +16,16 @@ from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.usage import Usage
 from calibrate.data.layout import Overrides
+from calibrate.engine.forecast import Forecast, Rehearsal
+from calibrate.engine.options import RunOptions
 from calibrate.engine.sampler import Sampler, Scores
 from calibrate.engine.session import Session
 from calibrate.engine.sync import synchronous
 from calibrate.metrics import FunctionMetric, Metric
 from calibrate.project.config import default_root
 from calibrate.report.progress import progress
+
+T = TypeVar("T")
 
 MAX_REPEATS = 1000
 
@@ -38,6 +45,10 @@ async def calibrate_judge_async(
     limit: int | None = None,
     concurrency: int | None = None,
     fresh: bool = False,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+    batch: bool = False,
+    scheduler: str | None = None,
     root: str | Path | None = None,
     show_progress: bool = True,
 ) -> Calibration:
@@ -49,7 +60,11 @@ async def calibrate_judge_async(
 
     Replies are stored under `root` (by default beside calibrate.toml, or here) and reused, so
     an interrupted run resumes and a repeated one is free. `fresh` draws new samples.
+
+    At `max_cost` (US dollars) or `max_calls` the run stops, and what is left counts as errors.
+    `batch` calls through the provider's batch API, and `scheduler` names a Dask scheduler.
     """
+    options = RunOptions(max_cost=max_cost, max_calls=max_calls, batch=batch, scheduler=scheduler)
     if not isinstance(judge, Metric):
         if not callable(judge):
             raise InputError(f"judge must be a metric or a function; got {judge!r:.60}.")
@@ -66,8 +81,11 @@ async def calibrate_judge_async(
         unlabelled=unlabelled,
         limit=limit,
     )
-    async with Session(default_root() if root is None else Path(root), concurrency) as session:
-        return await measure(session, judge, gold, repeats, fresh, show_progress)
+    folder = default_root() if root is None else Path(root)
+    async with Session(folder, concurrency, options) as session:
+        result = await measure(session, judge, gold, repeats, fresh, show_progress)
+    record_calibration(result, folder)
+    return result
 
 
 calibrate_judge = synchronous(calibrate_judge_async)
@@ -81,41 +99,90 @@ async def run_judges(
     fresh: bool = False,
     unlabelled: bool = False,
     limit: int | None = None,
+    options: RunOptions | None = None,
 ) -> list[Calibration]:
     """Calibrate a project's judges. Bad input or a missing key for any stops all, unpaid."""
+    options = options or RunOptions()
+    options.check(judge.metric for judge in judges)
+    for judge in judges:
+        judge.metric.check()
     golds = [judge.gold(unlabelled=unlabelled, limit=limit) for judge in judges]
-    results = {}
-    for at in unready_first(judges):
-        judge, config = judges[at], judges[at].config
-        async with Session(judge.project.root, concurrency or config.concurrency) as session:
-            times = repeats or config.repeats
-            results[at] = await measure(session, judge.metric, golds[at], times, fresh, True)
-    return [results[at] for at in range(len(judges))]
+    times = [_checked(repeats or judge.config.repeats) for judge in judges]
+
+    async def one(at: int) -> Calibration:
+        judge = judges[at]
+        width = concurrency or judge.config.concurrency
+        async with Session(judge.project.root, width, options) as session:
+            result = await measure(session, judge.metric, golds[at], times[at], fresh, True)
+        record_calibration(result, judge.project.root)
+        return result
+
+    return await each_judge(judges, one, options)
+
+
+async def each_judge(
+    judges: Sequence[Judge], work: Callable[[int], Coroutine[Any, Any, T]], options: RunOptions
+) -> list[T]:
+    """`work` for each judge's position: in turn, or in batches all at once, as each takes hours."""
+    order = unready_first(judges)
+    alone = [at for at in order if not (options.batch and _ready(judges[at]))]
+    results = {at: await work(at) for at in alone}
+    tasks = {at: asyncio.create_task(work(at)) for at in order if at not in results}
+    try:
+        await asyncio.gather(*tasks.values())
+    finally:
+        for task in tasks.values():
+            task.cancel()
+        await asyncio.gather(*tasks.values(), return_exceptions=True)
+    return [results[at] if at in results else tasks[at].result() for at in range(len(judges))]
+
+
+async def forecast_judges(
+    judges: Sequence[Judge],
+    *,
+    repeats: int | None = None,
+    fresh: bool = False,
+    unlabelled: bool = False,
+    limit: int | None = None,
+    options: RunOptions | None = None,
+) -> list[Forecast]:
+    """What `run_judges` would send and cost, found with no call and no key."""
+    options = replace(options or RunOptions(), scheduler=None)
+    found = []
+    for judge in judges:
+        cases = judge.gold(unlabelled=unlabelled, limit=limit).cases
+        async with Session(judge.project.root, None, options) as session:
+            rehearsal = Rehearsal(session, judge.metric, fresh=fresh)
+            found.append(await rehearsal.run(cases, _checked(repeats or judge.config.repeats)))
+    return found
 
 
 def unready_first(judges: Sequence[Judge]) -> list[int]:
     """An order in which a judge with no key either needs no call or fails before any is paid."""
+    return sorted(range(len(judges)), key=lambda at: _ready(judges[at]))
 
-    def ready(at: int) -> bool:
-        try:
-            for model in judges[at].metric.models:
-                model.check()
-        except ProviderError:
-            return False
-        return True
 
-    return sorted(range(len(judges)), key=ready)
+def _ready(judge: Judge) -> bool:
+    try:
+        for model in judge.metric.models:
+            model.check()
+    except ProviderError:
+        return False
+    return True
+
+
+def _checked(repeats: int) -> int:
+    if not (isinstance(repeats, int) and 1 <= repeats <= MAX_REPEATS):
+        raise InputError(f"repeats runs from 1 to {MAX_REPEATS}; got {repeats!r}.")
+    return repeats
 
 
 async def measure(
     session: Session, metric: Metric, gold: Gold, repeats: int, fresh: bool, shown: bool
 ) -> Calibration:
-    if not (isinstance(repeats, int) and 1 <= repeats <= MAX_REPEATS):
-        raise InputError(f"repeats runs from 1 to {MAX_REPEATS}; got {repeats!r}.")
     sampler = Sampler(session, metric, fresh=fresh)
-    subjects = list(map(sampler.subject, gold.cases))
-    # Round by round, so that a provider has cached a prompt by the time it is sent again.
-    jobs = ((subject, repeat) for repeat in range(repeats) for subject in subjects)
+    jobs = sampler.jobs(gold.cases, _checked(repeats))
+    shown = shown and not session.options.batch  # a bar would stand still for hours
     with progress(metric.name, repeats * len(gold.cases), sampler.usage, shown) as advance:
         scores = await sampler.draw(jobs, advance)
     sampler.finish()

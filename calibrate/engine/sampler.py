@@ -1,22 +1,34 @@
 """One metric's samples: the engine's side of `Ask`."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
-from calibrate.core.ask import Ask, Reply, Request
+from calibrate.core.ask import Reply, Request
 from calibrate.core.case import Case
 from calibrate.core.digest import digest
-from calibrate.core.errors import CalibrateError, InputError, NoVerdictError, ProviderError
+from calibrate.core.errors import (
+    CalibrateError,
+    InputError,
+    NoVerdictError,
+    ProviderError,
+    TransientError,
+)
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
+from calibrate.engine.budget import OutOfBudgetError
+from calibrate.engine.call import Call
+from calibrate.engine.endpoint import Endpoint
 from calibrate.engine.session import Session
 from calibrate.metrics.base import Definition, Metric
-from calibrate.models.base import JudgeModel
+from calibrate.models.hosted import HostedModel
+from calibrate.models.secrets import without_keys
 from calibrate.project.fingerprint import reply_scope
-from calibrate.store.replies import Generation, Stored
+from calibrate.store.replies import Generation, Place, Stored
+from calibrate.tracing.spans import note_reply
 
 T = TypeVar("T")
 
@@ -24,7 +36,11 @@ Scores = dict[tuple[str, int], Score]
 """By a case's id and the repeat."""
 
 ASK_AGAIN = 2
+BLOCK = 1000
+"""How many cases have all their repeats before the next ones start."""
 _TRIAL_REPLIES = 20
+_REMEMBERED_IDS = 20_000
+_MOST_LOST = 0.05
 
 _INCOMPLETE = {
     "truncated": "the reply was cut off: raise the cap in params (max_completion_tokens for "
@@ -32,6 +48,7 @@ _INCOMPLETE = {
     "refused": "the model refused",
     "empty": "the reply was empty",
 }
+_whole = attrgetter(*Request.__slots__)
 
 
 class Subject(NamedTuple):
@@ -41,8 +58,8 @@ class Subject(NamedTuple):
     slot: str
 
 
-class _NotStored(BaseException):
-    """Ends a measurement that may make no call. No metric's `except Exception` catches it."""
+class NotStoredError(Exception):
+    """Ends a measurement that may make no call."""
 
 
 class Sampler:
@@ -63,9 +80,14 @@ class Sampler:
         reuse: bool = True,
         generated: Definition | None = None,
     ) -> None:
+        session.options.check([metric])
         self.session, self.metric, self.generated = session, metric, generated
         self.usage = Usage()
+        if session.options.batch and not reuse:  # only an unfinished run's rounds may be reused
+            purpose, fresh, reuse = f"{purpose} in batches", True, True
         self._reuse = reuse
+        for model in metric.models:
+            session.endpoint(model)  # so that the session knows how many jobs to start
         self._generation = self._once = None
         if metric.models and (scope := reply_scope(metric)) is not None:
             database = session.database
@@ -73,10 +95,9 @@ class Sampler:
             self._once = Generation(database, f"once/{scope}")
         self._completed: Metric | None = None
         self._completing = asyncio.Lock()
-        self._identities: dict[int, str] = {}
-        self._twins: Counter[str] = Counter()
-        self._replies = self._unreadable = 0
-        self._last_response: dict[str, str] = {}
+        self._twins: dict[int, int] = {}
+        self._replies = self._unreadable = self._lost = 0
+        self._responses: dict[tuple[str, str], None] = {}
 
     @property
     def sampled_at(self) -> float | None:
@@ -88,12 +109,26 @@ class Sampler:
         if self._generation is None:
             return Subject(case, "")
         text = case.hash(self.metric.reads)
-        self._twins[text] += 1
-        return Subject(case, f"{text}/{self._twins[text]}")
+        brief = int(text[:15], 16)  # a third of the memory of the text, over a million cases
+        twin = self._twins[brief] = self._twins.get(brief, 0) + 1
+        return Subject(case, f"{text}/{twin}")
+
+    def jobs(self, cases: Iterable[Case], repeats: int) -> Iterator[tuple[Subject, int]]:
+        """Every repeat of every case, in the cheapest order, taking cases a block at a time."""
+        shared = any(isinstance(m, HostedModel) and m.n > 1 for m in self.metric.models)
+        subjects = map(self.subject, cases)
+        # Round by round, so that a provider has cached a prompt by the time it is sent again.
+        while block := list(islice(subjects, 1 if shared else BLOCK)):
+            yield from ((subject, repeat) for repeat in range(repeats) for subject in block)
 
     async def measure(self, subject: Subject, repeat: int) -> Score:
         """One score. A failed measurement is a score with an error."""
-        return await self._measure(subject, repeat, calls=True)
+        try:
+            return await self._measure(subject, repeat, calls=True)
+        except OutOfBudgetError as cap:
+            self.usage.unmeasured += 1
+            self.usage.stopped_by = str(cap)
+            return Score.failed("budget", f"not measured: the run reached {cap}")
 
     async def recall(self, subject: Subject, repeat: int) -> Score | None:
         """The score that stored replies give, or None where it would take a call."""
@@ -101,7 +136,7 @@ class Sampler:
             return None
         try:
             return await self._measure(subject, repeat, calls=False)
-        except _NotStored:
+        except NotStoredError:
             return None
 
     async def draw(
@@ -119,21 +154,27 @@ class Sampler:
         return scores
 
     def finish(self) -> None:
-        """Say that the run is over, so that the next fresh one does not resume it."""
-        if self._generation is not None:
+        """Say that the run is over. The next fresh one then starts anew, unless this fell short."""
+        short = self.usage.unmeasured or self._lost > _MOST_LOST * self.usage.replies
+        if self._generation is not None and not short:
             self._generation.finish()
 
     async def _measure(self, subject: Subject, repeat: int, calls: bool) -> Score:
         metric = self._completed or await self._complete(calls)
-        ask = self._ask(self._generation, subject.slot, subject.case.id, repeat, calls)
+        ask = _Ask(self, Place(self._generation, subject.slot, subject.case.id, repeat), calls)
         try:
-            score = await metric.measure(subject.case, ask)
+            if self.session.cluster is None or metric.models:
+                score = await metric.measure(subject.case, ask)
+            else:
+                score = await self.session.cluster.measure(metric, subject.case)
         except NoVerdictError as error:
-            return Score.failed(error.kind, str(error))
+            score = Score.failed(error.kind, str(error))
         except CalibrateError:
             raise
         except Exception as error:
-            return Score.failed("exception", f"{type(error).__name__}: {error}")
+            ask.check()
+            score = Score.failed("exception", without_keys(f"{type(error).__name__}: {error}"))
+        ask.check()
         if not isinstance(score, Score):
             raise InputError(f"{metric.name}.measure must return a Score; got {score!r:.60}.")
         return score
@@ -141,67 +182,50 @@ class Sampler:
     async def _complete(self, calls: bool) -> Metric:
         async with self._completing:
             if self.generated is None:
+                self.session.check()
+                ask = _Ask(self, Place(self._once, "", "", 0), calls)
                 try:
-                    ask = self._ask(self._once, "", "", 0, calls)
                     self.generated = await self.metric.generate(ask)
-                except NoVerdictError as error:
-                    raise ProviderError(
-                        f"{self.metric.name} could not be set up: {error}"
-                    ) from None
+                except (CalibrateError, NotStoredError, OutOfBudgetError):
+                    raise
+                except Exception as error:
+                    said = without_keys(f"{self.metric.name} could not be set up: {error}")
+                    self.session.stop(failure := ProviderError(said))
+                    raise failure from None
             self._completed = self._completed or self.metric.completed(self.generated)
             return self._completed
 
-    def _ask(
-        self, generation: Generation | None, slot: str, case_id: str, repeat: int, calls: bool
-    ) -> Ask:
-        asked: Counter[str] = Counter()
-
-        async def ask(request: Request, read: Callable[[Reply], T], model: Any = None) -> T:
-            if (model := model or self.metric.judge_model) is None:
-                raise InputError(f"{self.metric.name} asks a model, so it must be a JudgedMetric.")
-            if id(model) not in self._identities:
-                self._identities[id(model)] = digest(model.identity())
-            whole = [getattr(request, field) for field in Request.__slots__]
-            question = digest([self._identities[id(model)], slot, whole], 32)
-            asked[question] += 1
-            key = f"{question}/{repeat}/{asked[question]}"
-            reuse = self._reuse or generation is self._once
-            for stored in generation.attempts(key) if generation and reuse else ():
+    async def _answer(
+        self, endpoint: Endpoint, call: Call, read: Callable[[Reply], T], calls: bool
+    ) -> T:
+        """What `read` makes of a stored reply, or else of a new one."""
+        generation, usage = call.place.generation, self.usage
+        if generation is not None and (self._reuse or generation is self._once):
+            for stored in generation.attempts(call.place.key):
                 with suppress(NoVerdictError):
                     value = _read(stored.reply, read)
-                    self._reused(stored, model.label, key)
+                    usage.from_store += 1
+                    oldest = usage.oldest_stored or stored.received_at
+                    usage.oldest_stored = min(stored.received_at, oldest)
+                    self._note(endpoint, call, stored, new=False)
                     return value
-            if not calls:
-                raise _NotStored
-            return await self._call(model, request, read, generation, key, case_id, repeat)
+        if not calls:
+            raise NotStoredError
+        return await self._call(endpoint, call, read)
 
-        return ask
-
-    def _reused(self, stored: Stored, model: str, key: str) -> None:
-        usage = self.usage
-        usage.from_store += 1
-        usage.oldest_stored = min(stored.received_at, usage.oldest_stored or stored.received_at)
-        self._note(stored, model, key)
-
-    async def _call(
-        self,
-        model: JudgeModel,
-        request: Request,
-        read: Callable[[Reply], T],
-        generation: Generation | None,
-        key: str,
-        case_id: str,
-        repeat: int,
-    ) -> T:
-        usage = self.usage
+    async def _call(self, endpoint: Endpoint, call: Call, read: Callable[[Reply], T]) -> T:
+        if call.place.generation is not None:
+            self.session.database.open()  # a store that cannot be written must cost no call
         attempt = 0
         while True:
-            stored = await self.session.endpoint(model).send(request, case_id, usage)
-            if generation is not None:
-                generation.add(key, case_id, repeat, stored)
-            usage.paid_for(stored.reply)
-            self._note(stored, model.label, key)
+            try:
+                stored = await endpoint.send(call)
+            except TransientError:
+                self._lost += 1
+                raise
+            self._note(endpoint, call, stored, new=True)
             self._replies += 1
+            self.usage.asked_again += attempt > 0
             try:
                 return _read(stored.reply, read)
             except NoVerdictError as error:
@@ -211,18 +235,58 @@ class Sampler:
                 if attempt == ASK_AGAIN or hopeless or error.kind == "refused":
                     raise
             attempt += 1
-            usage.asked_again += 1
 
-    def _note(self, stored: Stored, model: str, key: str) -> None:
+    def _note(self, endpoint: Endpoint, call: Call, stored: Stored, new: bool) -> None:
         reply, usage = stored.reply, self.usage
+        note_reply(endpoint.model.label, call.request, reply, stored.seconds if new else None)
         usage.read(reply, stored.seconds)
         if reply.model:
-            usage.models.setdefault(model, set()).add(reply.model)
+            usage.models.setdefault(endpoint.model.label, set()).add(reply.model)
         usage.schema_refused |= "schema_refused" in reply.details
+        if call.request.logprobs:
+            usage.logprobs_refused |= "logprobs_refused" in reply.details
+            usage.with_logprobs += bool(reply.tokens)
+            usage.without_logprobs += not reply.tokens
         if reply.id:
-            question = key.partition("/")[0]
-            usage.repeated_responses += self._last_response.get(question) == reply.id
-            self._last_response[question] = reply.id
+            usage.repeated_responses += (call.question, reply.id) in self._responses
+            if len(self._responses) == _REMEMBERED_IDS:
+                self._responses.clear()
+            self._responses[call.question, reply.id] = None
+
+
+class _Ask:
+    """One measurement's `Ask`. `place` holds the subject's slot where a reply's key will go."""
+
+    __slots__ = ("_asked", "_calls", "_ended", "_place", "_sampler")
+
+    def __init__(self, sampler: Sampler, place: Place, calls: bool) -> None:
+        self._sampler, self._place, self._calls = sampler, place, calls
+        self._asked: dict[str, int] = {}
+        self._ended: Exception | None = None
+
+    async def __call__(self, request: Request, read: Callable[[Reply], T], model: Any = None) -> T:
+        sampler = self._sampler
+        generation, slot, case_id, repeat = self._place
+        try:
+            if (model := model or sampler.metric.judge_model) is None:
+                name = sampler.metric.name
+                raise InputError(f"{name} asks a model, so it must be a JudgedMetric.")
+            endpoint = sampler.session.endpoint(model)
+            question = digest([endpoint.identity, slot or case_id, _whole(request)], 32)
+            asked = self._asked[question] = self._asked.get(question, 0) + 1
+            place = Place(generation, f"{question}/{repeat}/{asked}", case_id, repeat)
+            call = Call(request, question, place, sampler.usage)
+            return await sampler._answer(endpoint, call, read, self._calls)
+        except (CalibrateError, NotStoredError, OutOfBudgetError) as error:
+            self._ended = self._ended or error
+            if isinstance(error, CalibrateError):
+                sampler.session.stop(error)
+            raise
+
+    def check(self) -> None:
+        """Raise what ended the measurement, even if the metric caught it and scored the rest."""
+        if self._ended is not None:
+            raise self._ended
 
 
 def _read(reply: Reply, read: Callable[[Reply], T]) -> T:

@@ -1,10 +1,14 @@
-"""Anthropic's Messages API."""
+"""Anthropic's Messages and Message Batches APIs."""
 
+import json
+from collections.abc import Sequence
 from typing import Any
 
 from calibrate.core.ask import Reply, Request, Stop
-from calibrate.models.hosted import HostedModel, Json
-from calibrate.models.prices import list_price
+from calibrate.core.errors import InputError
+from calibrate.models.connection import Connection, Json
+from calibrate.models.hosted import HostedModel, Outcomes
+from calibrate.models.prices import Tokens
 
 MAX_TOKENS = 4096
 """The API requires a cap. `params = { max_tokens = N }` sets another."""
@@ -16,14 +20,31 @@ _STOPS: dict[str, Stop] = {
     "refusal": "refused",
     "schema_enforcement_failed": "empty",
 }
+_STATUSES = {
+    "invalid_request_error": 400,
+    "authentication_error": 401,
+    "billing_error": 402,
+    "permission_error": 403,
+    "not_found_error": 404,
+    "request_too_large": 413,
+    "rate_limit_error": 429,
+}
+"""A failed request in a batch has its error's type, but no status."""
 
 
 class AnthropicModel(HostedModel):
     """`anthropic:NAME`. The key is read from ANTHROPIC_API_KEY."""
 
-    provider = "anthropic"
+    provider = sdk = "anthropic"
     vendor_url = "https://api.anthropic.com"
     path = "/v1/messages"
+    price_list = "anthropic"
+    batch_limits = (100_000, 256_000_000)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.n > 1:
+            raise InputError(f"{self.label} gives one sample a request: remove n.")
 
     @property
     def endpoint(self) -> str:
@@ -33,30 +54,56 @@ class AnthropicModel(HostedModel):
         return sdk.AsyncAnthropic(open_telemetry=False, **options)
 
     def body(self, request: Request) -> Json:
-        messages = [{"role": "user", "content": request.prompt}]
+        messages = [{"role": "user", "content": self._content(request.prompt)}]
         body = {"model": self.name, "max_tokens": MAX_TOKENS, "messages": messages, **self.params}
         if request.system:
-            body["system"] = request.system
+            body["system"] = self._content(request.system)
         if request.schema is not None:
             wanted = {"format": {"type": "json_schema", "schema": request.schema}}
             body["output_config"] = {**wanted, **self.params.get("output_config", {})}
         return body
 
-    def reply(self, data: Json) -> Reply:
-        blocks, usage = data.get("content") or [], data.get("usage") or {}
+    def replies(self, data: Json) -> list[Reply]:
+        blocks, usage, tokens = data.get("content") or [], data.get("usage") or {}, None
         read = usage.get("cache_read_input_tokens") or 0
         written = usage.get("cache_creation_input_tokens") or 0
-        sent, received = usage.get("input_tokens"), usage.get("output_tokens")
-        sent = None if sent is None else sent + read + written
-        return Reply(
+        sent = (usage.get("input_tokens") or 0) + read + written
+        if sent and usage.get("output_tokens") is not None:
+            tokens = Tokens(sent, int(usage["output_tokens"]), read, written)
+        reply = Reply(
             "".join(block["text"] for block in blocks if block.get("type") == "text"),
             stop=_STOPS.get(data.get("stop_reason") or "", "done"),
             model=data.get("model") or "",
             id=data.get("id") or "",
-            input_tokens=sent,
-            output_tokens=received,
-            cost_usd=None
-            if sent is None or received is None
-            else list_price(self.provider, self.name, sent, received, read, written),
+            input_tokens=None if tokens is None else tokens.input,
+            output_tokens=None if tokens is None else tokens.output,
+            cost_usd=None if tokens is None else self.cost(tokens),
             details={"service_tier": usage["service_tier"]} if usage.get("service_tier") else {},
         )
+        return [reply]
+
+    async def submit(self, connection: Connection, bodies: Sequence[tuple[str, Json]]) -> str:
+        requests = [{"custom_id": name, "params": body} for name, body in bodies]
+        opened = await connection.json("post", f"{self.path}/batches", body={"requests": requests})
+        return str(opened["id"])
+
+    async def collect(self, connection: Connection, batch: str) -> Outcomes | None:
+        path = f"{self.path}/batches/{batch}"
+        if (await connection.json("get", path))["processing_status"] != "ended":
+            return None
+        outcomes: Outcomes = {}
+        # Not the `results_url` in the response: the key goes only to the endpoint it is meant for.
+        for line in map(json.loads, await connection.lines(f"{path}/results")):
+            result = line["result"]
+            if result["type"] == "succeeded":
+                outcomes[line["custom_id"]] = 200, result["message"]
+            elif result["type"] == "errored":
+                error = result["error"].get("error", result["error"])
+                outcomes[line["custom_id"]] = _STATUSES.get(error.get("type"), 500), error
+        return outcomes
+
+    def _content(self, text: str) -> str | list[Json]:
+        """With `prompt_cache`, instructions are cached for all cases, a case for its repeats."""
+        if not self.prompt_cache:
+            return text
+        return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]

@@ -1,21 +1,21 @@
 """What the engine needs of a judge model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 from typing import Any
 
 from calibrate.core.ask import Reply, Request
-from calibrate.core.code import code_definition
+from calibrate.core.code import call, code_definition
+from calibrate.core.digest import digest
+from calibrate.models.secrets import is_secret_name
 
 Send = Callable[[Request], Awaitable[Reply]]
 
 
 class JudgeModel(ABC):
-    """A model that judges. To add one, subclass this and write `complete`.
-
-    Its replies are stored and reused only if it declares a `version`, which you change whenever
-    its behaviour does.
+    """A model that judges. To add one, subclass this and write `complete`, async or sync.
 
     >>> class Agreeable(JudgeModel):
     ...     async def complete(self, request):
@@ -23,6 +23,9 @@ class JudgeModel(ABC):
     """
 
     version: str | None = None
+    """Replies are stored and reused only with one. Change it whenever the behaviour does."""
+    timeout: float | None = None
+    """Seconds after which a request is sent again. With one, concurrency also rises by itself."""
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
@@ -52,9 +55,23 @@ class JudgeModel(ABC):
         """The most calls that it can usefully work on at once."""
         return None
 
+    @property
+    def route(self) -> Hashable:
+        """Models with the same route share their limits on concurrency and rate."""
+        return self.label
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        """What a call of this size costs in US dollars, or None if that is unknown."""
+        return None
+
     def definition(self) -> dict[str, Any] | None:
         """All that can change a reply, found without a key or a download. None if unknowable."""
-        return code_definition(type(self), self.version)
+        if (code := code_definition(type(self), self.version)) is None:
+            return None
+        # Instances with different settings must not share replies. They are read only once, so
+        # that a counter which the model keeps does not change it midway.
+        settings = self.__dict__.setdefault("_settings", _plain_attributes(self))
+        return {**code, "settings": settings} if settings else code
 
     def identity(self) -> dict[str, Any] | None:
         """What stored replies are filed under: the definition, and anything resolved since."""
@@ -66,4 +83,14 @@ class JudgeModel(ABC):
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Send]:
         """Hold whatever a run's calls share. The engine enters it at the first call it needs."""
-        yield self.complete
+        yield partial(call, self.complete)
+
+
+def _plain_attributes(model: JudgeModel) -> str:
+    """A hash of the public attributes that are JSON. They may hold a key, so none is kept."""
+    found = {}
+    for name, value in vars(model).items():
+        if not name.startswith("_") and not is_secret_name(name):
+            with suppress(TypeError, ValueError):
+                found[name] = digest(value)
+    return digest(found) if found else ""

@@ -2,74 +2,100 @@
 
 import json
 import re
+import time
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from calibrate.core.errors import NoVerdictError, ProviderError, TransientError
 from calibrate.core.scale import number
+from calibrate.models.secrets import without_key
 
-_NO_CREDIT = re.compile(
+_NO_CREDIT = (
     r"insufficient_quota|billing_not_active|billing_error|credit.balance|spend.limit"
-    r"|api usage limits",
-    re.IGNORECASE,
+    r"|api usage limits|out of credit"
 )
-_TOO_LONG = re.compile(
-    r"context.(length|size|window)|too long|too.large|exceeds? the .*(context|token)", re.IGNORECASE
+_BAD_KEY = r"api.key.(not.valid|invalid|expired)|valid api key"
+_BAD_MODEL = r"model_not_found|not a valid model|(invalid|unknown) model"
+_TOO_LONG = (
+    r"context.(length|size|window)|(request|prompt|input|string).{0,12}too.(long|large)"
+    r"|exceeds? the .*(context|token)|string_above_max_length"
 )
-_FILTERED = re.compile(r"content.(filter|policy|management)|invalid_prompt", re.IGNORECASE)
-_SCHEMA = re.compile(
-    r"response_format|json_schema|output_config\.format|output.format|structured.output",
-    re.IGNORECASE,
-)
+_FILTERED = r"content.(filter|policy|management)|invalid_prompt|flagged"
+_FEATURES = {
+    "logprobs": r"log.?probs",
+    "schema": r"response_format|json_schema|output_config|output.format|structured.output",
+}
 
 
-class SchemaRefusedError(Exception):
-    """The provider says that this model takes no response schema."""
+class UnsupportedError(ProviderError):
+    """The provider refuses a `feature` of the request, "schema" or "logprobs", for this model."""
+
+    def __init__(self, feature: str, message: str) -> None:
+        super().__init__(message)
+        self.feature = feature
 
 
-def classify(
-    status: int,
-    body: Any,
-    headers: Mapping[str, str],
-    *,
-    model: str,
-    key: str,
-    key_variable: str | None,
-    params: Collection[str],
-    sent_schema: bool,
-) -> Exception:
-    """The exception to raise for a failed request. No message holds the key."""
-    detail = _detail(body)
-    everything = json.dumps(detail, default=str)
-    said = str(detail.get("message", everything))
-    said = " ".join((said.replace(key, "[key]") if len(key) > 3 else said).split())[:300]
-    if status == 200:  # some gateways put the real status in the body
-        status = code if isinstance(code := detail.get("code"), int) else 500
-    answer = f"{model} answered {status}: {said}"
+class NotFoundError(ProviderError):
+    """The provider knows no such model, path or batch."""
 
-    if status == 402 or _NO_CREDIT.search(everything):
-        account = f"the account behind {key_variable}" if key_variable else "the account"
-        return ProviderError(f"{answer}\nAdd credit to {account}, or raise its spend limit.")
-    if status in (401, 403):
-        remedy = f"Check the key in {key_variable}." if key_variable else ""
-        remedy = remedy or "No key was sent: name the variable that holds one with api_key_env."
-        return ProviderError(f"{answer}\n{remedy}")
-    if status == 429:
-        return TransientError("rate_limit", answer, _retry_after(headers))
-    if status == 413 or _TOO_LONG.search(everything):
-        return NoVerdictError("too_long", answer)
-    if status in (408, 409) or status >= 500:
-        return TransientError("server", answer, _retry_after(headers))
-    if status == 404 or status < 400:
-        return ProviderError(f"{answer}\nCheck the model's name and base_url.")
-    if _FILTERED.search(everything):
-        return NoVerdictError("refused", answer)
-    for name in params:
-        if detail.get("param") == name or re.search(rf"\b{re.escape(name)}\b", said):
-            return ProviderError(f"{answer}\nRemove {name!r} from the judge's params, or mend it.")
-    if sent_schema and _SCHEMA.search(everything):
-        return SchemaRefusedError()
-    return ProviderError(answer)
+
+@dataclass(frozen=True)
+class Sender:
+    """Who sent a request, as far as the remedy for its failure depends on that."""
+
+    model: str
+    key: str
+    key_remedy: str
+    key_variable: str | None
+    params: Collection[str]
+
+    def failure(
+        self, status: int, body: Any, headers: Mapping[str, str], features: Collection[str] = ()
+    ) -> Exception:
+        """The exception for a failed request that used `features`. No message holds the key."""
+        detail = _detail(body)
+        everything = json.dumps(detail, default=str)[:4000]
+        said = " ".join(without_key(str(detail.get("message", everything)), self.key).split())[:300]
+        if status == 200:  # some gateways put the real status in the body
+            status = code if isinstance(code := detail.get("code"), int) else 500
+        answer = f"{self.model} answered {status}: {said}"
+
+        def says(pattern: str) -> bool:
+            return re.search(pattern, everything, re.IGNORECASE) is not None
+
+        if status == 402 or says(_NO_CREDIT):
+            account = f"the account behind {self.key_variable or 'the key'}"
+            return ProviderError(f"{answer}\nAdd credit to {account}, or raise its spend limit.")
+        if status == 429:
+            return TransientError("rate_limit", answer, _retry_after(headers))
+        if status in (408, 409) or status >= 500:
+            return TransientError("server", answer, _retry_after(headers))
+        blamed = [name for name in self.params if detail.get("param") == name]
+        for feature in () if blamed or status == 401 else features:
+            if says(_FEATURES[feature]) and not any(says(_named(p)) for p in self._own(feature)):
+                return UnsupportedError(feature, answer)
+        if status != 401 and says(_FILTERED):
+            return NoVerdictError("refused", answer)
+        if status in (401, 403) or says(_BAD_KEY):
+            return ProviderError(f"{answer}\n{self.key_remedy}")
+        if status == 404 or status < 400 or says(_BAD_MODEL):
+            return NotFoundError(f"{answer}\nCheck the model's name and base_url.")
+        if not blamed and (status == 413 or says(_TOO_LONG)):
+            return NoVerdictError("too_long", answer)
+        for name in blamed or [name for name in self.params if re.search(_named(name), said)]:
+            where = "settings" if name == "n" else "params"
+            return ProviderError(f"{answer}\nRemove {name!r} from the judge's {where}, or mend it.")
+        return NoVerdictError("rejected", answer)
+
+    def _own(self, feature: str) -> list[str]:
+        """The user's params for a feature. What the user set is never dropped."""
+        return [name for name in self.params if re.search(_FEATURES[feature], name)]
+
+
+def _named(name: str) -> str:
+    return rf"(?<![\w\\]){re.escape(name)}\b"
 
 
 def _detail(body: Any) -> dict[str, Any]:
@@ -84,5 +110,7 @@ def _detail(body: Any) -> dict[str, Any]:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    milliseconds = number(headers.get("retry-after-ms", ""))
-    return number(headers.get("retry-after", "")) if milliseconds is None else milliseconds / 1000
+    if (milliseconds := number(headers.get("retry-after-ms", ""))) is not None:
+        return milliseconds / 1000
+    date = parsedate_tz(given := headers.get("retry-after", ""))
+    return number(given) if date is None else mktime_tz(date) - time.time()

@@ -1,7 +1,7 @@
 """A Python function as a judge model."""
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +24,10 @@ class FunctionModel(JudgeModel):
     @property
     def label(self) -> str:
         return f"python:{code_name(self.function)}"
+
+    @property
+    def route(self) -> Hashable:
+        return id(self.function)
 
     def definition(self) -> dict[str, Any] | None:
         version = self.version or getattr(self.function, "version", None)

@@ -1,29 +1,37 @@
-"""What the adapters for HTTP APIs share: endpoints, keys, and the meaning of failures."""
+"""What the adapters for HTTP APIs share: their settings, endpoints, keys and prices."""
 
+import asyncio
 import json
 import os
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar
 from urllib.parse import urlsplit
 
 from calibrate.core.ask import Reply, Request
-from calibrate.core.errors import (
-    InputError,
-    MissingKeyError,
-    NoVerdictError,
-    ProviderError,
-    TransientError,
-)
-from calibrate.models.base import JudgeModel, Send
-from calibrate.models.failures import SchemaRefusedError, classify
+from calibrate.core.errors import InputError, MissingKeyError, ProviderError
+from calibrate.models.base import JudgeModel
+from calibrate.models.connection import Connection, Json
+from calibrate.models.failures import Sender
+from calibrate.models.prices import Tokens, check_prices, list_price, own_price
+from calibrate.models.secrets import is_secret_name
 
-Json = dict[str, Any]
+Outcomes = dict[str, tuple[int, Any]]
+"""The status and JSON of each request that a batch reached, by its custom id."""
 
-_OURS = ("model", "messages", "system", "stream", "n")
+WHOLE_BATCH = ""
+"""In place of a custom id: the outcome of every request that has none of its own."""
+
+_CONNECT_SECONDS = 10.0
+_OURS = ("model", "messages", "system", "stream")
+_MISPLACED = {
+    "n": "set n beside params, where the samples that come back are counted",
+    "extra_body": "put its keys in params itself, which is sent as the body",
+    "extra_headers": "for headers of your own, pass a client that you have built",
+}
 
 
 @dataclass(frozen=True)
@@ -41,37 +49,61 @@ class HostedModel(JudgeModel):
     params: Mapping[str, Any] = field(default_factory=dict)
     structured: bool = True
     timeout: float = 120.0
+    prices: Mapping[str, float] | None = None
+    """US dollars a million tokens: `input` and `output`, and `cache_read` and `cache_write`."""
+    prompt_cache: bool = False
+    """Whether to ask the provider to cache prompts. Each reply is still written afresh."""
+    n: int = 1
+    """How many repeats may share one request."""
+    client: Any = field(default=None, repr=False)
+    """An SDK client of your own, sync or async, as for Azure, Bedrock or Vertex."""
 
     provider: ClassVar[str]
+    sdk: ClassVar[str]
     vendor_url: ClassVar[str]
     path: ClassVar[str]
+    price_list: ClassVar[str | None] = None
+    """The provider's name in genai-prices."""
+    needs_key: ClassVar[bool] = True
+    batch_limits: ClassVar[tuple[int, int] | None] = None
+    """The most requests and bytes in a batch, where the provider takes batches."""
 
     def __post_init__(self) -> None:
-        address = urlsplit(self.endpoint)
-        if address.scheme not in ("http", "https") or not address.hostname:
-            raise InputError(f"base_url must start with http:// or https://, for {self.label}.")
-        if address.username or address.query:
-            raise InputError("base_url must hold no password or query. Use api_key_env for a key.")
+        if self.client is None:
+            _check_address(self.endpoint, self.label)
+        elif self.base_url or self.api_key_env:
+            raise InputError("a client has its own address and key: give no base_url or key too.")
+        elif not hasattr(self.client, "with_options"):
+            raise InputError(f"client must be a client of the {self.sdk} SDK.")
         if self.api_key_env is not None and not self.api_key_env.isidentifier():
             raise InputError("api_key_env is the name of a variable, not the key itself.")
-        for name in set(self.params) & set(_OURS):
-            raise InputError(f"params cannot set {name!r}: calibrate sets it for every request.")
-        try:
-            json.dumps(dict(self.params), allow_nan=False)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"params must be JSON values: {error}.") from None
+        if not isinstance(self.timeout, int | float) or not self.timeout > 0:
+            raise InputError(f"timeout is a number of seconds above 0; got {self.timeout!r}.")
+        if not isinstance(self.n, int) or not 1 <= self.n <= 128:
+            raise InputError(f"n runs from 1 to 128; got {self.n!r}.")
+        if self.prices is not None:
+            check_prices(self.prices)
+        _check_params(self.params)
 
     @abstractmethod
     def body(self, request: Request) -> Json:
         """The JSON to send."""
 
     @abstractmethod
-    def reply(self, data: Json) -> Reply:
-        """The reply in a successful response's JSON."""
+    def replies(self, data: Json) -> list[Reply]:
+        """The replies in a successful response's JSON: at least one."""
 
     @abstractmethod
     def make_client(self, sdk: Any, **options: Any) -> Any:
         """The SDK's async client."""
+
+    @abstractmethod
+    async def submit(self, connection: Connection, bodies: Sequence[tuple[str, Json]]) -> str:
+        """Open a batch of requests, each with its custom id, and give the batch's id."""
+
+    @abstractmethod
+    async def collect(self, connection: Connection, batch: str) -> Outcomes | None:
+        """What became of a batch's requests, or None while it runs."""
 
     @property
     def label(self) -> str:
@@ -79,13 +111,30 @@ class HostedModel(JudgeModel):
 
     @property
     def endpoint(self) -> str:
+        if self.client is not None:
+            address = urlsplit(str(self.client.base_url))
+            host = address.netloc.rpartition("@")[2]
+            return f"{address.scheme}://{host}{address.path}".rstrip("/")
         from_env = os.environ.get(f"{self.provider.upper()}_BASE_URL")
         return (self.base_url or from_env or self.vendor_url).rstrip("/")
 
     @property
     def key_variable(self) -> str | None:
         """The variable whose value is sent as the key, if any is."""
-        return self.api_key_env or (None if self._foreign else f"{self.provider.upper()}_API_KEY")
+        own = self.client is None and not self._foreign
+        return self.api_key_env or (f"{self.provider.upper()}_API_KEY" if own else None)
+
+    @property
+    def route(self) -> Hashable:
+        return self.endpoint, self.key_variable
+
+    def price(self, input_tokens: int, output_tokens: int) -> float | None:
+        return self.cost(Tokens(input_tokens, output_tokens), self.params.get("service_tier"))
+
+    def cost(self, tokens: Tokens, tier: str | None = None) -> float | None:
+        if self.prices is not None:
+            return own_price(self.prices, tokens)
+        return list_price(self.price_list, self.name, tokens, tier) if self.price_list else None
 
     def definition(self) -> Json:
         return {
@@ -96,82 +145,51 @@ class HostedModel(JudgeModel):
         }
 
     def check(self) -> None:
-        if self.key_variable and not self._key:
+        if self.key_variable and not self._key and (self.needs_key or self.api_key_env):
             raise MissingKeyError(f"{self.label} needs a key: set {self.key_variable}.")
         if not (self._key.isascii() and self._key.isprintable()):
             raise ProviderError(f"{self.key_variable} holds a character that no key has.")
 
     async def complete(self, request: Request) -> Reply:
-        async with self.connect() as send:
+        async with self.connect() as send, asyncio.timeout(self.timeout):
             return await send(request)
 
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Send]:
+    async def connect(self) -> AsyncIterator[Connection]:
         self.check()
-        sdk, key = import_module(self.provider), self._key
-        use_schema = self.structured
-
-        async def send(request: Request) -> Reply:
-            nonlocal use_schema
-            if request.schema is None or use_schema:
-                try:
-                    return await self._post(sdk, client, request, key)
-                except SchemaRefusedError:
-                    use_schema = False
-            reply = await self._post(sdk, client, replace(request, schema=None), key)
-            refused = {"schema_refused": True} if self.structured else {}
-            return replace(reply, details={**reply.details, **refused})
-
+        sdk = import_module(self.sdk)
+        if self.client is not None:  # it is the user's to close
+            client = self.client.with_options(max_retries=0, timeout=self.timeout)
+            yield Connection(self, sdk, client, self._sender)
+            return
         async with self.make_client(
             sdk,
             # Given no key, the SDKs would take the vendor's from the environment.
-            api_key=key or "none",
+            api_key=self._key or "none",
             base_url=self.endpoint,
             default_headers=dict.fromkeys(self._ambient_headers(), sdk.omit),
             http_client=sdk.DefaultAioHttpClient(follow_redirects=False),
             max_retries=0,
-            timeout=self.timeout,
+            timeout=sdk.Timeout(None, connect=_CONNECT_SECONDS),  # the engine keeps the deadline
         ) as client:
-            yield send
-
-    async def _post(self, sdk: Any, client: Any, request: Request, key: str) -> Reply:
-        try:
-            # `post` skips the typed models of `create`, which cost more than the rest of a call.
-            data = await client.post(self.path, body=self.body(request), cast_to=object)
-        except sdk.APITimeoutError:
-            raise TransientError("timeout", f"no answer from {self.endpoint} in time") from None
-        except sdk.APIConnectionError:
-            raise TransientError("connection", f"cannot reach {self.endpoint}") from None
-        except sdk.APIStatusError as error:
-            status, body, headers = error.status_code, error.body, error.response.headers
-        except ValueError:
-            raise TransientError("server", "the response was not valid JSON") from None
-        else:
-            if not isinstance(data, dict):
-                raise ProviderError(f"{self.endpoint} does not answer in JSON. Check base_url.")
-            if not data.get("error"):
-                return self._read(data)
-            status, body, headers = 200, data, {}
-        raise classify(
-            status,
-            body,
-            headers,
-            model=self.label,
-            key=key,
-            key_variable=self.key_variable,
-            params=self.params,
-            sent_schema=request.schema is not None,
-        )
-
-    def _read(self, data: Json) -> Reply:
-        try:
-            return self.reply(data)
-        except (AttributeError, LookupError, TypeError):
-            raise NoVerdictError("malformed", "the response does not follow the API") from None
+            # The price list takes a quarter of a second to load: spend it awaiting the first reply.
+            asyncio.get_running_loop().call_later(0.02, self.price, 1, 1)
+            yield Connection(self, sdk, client, self._sender)
 
     @property
     def _key(self) -> str:
         return os.environ.get(self.key_variable, "").strip() if self.key_variable else ""
+
+    @property
+    def _sender(self) -> Sender:
+        key, remedy = self._key, f"Check the key in {self.key_variable}."
+        if self.client is not None:
+            key = given if isinstance(given := getattr(self.client, "api_key", ""), str) else ""
+            remedy = "Check your client's credentials."
+        elif not self.key_variable:
+            remedy = "No key was sent: name the variable that holds one with api_key_env."
+        params = [*self.params, *["n"] * (self.n > 1)]
+        return Sender(self.label, key, remedy, self.key_variable, params)
 
     @property
     def _foreign(self) -> bool:
@@ -179,9 +197,35 @@ class HostedModel(JudgeModel):
         return self.base_url is not None and self.endpoint != self.vendor_url
 
     def _ambient_headers(self) -> list[str]:
-        """Headers that the SDK takes from the environment, and a foreign endpoint must not get."""
-        if not self._foreign:
+        """Headers that the SDK takes from the environment, which only its own vendor may get."""
+        if not self._foreign and self.provider == self.sdk:
             return []
-        lines = os.environ.get(f"{self.provider.upper()}_CUSTOM_HEADERS", "").splitlines()
+        lines = os.environ.get(f"{self.sdk.upper()}_CUSTOM_HEADERS", "").splitlines()
         custom = [line.partition(":")[0].strip() for line in lines if ":" in line]
         return ["OpenAI-Organization", "OpenAI-Project", *custom]
+
+
+def _check_address(endpoint: str, label: str) -> None:
+    try:
+        address = urlsplit(endpoint)
+        valid = address.scheme in ("http", "https") and address.hostname and address.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not endpoint.isprintable() or " " in endpoint:
+        raise InputError(f"base_url must be an address such as http://host:8000/v1, for {label}.")
+    if address.username or address.password or address.query:
+        raise InputError("base_url must hold no password or query. Use api_key_env for a key.")
+
+
+def _check_params(params: Mapping[str, Any]) -> None:
+    for name in params:
+        if name in _OURS:
+            raise InputError(f"params cannot set {name!r}: calibrate sets it for every request.")
+        if name in _MISPLACED:
+            raise InputError(f"params cannot set {name!r}: {_MISPLACED[name]}.")
+        if is_secret_name(name) and name != "prompt_cache_key":
+            raise InputError(f"params go into the lock, so no {name!r}. Use api_key_env for a key.")
+    try:
+        json.dumps(dict(params), allow_nan=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"params must be JSON values: {error}.") from None

@@ -1,20 +1,29 @@
-"""OpenAI's Chat Completions API, and any server that copies it."""
+"""OpenAI's Chat Completions and Batch APIs, and any server that copies them."""
 
-from typing import Any
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, ClassVar
 
 from calibrate.core.ask import Reply, Request, Stop
-from calibrate.models.hosted import HostedModel, Json
-from calibrate.models.prices import list_price
+from calibrate.core.digest import digest
+from calibrate.models.connection import Connection, Json
+from calibrate.models.hosted import WHOLE_BATCH, HostedModel, Outcomes
+from calibrate.models.prices import Tokens
 
-_STOPS: dict[str, Stop] = {"length": "truncated", "content_filter": "refused"}
+_STOPS: dict[str, Stop] = {"length": "truncated", "content_filter": "refused", "error": "empty"}
+_BATCHED_PATH = "/v1/chat/completions"
+_ENDED = ("completed", "failed", "expired", "cancelled")
 
 
 class OpenAIModel(HostedModel):
     """`openai:NAME`. The key is read from OPENAI_API_KEY."""
 
-    provider = "openai"
+    provider = sdk = "openai"
     vendor_url = "https://api.openai.com/v1"
     path = "/chat/completions"
+    price_list: ClassVar[str | None] = "openai"
+    batch_limits: ClassVar[tuple[int, int] | None] = (50_000, 200_000_000)
 
     @property
     def offers_logprobs(self) -> bool:
@@ -32,33 +41,86 @@ class OpenAIModel(HostedModel):
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         if request.logprobs:
             body |= {"logprobs": True, "top_logprobs": 20}
+        if self.prompt_cache and self.provider == self.sdk:
+            body["prompt_cache_key"] = digest(request.system)
         return {**body, **self.params}
 
-    def reply(self, data: Json) -> Reply:
-        choice = (data.get("choices") or [{}])[0]
-        message, usage = choice.get("message") or {}, data.get("usage") or {}
-        content = message.get("content") or ""
-        if not isinstance(content, str):
-            content = "".join(part["text"] for part in content if part.get("type") == "text")
-        stop = _STOPS.get(choice.get("finish_reason") or "", "done")
-        sent, received = usage.get("prompt_tokens"), usage.get("completion_tokens")
-        cached = usage.get("prompt_tokens_details") or {}
-        read, written = cached.get("cached_tokens") or 0, cached.get("cache_write_tokens") or 0
+    def replies(self, data: Json) -> list[Reply]:
         details = {k: data[k] for k in ("system_fingerprint", "service_tier") if data.get(k)}
-        if tokens := (choice.get("logprobs") or {}).get("content"):
-            details["tokens"] = [
-                (token["token"], {top["token"]: top["logprob"] for top in token["top_logprobs"]})
-                for token in tokens
-            ]
-        return Reply(
-            message.get("refusal") or content,
-            stop="refused" if message.get("refusal") else stop,
-            model=data.get("model") or "",
-            id=data.get("id") or "",
-            input_tokens=sent,
-            output_tokens=received,
-            cost_usd=None
-            if sent is None or received is None
-            else list_price(self.provider, self.name, sent, received, read, written),
-            details=details,
+        usage, tokens, cost = data.get("usage") or {}, None, None
+        # Some servers fill in zeros for a usage that they do not count.
+        if usage.get("prompt_tokens") and usage.get("completion_tokens") is not None:
+            cached = usage.get("prompt_tokens_details") or {}
+            sent = int(usage["prompt_tokens"])
+            tokens = Tokens(
+                sent,
+                # Gemini counts its thinking, which is billed, only in the total.
+                max(int(usage["completion_tokens"]), (usage.get("total_tokens") or 0) - sent),
+                cached.get("cached_tokens") or 0,
+                cached.get("cache_write_tokens") or 0,
+            )
+            cost = self.cost(tokens, data.get("service_tier"))
+        first, *others = (
+            Reply(
+                text,
+                stop,
+                model=data.get("model") or "",
+                id=data.get("id") or "",
+                input_tokens=None if tokens is None else tokens.input,
+                output_tokens=None if tokens is None else tokens.output,
+                cost_usd=cost,
+                details=details | _logprobs(choice),
+            )
+            for choice in data.get("choices") or [{}]
+            for text, stop in [_said(choice)]
         )
+        # The first sample carries the whole request's usage.
+        free: Json = {"input_tokens": 0, "output_tokens": 0, "cost_usd": cost and 0.0}
+        return [first, *(replace(reply, id="", **free) for reply in others)]
+
+    async def submit(self, connection: Connection, bodies: Sequence[tuple[str, Json]]) -> str:
+        lines = (
+            json.dumps({"custom_id": name, "method": "POST", "url": _BATCHED_PATH, "body": body})
+            for name, body in bodies
+        )
+        file = await connection.json(
+            "post",
+            "/files",
+            body={"purpose": "batch"},
+            files=[("file", ("requests.jsonl", "\n".join(lines).encode()))],
+            options={"headers": {"Content-Type": "multipart/form-data"}},
+        )
+        batch = {"input_file_id": file["id"], "endpoint": _BATCHED_PATH, "completion_window": "24h"}
+        return str((await connection.json("post", "/batches", body=batch))["id"])
+
+    async def collect(self, connection: Connection, batch: str) -> Outcomes | None:
+        state = await connection.json("get", f"/batches/{batch}")
+        if state["status"] not in _ENDED:
+            return None
+        outcomes: Outcomes = {}
+        if state["status"] == "failed":
+            errors = (state.get("errors") or {}).get("data") or ["the batch failed"]
+            outcomes[WHOLE_BATCH] = 400, errors
+        for file in filter(None, (state.get("output_file_id"), state.get("error_file_id"))):
+            for line in map(json.loads, await connection.lines(f"/files/{file}/content")):
+                if response := line.get("response"):
+                    outcomes[line["custom_id"]] = response["status_code"], response.get("body")
+        return outcomes
+
+
+def _said(choice: Json) -> tuple[str, Stop]:
+    message = choice.get("message") or {}
+    if refusal := message.get("refusal"):
+        return str(refusal), "refused"
+    content = message.get("content") or ""
+    if not isinstance(content, str):
+        content = "".join(part["text"] for part in content if part.get("type") == "text")
+    return content, _STOPS.get(choice.get("finish_reason") or "", "done")
+
+
+def _logprobs(choice: Json) -> Json:
+    tokens = [
+        (token["token"], {top["token"]: top["logprob"] for top in token.get("top_logprobs") or ()})
+        for token in (choice.get("logprobs") or {}).get("content") or ()
+    ]
+    return {"tokens": tokens} if tokens else {}

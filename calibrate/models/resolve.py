@@ -7,6 +7,7 @@ from typing import Any
 from calibrate.core.errors import InputError, unknown
 from calibrate.models.anthropic import AnthropicModel
 from calibrate.models.base import JudgeModel
+from calibrate.models.compatible import GeminiModel, OllamaModel, OpenRouterModel, VLLMModel
 from calibrate.models.function import FunctionModel
 from calibrate.models.local import LocalModel
 from calibrate.models.openai import OpenAIModel
@@ -16,13 +17,17 @@ ModelLike = str | JudgeModel | Callable[[str], Any]
 PROVIDERS: dict[str, Any] = {
     "openai": OpenAIModel,
     "anthropic": AnthropicModel,
+    "gemini": GeminiModel,
+    "openrouter": OpenRouterModel,
+    "ollama": OllamaModel,
+    "vllm": VLLMModel,
     "local": LocalModel,
 }
 
 
 def resolve_model(model: ModelLike | None, **options: Any) -> JudgeModel:
     """A model from `provider:NAME` with that provider's options, a `JudgeModel` or a function."""
-    if isinstance(model, str) and all(model.partition(":")):
+    if isinstance(model, str) and all(model.strip().partition(":")):
         provider, _, name = model.partition(":")
         if provider not in PROVIDERS:
             raise unknown("provider", provider, PROVIDERS, f"model {model!r}")

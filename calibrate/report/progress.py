@@ -2,9 +2,11 @@
 
 import sys
 import time
+from asyncio import CancelledError
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from calibrate.core.errors import CalibrateError
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.report.text import clip, count, dollars
@@ -14,8 +16,24 @@ _LOG_SECONDS = 15.0
 
 
 @contextmanager
-def progress(name: str, total: int, usage: Usage, shown: bool) -> Iterator[Callable[[Score], None]]:
+def progress(
+    name: str, total: int | None, usage: Usage, shown: bool
+) -> Iterator[Callable[[Score], None]]:
     """Yields a function to call with each score. Off a terminal, a line is logged now and then."""
+    try:
+        with _display(name, total, usage, shown) as advance:
+            yield advance
+    except (CancelledError, CalibrateError):
+        if shown and usage.replies > usage.from_store:
+            paid = f"{count(usage.requests, 'call')}, {dollars(usage.cost_usd)}"
+            print(f"{clip(name, 40)}: stopped after {paid}.", file=sys.stderr)
+        raise
+
+
+@contextmanager
+def _display(
+    name: str, total: int | None, usage: Usage, shown: bool
+) -> Iterator[Callable[[Score], None]]:
     done = errors = 0
     live = shown and sys.stderr.isatty()
     pause = _BAR_SECONDS if live else _LOG_SECONDS
@@ -35,7 +53,8 @@ def progress(name: str, total: int, usage: Usage, shown: bool) -> Iterator[Calla
             if live:
                 bar.update(task, completed=done, status=status())
             else:
-                print(f"{clip(name, 40)}: {done:,}/{total:,}, {status()}", file=sys.stderr)
+                of = "" if total is None else f"/{total:,}"
+                print(f"{clip(name, 40)}: {done:,}{of}, {status()}", file=sys.stderr)
 
     if not live:
         yield advance

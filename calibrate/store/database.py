@@ -25,6 +25,7 @@ class Database:
     def __init__(self, root: Path) -> None:
         self.path = root / FOLDER / "calibrate.db"
         self._connection: sqlite3.Connection | None = None
+        self._writable = False
 
     def execute(self, sql: str, values: Sequence[object] = ()) -> list[Any]:
         """Run one statement. Outside `transaction` it is committed at once."""
@@ -49,6 +50,13 @@ class Database:
         finally:
             if self._connection is not None and self._connection.in_transaction:
                 self._connection.rollback()
+
+    def open(self) -> None:
+        """Make sure now that the store can be written."""
+        if not self._writable:
+            with self.transaction():
+                self.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
+            self._writable = True
 
     def close(self) -> None:
         if self._connection is not None:

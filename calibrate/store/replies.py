@@ -44,15 +44,28 @@ class Generation:
         rows = self.database.execute(f"{sql} LIMIT 1", (self.scope,)) if stored else []
         return rows[0] if rows else (0, 0.0, False)
 
-    def _open(self) -> int:
+    def opened(self) -> int:
+        """The generation's id, once it has been written."""
+        if self.id is not None:
+            return self.id
         with self.database.transaction():
             if self._newest()[0] == self._replaces:  # or else another process has opened it
                 self.database.execute(
                     "INSERT INTO generations (scope, opened_at) VALUES (?, ?)",
                     (self.scope, self.opened_at),
                 )
-            self.id, self.opened_at, _ = self._newest()
+            newest = self._newest()
+        self.id, self.opened_at, _ = newest
         return self.id
+
+    def typical_reply(self) -> float | None:
+        """The mean length in tokens of this judge's replies, if it has given any."""
+        sql = (
+            "SELECT avg(output_tokens) FROM (SELECT output_tokens FROM replies "
+            "WHERE generation = ? AND output_tokens > 0 LIMIT 1000)"
+        )
+        known = self.id or self._replaces
+        return self.database.execute(sql, (known,))[0][0] if known else None
 
     def attempts(self, key: str) -> list[Stored]:
         """Every reply to one request, newest first."""
@@ -69,24 +82,38 @@ class Generation:
             for row in rows
         ]
 
-    def add(self, key: str, case_id: str, repeat: int, stored: Stored) -> None:
-        reply = stored.reply
-        self.database.execute(
-            "INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                self.id or self._open(),
-                key,
-                case_id,
-                repeat,
-                stored.received_at,
-                stored.seconds,
-                reply.text,
-                reply.stop,
-                reply.model,
-                reply.id,
-                reply.input_tokens,
-                reply.output_tokens,
-                reply.cost_usd,
-                json.dumps(dict(reply.details)) if reply.details else None,
-            ),
-        )
+
+class Place(NamedTuple):
+    """Where a reply is filed. Without a generation, it is not."""
+
+    generation: Generation | None
+    key: str
+    case_id: str
+    repeat: int
+
+    def row(self) -> tuple[object, ...]:
+        return self.generation and self.generation.opened(), *self[1:]
+
+    def add(self, database: Database, stored: Stored) -> None:
+        if self.generation is not None:
+            add_reply(database, self.row(), stored)
+
+
+def add_reply(database: Database, place: tuple[object, ...], stored: Stored) -> None:
+    reply = stored.reply
+    database.execute(
+        "INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            *place,
+            stored.received_at,
+            stored.seconds,
+            reply.text,
+            reply.stop,
+            str(reply.model),
+            str(reply.id),
+            reply.input_tokens,
+            reply.output_tokens,
+            reply.cost_usd,
+            json.dumps(dict(reply.details), default=str) if reply.details else None,
+        ),
+    )

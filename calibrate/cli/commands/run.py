@@ -1,11 +1,13 @@
 """`calibrate run`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from calibrate.cli import options, output
+from calibrate.cli.html import Html, save_html
+from calibrate.cli.spending import Spending
 from calibrate.core.errors import InputError
 
 
@@ -25,19 +27,26 @@ def run(
     show_prompt: Annotated[
         bool, Option("--show-prompt", help="Print the first case's prompt, and call nothing.")
     ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Estimate calls, tokens and cost, and call nothing.")
+    ] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save every verdict as CSV.")] = None,
+    html: Html = None,
     show: options.Show = 3,
     as_json: options.Json = False,
     config: options.Config = None,
+    *,
+    spending: Spending,
 ) -> None:
     """Run each judge several times on your labelled cases: kappa, jitter and what it gets wrong."""
     from calibrate.api.judges import load_judges
     from calibrate.api.preview import first_prompt
-    from calibrate.api.run import run_judges
+    from calibrate.api.run import forecast_judges, run_judges
     from calibrate.data.verdicts import write_verdicts
     from calibrate.engine.sync import run_sync
     from calibrate.project.config import Project
     from calibrate.report.document import document, judge_entry
+    from calibrate.report.forecast import describe_forecasts
     from calibrate.report.terminal import describe
 
     project = Project.load(config)
@@ -51,17 +60,15 @@ def run(
         return
     if out is not None:
         _check_writable(out, project.inputs())
+    asked: dict[str, Any] = {"repeats": repeats, "fresh": fresh, "options": spending.options()}
+    asked |= {"unlabelled": unlabelled, "limit": limit}
+    if dry_run:
+        with output.only_results():
+            found = run_sync(forecast_judges(judges, **asked))
+        output.show(document(map(vars, found)) if as_json else describe_forecasts(found))
+        return
     with output.only_results():
-        results = run_sync(
-            run_judges(
-                judges,
-                repeats=repeats,
-                concurrency=concurrency,
-                fresh=fresh,
-                unlabelled=unlabelled,
-                limit=limit,
-            )
-        )
+        results = run_sync(run_judges(judges, concurrency=concurrency, **asked))
     if as_json:
         output.show(document(map(judge_entry, results)))
     else:
@@ -69,6 +76,7 @@ def run(
         output.show("\n\n".join(describe(r, f, show) for r, f in zip(results, floors, strict=True)))
     if out is not None:
         write_verdicts(out, [(result.criterion or "", result.verdicts) for result in results])
+    save_html(html, results, judges)
     if any(result.doubts for result in results):
         raise Exit(output.INCONCLUSIVE)
 

@@ -1,0 +1,68 @@
+"""How a command may spend: its budget, and the way its requests travel."""
+
+import math
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from calibrate.core.errors import InputError
+from calibrate.engine.budget import Budget
+from calibrate.metrics.base import Metric
+from calibrate.models.hosted import HostedModel
+from calibrate.project.fingerprint import reply_scope
+
+
+def _to_stderr(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """Make one for each command or call. Sessions given the same one share its budget."""
+
+    max_cost: float | None = None
+    """The most to spend, in US dollars."""
+    max_calls: int | None = None
+    """The most requests to send, retries included."""
+    batch: bool = False
+    """Whether hosted models are called through their provider's batch API."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, on whose workers local models and Python judges run."""
+    throttle: float = 0.0
+    """The least time between two requests to an endpoint, in seconds."""
+    note: Callable[[str], None] = field(default=_to_stderr, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("max_cost", "max_calls", "throttle"):
+            value, kind = getattr(self, name), int if name == "max_calls" else int | float
+            if value is not None and not (isinstance(value, kind) and 0 <= value < math.inf):
+                raise InputError(f"{name} must be a number, 0 or more; got {value!r}.")
+
+    @cached_property
+    def budget(self) -> Budget:
+        return Budget(self.max_calls, self.max_cost)
+
+    def check(self, metrics: Iterable[Metric]) -> None:
+        """Refuse options that one of the metrics could not honour. Call it before paying."""
+        for metric in metrics:
+            for model in metric.models:
+                if self.max_cost is not None and model.price(1, 1) is None:
+                    remedy = "give it a `price` method"
+                    if isinstance(model, HostedModel):
+                        remedy = (
+                            "set prices = { input = X, output = Y }, in dollars a million tokens"
+                        )
+                    raise InputError(
+                        f"a cost cap needs a price, and none is known for {model.label}: "
+                        f"{remedy}, or cap the calls instead."
+                    )
+                if not (self.batch and isinstance(model, HostedModel)):
+                    continue
+                if model.batch_limits is None:
+                    raise InputError(f"{model.label} has no batch API that calibrate can use.")
+                if reply_scope(metric) is None:
+                    raise InputError(
+                        f"{metric.name} declares no `version`, so its replies are not stored and "
+                        "a batch could not be collected later. Declare one."
+                    )

@@ -1,0 +1,81 @@
+"""One run's use of a hosted model, through the vendor's SDK."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from calibrate.core.ask import Reply, Request
+from calibrate.core.code import call
+from calibrate.core.errors import NoVerdictError, TransientError
+from calibrate.models.failures import Sender
+from calibrate.models.secrets import without_key
+
+if TYPE_CHECKING:
+    from calibrate.models.hosted import HostedModel
+
+Json = dict[str, Any]
+
+
+class Connection:
+    """Sends each request once, and turns the SDK's exceptions into ours."""
+
+    def __init__(self, model: "HostedModel", sdk: Any, client: Any, sender: Sender) -> None:
+        self.model, self.sender = model, sender
+        self._sdk, self._client = sdk, client
+
+    async def __call__(self, request: Request) -> Reply:
+        return (await self.several(request, 1))[0]
+
+    async def several(self, request: Request, count: int) -> list[Reply]:
+        """Up to `count` samples from one request. Some servers give one whatever is asked."""
+        body = self.body(request) | ({"n": count} if count > 1 else {})
+        features = self.features(request)
+        data = await self.json("post", self.model.path, features, body=body)
+        return self.read(200, data, features)[:count]
+
+    def body(self, request: Request) -> Json:
+        return self.model.body(request if self.model.structured else replace(request, schema=None))
+
+    def features(self, request: Request) -> list[str]:
+        """What the request asks for that a provider may refuse."""
+        schema = request.schema is not None and self.model.structured
+        return ["logprobs"] * request.logprobs + ["schema"] * schema
+
+    def read(self, status: int, data: Any, features: Collection[str]) -> list[Reply]:
+        """The replies in a response's JSON, or else the exception that it stands for."""
+        if status != 200 or not isinstance(data, dict) or data.get("error"):
+            raise self.sender.failure(status, data, {}, features)
+        try:
+            replies = self.model.replies(data)
+        except (AttributeError, LookupError, TypeError):
+            raise NoVerdictError("malformed", "the response does not follow the API") from None
+        key = self.sender.key
+        return [replace(r, text=without_key(r.text, key)) if key in r.text else r for r in replies]
+
+    async def json(
+        self, method: str, path: str, features: Collection[str] = (), **options: Any
+    ) -> Json:
+        # A plain `post` skips the typed models of `create`, which cost more than all the rest.
+        data = await self._send(method, path, features, {"cast_to": object, **options})
+        if not isinstance(data, dict):
+            raise TransientError("connection", f"{self.model.endpoint} does not answer in JSON")
+        return data
+
+    async def lines(self, path: str) -> list[bytes]:
+        """The lines of a file."""
+        content: bytes = await self._send("get", path, (), {"cast_to": bytes})
+        return [line for line in content.splitlines() if line.strip()]
+
+    async def _send(
+        self, method: str, path: str, features: Collection[str], options: Mapping[str, Any]
+    ) -> Any:
+        try:
+            return await call(partial(getattr(self._client, method), **options), path)
+        except self._sdk.APIConnectionError:
+            raise TransientError("connection", f"cannot reach {self.model.endpoint}") from None
+        except self._sdk.APIStatusError as error:
+            status, body, headers = error.status_code, error.body, error.response.headers
+        except ValueError:
+            raise TransientError("server", "the response was not valid JSON") from None
+        raise self.sender.failure(status, body, headers, features)
