@@ -7,31 +7,44 @@ from typing import TypeVar
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.case import Case
+from calibrate.core.errors import NoVerdictError
 from calibrate.metrics.base import Metric
 
 T = TypeVar("T")
 
+_STEPS = Reply(
+    json.dumps({key: ["(The steps that the model writes.)"] for key in ("items", "steps")})
+)
 
-class _Asked(Exception):
-    pass
+
+class _Asked(BaseException):
+    """Ends the measurement. No metric's `except Exception` catches it."""
 
 
 async def first_prompt(metric: Metric, case: Case) -> str:
-    """The first request that measuring `case` makes, laid out for reading."""
-    parts: dict[str, str] = {}
+    """The first request that measuring `case` makes, after any made once for the whole judge."""
+    shown: list[str] = []
+
+    async def once(request: Request, read: Callable[[Reply], T], model: object = None) -> T:
+        shown.append(_laid_out(f"{metric.name}, once for all cases", request))
+        return read(_STEPS)
 
     async def ask(request: Request, read: Callable[[Reply], T], model: object = None) -> T:
-        parts.update(
-            system=request.system,
-            prompt=request.prompt,
-            hypothesis=request.hypothesis or "",
-            choices=", ".join(request.choices),
-            schema=json.dumps(request.schema) if request.schema else "",
-        )
+        shown.append(_laid_out(f"{metric.name}, case {case.id}", request))
         raise _Asked
 
     if metric.models:
-        with suppress(_Asked):
-            await metric.completed(await metric.generate(ask)).measure(case, ask)
-    shown = [f"--- {name} ---\n{text}" for name, text in parts.items() if text]
-    return "\n".join([f"=== {metric.name}, case {case.id} ===", *(shown or ["It asks no model."])])
+        with suppress(_Asked, NoVerdictError):
+            await metric.completed(await metric.generate(once)).measure(case, ask)
+    return "\n".join(shown) or f"=== {metric.name}, case {case.id} ===\nIt asks no model."
+
+
+def _laid_out(title: str, request: Request) -> str:
+    parts = {
+        "system": request.system,
+        "prompt": request.prompt,
+        "hypothesis": request.hypothesis,
+        "choices": ", ".join(request.choices),
+        "schema": request.schema and json.dumps(request.schema),
+    }
+    return "\n".join([f"=== {title} ===", *(f"--- {n} ---\n{t}" for n, t in parts.items() if t)])

@@ -1,11 +1,11 @@
 """What every metric is."""
 
 import inspect
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, wraps
+from copy import copy
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, partial, wraps
 from typing import Any, ClassVar, Self
 
 from calibrate.core.ask import Ask
@@ -14,6 +14,7 @@ from calibrate.core.code import blocking, call, code_definition
 from calibrate.core.errors import InputError
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
+from calibrate.metrics import snake_case
 from calibrate.metrics.replies import PARSER_VERSION
 from calibrate.metrics.settings import UnknowableError, plain
 from calibrate.models import JudgeModel, ModelLike, resolve_model
@@ -35,9 +36,13 @@ class Metric(ABC):
     """The lowest score that passes."""
     cuts: tuple[float, ...] | None = None
     """On an ordinal scale, the lowest rating that counts as each level above the first."""
+    example_cases: tuple[str, ...] = ()
+    """The ids of labelled cases that the prompt quotes. They never count toward kappa."""
 
     needs: ClassVar[tuple[str, ...]] = ()
     """The fields that a case must have."""
+    needs_one_of: ClassVar[tuple[str, ...]] = ()
+    """Fields of which a case must have at least one."""
     may_read: ClassVar[tuple[str, ...]] = (*CONTENT, "metadata")
     """The other fields that can change a score."""
     version: ClassVar[str | None] = None
@@ -52,8 +57,14 @@ class Metric(ABC):
                 "`limit: int = 5`, so that a change to one is seen; check them in __post_init__."
             )
         # Without an annotation, `threshold = 0.8` would lose to the inherited default.
-        if bare := {f.name: f.type for f in fields(cls) if f.name in own}:
-            cls.__annotations__ = bare | inspect.get_annotations(cls)
+        annotated = inspect.get_annotations(cls)
+        for inherited in fields(cls):
+            if (name := inherited.name) in own and name not in annotated:
+                cls.__annotations__ = annotated = {**annotated, name: inherited.type}
+                default = partial(copy, own[name])
+                setattr(
+                    cls, name, field(default_factory=default, kw_only=inherited.kw_only is True)
+                )
         if "measure" in own and not inspect.iscoroutinefunction(own["measure"]):
             cls.measure = _in_thread(own["measure"])  # type: ignore[method-assign]
 
@@ -92,14 +103,19 @@ class Metric(ABC):
         return dataclass(frozen=True, kw_only=True)(cls)
 
     @classmethod
+    def takes(cls, model: JudgeModel) -> bool:
+        """Whether the metric can work with this kind of model."""
+        return True
+
+    @classmethod
     def kind(cls) -> str:
         """The class's name in snake case."""
-        return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])", "_", cls.__name__).lower()
+        return snake_case(cls.__name__)
 
     @property
     def reads(self) -> tuple[str, ...]:
         """The fields that can change a score. A case is measured again when one of them changes."""
-        return in_order(*self.needs, *self.may_read)
+        return in_order(*self.needs, *self.needs_one_of, *self.may_read)
 
     @property
     def labels(self) -> Scale | None:
@@ -118,7 +134,10 @@ class Metric(ABC):
 
     def missing(self, case: Case) -> list[str]:
         """The fields that this metric needs and `case` lacks."""
-        return [field for field in self.needs if getattr(case, field) is None]
+        lacking = [name for name in self.needs if getattr(case, name) is None]
+        if self.needs_one_of and all(getattr(case, name) is None for name in self.needs_one_of):
+            return list(dict.fromkeys([*lacking, self.needs_one_of[0]]))
+        return lacking
 
     def passes(self, score: Score) -> bool:
         """Whether a score reaches the threshold. An error, or not applicable, never does."""
@@ -143,8 +162,8 @@ class Metric(ABC):
 
     def settings(self) -> Definition:
         """The metric's own part of its definition."""
-        apart = ("name", "threshold", "cuts", "model")
-        own = (field.name for field in fields(self) if field.name not in apart)
+        apart = ("name", "threshold", "cuts", "example_cases", "model")
+        own = (f.name for f in fields(self) if f.name not in apart)
         return {name: plain(getattr(self, name)) for name in own}
 
 
@@ -163,18 +182,13 @@ class JudgedMetric(Metric):
     def judge_model(self) -> JudgeModel:
         return resolve_model(self.model)
 
-    @classmethod
-    def takes(cls, model: JudgeModel) -> bool:
-        """Whether the metric can work with this kind of model."""
-        return True
-
     def completed(self, generated: Definition) -> Metric:
         return replace(self, model=self.judge_model, **generated) if generated else self
 
 
 def in_order(*names: str) -> tuple[str, ...]:
     """Fields of a case, once each, in the order in which a judge is shown them."""
-    return tuple(field for field in (*CONTENT, "metadata") if field in names)
+    return tuple(name for name in (*CONTENT, "metadata") if name in names)
 
 
 def _is_users(cls: type) -> bool:

@@ -40,7 +40,7 @@ class FunctionMetric(Metric):
         super().__post_init__()
         for field in self.needs:
             one_of("field", field, self.may_read)
-        _ = self.labels
+        _ = self._scale
 
     def __call__(self, case: Case) -> Any:
         return self.function(case)
@@ -51,13 +51,13 @@ class FunctionMetric(Metric):
 
     @cached_property
     def _scale(self) -> Scale:
-        return self.labels or Scale.binary()
+        return self.labels or Scale.binary(self.pass_label)
 
     def definition(self) -> Definition | None:
         version = getattr(self.function, "version", None) if self.version is None else self.version
         code = code_definition(self.function, version)
-        scale = self.labels and {"scale": str(self.labels), "pass_label": self.labels.pass_label}
-        return code and {"metric": "function", **code, **(scale or {})}
+        scale = {"scale": str(self._scale), "pass_label": self._scale.pass_label}
+        return code and {"metric": "function", **code, **scale}
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         return as_score(await call(self.function, case), self._scale)

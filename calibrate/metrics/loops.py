@@ -30,7 +30,8 @@ class AgentLoopDetection(Metric):
     limit: int = 3
     similarity: float = 0.8
 
-    may_read: ClassVar = ("tools_called", "turns")
+    needs_one_of: ClassVar = ("tools_called", "turns")
+    may_read: ClassVar = ()
     version: ClassVar = "1"
 
     def __post_init__(self) -> None:
@@ -40,9 +41,6 @@ class AgentLoopDetection(Metric):
                 "limit is 2 or more, and similarity above 0 and at most 1; "
                 f"got {self.limit!r} and {self.similarity!r}."
             )
-
-    def missing(self, case: Case) -> list[str]:
-        return ["tools_called"] if case.tools_called is None and case.turns is None else []
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         calls = case.content(["tools_called"]).get("tools_called", [])

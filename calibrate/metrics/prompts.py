@@ -1,6 +1,7 @@
 """Prompt templates, and the quoting that keeps judged text from passing as instructions."""
 
 import json
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -13,10 +14,43 @@ if TYPE_CHECKING:
     from jinja2 import Environment, Template
 
 
+TEXT = {"type": "string"}
+
+_FOLDER = Path(__file__).parent / "templates"
+_CODE = re.compile(r"\{#.*?#\}|\{[{%](.*?)[%}]\}", re.DOTALL)
+_NAME = re.compile(r""""[^"]*"|'[^']*'|\.\w+|(\w+)""")
+
+
 @cache
 def built_in(name: str) -> str:
     """The text of one of the templates beside this file."""
-    return (Path(__file__).parent / "templates" / f"{name}.jinja").read_text("utf-8")
+    return (_FOLDER / f"{name}.jinja").read_text("utf-8")
+
+
+@cache
+def task(name: str) -> str:
+    """What one step of a ready-made metric asks, in plain words."""
+    return (_FOLDER / "tasks" / f"{name}.txt").read_text("utf-8").strip()
+
+
+def record(**properties: Mapping[str, Any]) -> dict[str, Any]:
+    """The JSON Schema of an object with just these keys, as providers' strict modes want it."""
+    closed = {"required": list(properties), "additionalProperties": False}
+    return {"type": "object", "properties": properties, **closed}
+
+
+@cache
+def mentions(template: str) -> frozenset[str]:
+    """Every word in a template's code. Building a judge must not wait for Jinja to load."""
+    return frozenset(
+        name for code in _CODE.findall(template) for name in _NAME.findall(code) if name
+    )
+
+
+def tested(template: str) -> set[str]:
+    """The words in a template's conditions, which is how it allows for an absent field."""
+    conditions = (code.partition("if ")[2] for code in _CODE.findall(template))
+    return {name for condition in conditions for name in _NAME.findall(condition)}
 
 
 def render(template: str, **values: object) -> str:
@@ -26,12 +60,10 @@ def render(template: str, **values: object) -> str:
 
 def variables(template: str) -> set[str]:
     """The names that a template uses."""
-    from jinja2 import TemplateSyntaxError, meta
+    from jinja2 import meta
 
-    try:
-        return meta.find_undeclared_variables(_environment().parse(template))
-    except TemplateSyntaxError as error:
-        raise InputError(f"template, line {error.lineno}: {error.message}") from None
+    _compile(template)
+    return meta.find_undeclared_variables(_environment().parse(template))
 
 
 def quote(parts: Mapping[str, Any]) -> str:
@@ -64,4 +96,9 @@ def _environment() -> "Environment":
 
 @cache
 def _compile(template: str) -> "Template":
-    return _environment().from_string(template)
+    from jinja2 import TemplateSyntaxError
+
+    try:
+        return _environment().from_string(template)
+    except TemplateSyntaxError as error:
+        raise InputError(f"template, line {error.lineno}: {error.message}") from None

@@ -2,25 +2,28 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from calibrate.core.errors import NoVerdictError, listing
 from calibrate.core.scale import Scale, number
 from calibrate.core.score import Score
 from calibrate.metrics.prompts import as_text
-from calibrate.metrics.prose import stated_verdicts
+from calibrate.metrics.prose import bare_verdict, stated_verdicts
 
 PARSER_VERSION = "1"
 """Part of every judge's fingerprint. Change it when a reply could be read differently."""
 
+Fields = dict[str, Any]
+
 MAX_REPLY_CHARS = 200_000
 _MOST_OBJECTS = 200
-_VERDICT_KEYS = ("verdict", "label", "rating", "grade", "pass", "passed", "score", "winner")
+VERDICT_KEYS = ("verdict", "label", "rating", "grade", "pass", "passed", "score", "winner")
+_ALL_KEYS = (*VERDICT_KEYS, "decision", "judgment", "judgement", "choice", "answer", "result")
 _REASON_KEYS = ("reason", "reasoning", "explanation", "justification", "rationale")
 _OPENING = re.compile(r'\{\s*"')
 _THINKING = re.compile(r"\s*<(think|thinking|reasoning)>")
-_BROKEN = re.compile(rf"""["'](?:{"|".join(_VERDICT_KEYS)})["']\s*:""", re.IGNORECASE)
+_NOT_WORD = re.compile(r"\\[nrt]|[\W_]")
 
 
 def read_score(text: str, scale: Scale, judged: Iterable[Any] = ()) -> Score:
@@ -31,77 +34,53 @@ def read_score(text: str, scale: Scale, judged: Iterable[Any] = ()) -> Score:
     >>> read_score('<think>maybe {x}</think>{"score": 4}', Scale.parse("1-5")).label
     '4'
     """
-    objects, prose = split_reply(text)
-    found = [fields for fields in objects if any(key in fields for key in _VERDICT_KEYS)]
-    stated = []
-    if prose or len(found) != 1:
-        quoted = "\n".join(map(as_text, judged))
-        planted = _split(quoted)[0] if found else []
-        found = [fields for fields in found if fields not in planted]
-        if _BROKEN.search(prose):
-            raise NoVerdictError("unreadable", f"broken JSON: {text[:120]!r}")
-        stated = stated_verdicts(prose, scale, quoted)
-    scores = [_from_fields(fields, scale) for fields in found]
-    scores += [_score(verdict, scale, " ".join(prose.split())) for verdict in stated]
+    judged = list(judged)
+    found, prose = _own_objects(text, _ALL_KEYS, judged)
+    scores = [from_fields(fields, scale) for fields in found]
+    if prose:
+        _refuse_broken(prose, VERDICT_KEYS + _REASON_KEYS)
+        stated = stated_verdicts(prose, scale, "\n".join(map(as_text, judged)))
+        reason = " ".join(prose.split())
+        scores += [_score(verdict, scale, reason) for verdict in stated]
     if not scores:
         raise NoVerdictError("unreadable", f"no verdict in {text[:120]!r}")
-    if len(verdicts := {score.label or score.value for score in scores}) > 1:
-        raise NoVerdictError(
-            "conflicting", f"the reply gives {listing(sorted(map(str, verdicts)))}"
-        )
-    return scores[0]
+    return _agreed(scores)
 
 
-def split_reply(text: str) -> tuple[list[dict[str, Any]], str]:
-    """A reply's JSON objects (keys in lower case) and the prose round them, without thinking."""
-    if len(text) > MAX_REPLY_CHARS:
-        raise NoVerdictError("unreadable", f"the reply is over {MAX_REPLY_CHARS:,} characters")
-    if opened := _THINKING.match(text):
-        _, closed, text = text.partition(f"</{opened[1]}>")
-        if not closed:
-            raise NoVerdictError("truncated", "the reply ends inside its thinking")
-    objects, prose = _split(text)
-    if "</think>" in prose:  # some chat templates open the block themselves
-        return _split(text.partition("</think>")[2])
-    return objects, prose
+def read_object(text: str, keys: Sequence[str], judged: Iterable[Any] = ()) -> Fields:
+    """The one JSON object in a reply that has any of `keys`."""
+    found, prose = _own_objects(text, keys, list(judged))
+    _refuse_broken(prose, keys)
+    if not found:
+        raise NoVerdictError("unreadable", f"no JSON with {listing(keys)} in {text[:120]!r}")
+    if any(other != found[0] for other in found):
+        raise NoVerdictError("conflicting", f"the reply gives {listing(keys)} more than once")
+    return found[0]
 
 
-def _split(text: str) -> tuple[list[dict[str, Any]], str]:
-    objects, prose, at = [], [], 0
-    for tried, opening in enumerate(_OPENING.finditer(text)):
-        if opening.start() < at or tried >= _MOST_OBJECTS:
-            continue
-        try:
-            fields, end = _decode(text, opening.start())
-        except (ValueError, RecursionError):
-            continue
-        objects.append(fields)
-        prose.append(text[at : opening.start()])
-        at = end
-    rest = "\n".join([*prose, text[at:]])
-    return objects, re.sub(r"```\w*", "", rest).strip()
-
-
-def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    fields: dict[str, Any] = {}
-    for key, value in pairs:
-        if fields.setdefault(key.lower(), value) is not value and fields[key.lower()] != value:
-            raise ValueError(f"{key} is given twice")
-    return fields
-
-
-_decode = json.JSONDecoder(object_pairs_hook=_fields, strict=False).raw_decode
-
-
-def _from_fields(fields: dict[str, Any], scale: Scale) -> Score:
-    key = next(key for key in _VERDICT_KEYS if key in fields)
-    verdict = fields[key]
-    if key in ("pass", "passed") and isinstance(verdict, bool):
-        verdict = "pass" if verdict else "fail"
-    reason = next((fields[key] for key in _REASON_KEYS if fields.get(key)), "")
+def from_fields(fields: Fields, scale: Scale) -> Score:
+    """The verdict in one JSON object."""
+    given = {key: fields[key] for key in _ALL_KEYS if key in fields}
+    for key in ("pass", "passed"):
+        if isinstance(given.get(key), bool):
+            given[key] = "pass" if given[key] else "fail"
+    if not given:
+        raise NoVerdictError("unreadable", f"no verdict in {json.dumps(fields)[:120]}")
+    (key, verdict), *others = given.items()
     if verdict is None or isinstance(verdict, list | dict):
         raise NoVerdictError("unreadable", f"{key} is {json.dumps(verdict)[:60]}")
-    return _score(str(verdict), scale, str(reason))
+    reason = str(next((fields[key] for key in _REASON_KEYS if fields.get(key)), ""))
+    if scale.value(verdict) is None:
+        verdict = bare_verdict(str(verdict), scale) or verdict
+    also = [str(v) for k, v in others if k in VERDICT_KEYS and scale.value(v) is not None]
+    return _agreed([_score(each, scale, reason) for each in (str(verdict), *also)])
+
+
+def _agreed(scores: list[Score]) -> Score:
+    if len(verdicts := {score.label or score.value for score in scores}) > 1:
+        given = listing(sorted(map(str, verdicts)))
+        raise NoVerdictError("conflicting", f"the reply gives {given}")
+    return scores[0]
 
 
 def _score(verdict: str, scale: Scale, reason: str) -> Score:
@@ -110,3 +89,68 @@ def _score(verdict: str, scale: Scale, reason: str) -> Score:
     if scale.kind == "binary" and (chance := number(verdict)) is not None and 0 < chance < 1:
         return Score(1 - chance if scale.inverted else chance, reason=reason)
     raise NoVerdictError("off_scale", f"{verdict[:60]!r} is not on the scale {scale}")
+
+
+def _own_objects(text: str, keys: Sequence[str], judged: list[Any]) -> tuple[list[Fields], str]:
+    """A reply's objects that have one of `keys` and are not quoted, and the prose round them."""
+    if len(text) > MAX_REPLY_CHARS:
+        raise NoVerdictError("unreadable", f"the reply is over {MAX_REPLY_CHARS:,} characters")
+    if opened := _THINKING.match(text):
+        _, closed, text = text.partition(f"</{opened[1]}>")
+        if not closed:
+            raise NoVerdictError("truncated", "the reply ends inside its thinking")
+    objects, prose = _split(text)
+    # Some chat templates open the thinking themselves, and a thought may quote the closing tag.
+    if "</think>" in prose and (opened or not any("</think>" in as_text(p) for p in judged)):
+        objects, prose = _split(text.rpartition("</think>")[2])
+    found = [fields for fields in objects if any(key in fields for key in keys)]
+    if found and (prose or len(objects) > 1):
+        quoted = _letters("".join(map(as_text, judged)))
+        found = [
+            fields
+            for fields in found
+            if not all(_letters(as_text([pair])) in quoted for pair in fields.items())
+        ]
+    return found, prose
+
+
+def _letters(text: str) -> str:
+    """Text without the spacing, quotes and escapes that change when it is copied."""
+    return _NOT_WORD.sub("", text).casefold()
+
+
+def _refuse_broken(prose: str, keys: Sequence[str]) -> None:
+    if broken := re.search(rf"""["'](?:{"|".join(keys)})["']\s*:.{{0,60}}""", prose, re.I):
+        raise NoVerdictError("unreadable", f"broken JSON at {broken[0]!r}")
+
+
+def _split(text: str) -> tuple[list[Fields], str]:
+    """The outermost JSON objects, with keys in lower case, and the rest."""
+    objects: list[Fields] = []
+    prose: list[str] = []
+    kept = at = 0
+    for _ in range(_MOST_OBJECTS):
+        if not (opening := _OPENING.search(text, at)):
+            return objects, re.sub(r"```\w*", "", "\n".join([*prose, text[kept:]])).strip()
+        try:
+            fields, end = _decode(text, opening.start())
+        except json.JSONDecodeError as error:  # what lies whole inside a broken object is not one
+            at = max(error.pos, opening.end())
+            continue
+        except (ValueError, RecursionError):
+            raise NoVerdictError("unreadable", "the reply's JSON is too deep or large") from None
+        objects.append(fields)
+        prose.append(text[kept : opening.start()])
+        kept = at = end
+    raise NoVerdictError("unreadable", f"the reply holds {_MOST_OBJECTS} or more JSON objects")
+
+
+def _fields(pairs: list[tuple[str, Any]]) -> Fields:
+    fields: Fields = {}
+    for key, value in pairs:
+        if fields.setdefault(key.lower(), value) is not value and fields[key.lower()] != value:
+            raise NoVerdictError("conflicting", f"the reply gives {key[:60]!r} twice")
+    return fields
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_fields, strict=False).raw_decode

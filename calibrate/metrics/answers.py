@@ -1,0 +1,104 @@
+"""Ready-made metrics for an answer: is it to the point, supported, and as instructed?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from calibrate.core.ask import Ask
+from calibrate.core.case import Case
+from calibrate.core.score import Score
+from calibrate.metrics.settings import texts
+from calibrate.metrics.steps import SteppedMetric, Verdict, share
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnswerRelevancy(SteppedMetric):
+    """The share of the answer's statements that address the input."""
+
+    needs: ClassVar = ("input", "actual_output")
+    tasks: ClassVar = ("statements", "relevant")
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        statements = await self.list_items(ask, "statements", "actual_output", case)
+        if not statements:
+            return Score.not_applicable("the answer makes no statement")
+        verdicts = await self.judge_each(ask, "relevant", self.parts(case, "input"), statements)
+        return share(verdicts, "statements address the input")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Faithfulness(SteppedMetric):
+    """The share of the answer's claims that the context supports. Silence is not support."""
+
+    needs: ClassVar = ("actual_output",)
+    needs_one_of: ClassVar = ("retrieval_context", "context")
+    may_read: ClassVar = ("input",)
+    tasks: ClassVar = ("claims", "supported")
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        claims = await self.list_items(ask, "claims", "actual_output", case, "input")
+        if not claims:
+            return Score.not_applicable("the answer makes no claim")
+        passages = [*(case.retrieval_context or ()), *(case.context or ())]
+        return share(await supported(self, ask, claims, passages), "claims are supported")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summarization(SteppedMetric):
+    """The lower of two shares: of the summary's claims that the text in `input` supports, and of
+    the text's key points that the summary covers."""
+
+    points: Sequence[str] | None = None
+    """What a summary must cover. Without them, the model lists each text's key points."""
+
+    needs: ClassVar = ("input", "actual_output")
+    tasks: ClassVar = ("claims", "supported", "points", "covered")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.points is not None:
+            object.__setattr__(self, "points", texts("points", self.points))
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        points = self.points or await self.list_items(ask, "points", "input", case)
+        if not points:
+            return Score.not_applicable("the text has no key point to summarise")
+        claims = await self.list_items(ask, "claims", "actual_output", case)
+        if not claims:
+            return Score(0.0, reason="The summary makes no claim, so it covers nothing.")
+        support = await supported(self, ask, claims, [case.input or ""])
+        covered = await self.judge_each(ask, "covered", self.parts(case, "actual_output"), points)
+        shares = share(support, "claims are supported"), share(covered, "key points are covered")
+        return Score(
+            min(score.value or 0.0 for score in shares),
+            reason=" ".join(score.reason for score in shares),
+            steps={"claims": support, "points": covered},
+        )
+
+
+@dataclass(frozen=True)
+class PromptAlignment(SteppedMetric):
+    """The share of `instructions` that the answer follows."""
+
+    instructions: Sequence[str]
+
+    needs: ClassVar = ("actual_output",)
+    may_read: ClassVar = ("input",)
+    tasks: ClassVar = ("followed",)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "instructions", texts("instructions", self.instructions))
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        parts = self.parts(case, *self.reads)
+        verdicts = await self.judge_each(ask, "followed", parts, self.instructions)
+        return share(verdicts, "instructions are followed")
+
+
+async def supported(
+    metric: SteppedMetric, ask: Ask, claims: list[str], passages: list[str]
+) -> list[Verdict]:
+    if not any(map(str.strip, passages)):
+        return [Verdict(item=claim, holds=False, reason="There is no context.") for claim in claims]
+    return await metric.judge_each(ask, "supported", {"context": passages}, claims)

@@ -1,0 +1,154 @@
+"""G-Eval (Liu and colleagues, 2023): steps written once, then a rating weighted by its chance."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, ClassVar
+
+from calibrate.core.ask import Ask, Reply, Request
+from calibrate.core.case import Case
+from calibrate.core.errors import InputError, NoVerdictError
+from calibrate.core.scale import Scale
+from calibrate.core.score import Score
+from calibrate.metrics import prompts
+from calibrate.metrics.base import Definition
+from calibrate.metrics.criteria import CriteriaMetric
+from calibrate.metrics.logprobs import rating_chances
+from calibrate.metrics.settings import texts
+from calibrate.metrics.steps import ITEMS, read_items
+from calibrate.models import JudgeModel
+
+_BAND = re.compile(r"\s*(-?\d+)(?:\s*[-–]\s*(-?\d+))?\s*")
+
+
+@dataclass(frozen=True)
+class GEval(CriteriaMetric):
+    """A rating by evaluation `steps`, which the model writes once from `criteria` if not given.
+
+    It rates on `scale` if that is a range, else over the span of `bands`, else from 0 to 10.
+    `bands` says what ratings mean: `{"0-3": "Wrong", "4-7": "Partly right", "8-10": "Right"}`.
+    Where the model gives log probabilities, the rating is their expected value.
+    """
+
+    _: KW_ONLY
+    steps: Sequence[str] | None = None
+    bands: Mapping[str, str] | None = None
+    scale: str | Scale | None = None
+    pass_label: str | None = None
+    weighted: bool = True
+
+    prompt: ClassVar = "geval"
+    version: ClassVar = "1"
+
+    def __post_init__(self) -> None:
+        if self.steps is not None:
+            object.__setattr__(self, "steps", texts("steps", self.steps))
+        super().__post_init__()
+        if self._declared is not None and self._declared.kind in ("nominal", "pairwise"):
+            raise InputError(f"g_eval gives a rating. For the scale {self.scale}, use a rubric.")
+        scale, spans = self._rated_on, self._spans
+        inside = all(scale.low <= low <= high <= scale.high for low, high in spans)
+        if not inside or any(a[1] >= b[0] for a, b in pairwise(spans)):
+            raise InputError(f"bands must lie within {scale} and not overlap; got {spans}.")
+
+    @classmethod
+    def takes(cls, model: JudgeModel) -> bool:
+        return not model.picks
+
+    @property
+    def labels(self) -> Scale | None:
+        return self._declared if self._declared and self._declared.numeric else None
+
+    @property
+    def _stands_alone(self) -> bool:
+        return bool(self.template or self.steps)
+
+    @cached_property
+    def _declared(self) -> Scale | None:
+        if self.scale is None and self.pass_label is None:
+            return None
+        return Scale.parse(self.scale or "binary", self.pass_label)
+
+    @cached_property
+    def _spans(self) -> list[tuple[int, int]]:
+        if not isinstance(self.bands, Mapping | None):
+            raise InputError(
+                f'bands is a table such as {{"0-3": "Wrong"}}; got {self.bands!r:.60}.'
+            )
+        spans = []
+        for band in self.bands or ():
+            if not (ends := _BAND.fullmatch(str(band))):
+                raise InputError(f"a band is a rating or a range such as 0-3; got {band!r:.60}.")
+            spans.append((int(ends[1]), int(ends[2] or ends[1])))
+        return sorted(spans)
+
+    @cached_property
+    def _rated_on(self) -> Scale:
+        if self.labels is not None:
+            return self.labels
+        low, high = (self._spans[0][0], self._spans[-1][1]) if self._spans else (0, 10)
+        if low >= high:
+            raise InputError("bands must span two ratings or more, from low to high.")
+        declared = self._declared
+        less_is_better = declared and (declared.inverted or not declared.score(declared.high))
+        return Scale.between(low, high, str(low) if less_is_better else None)
+
+    @property
+    def _writes_steps(self) -> bool:
+        return self.steps is None and (
+            not self.template or "steps" in prompts.mentions(self.template)
+        )
+
+    def _settings_shown(self) -> dict[str, Any]:
+        bands = [f"{band}: {meaning}" for band, meaning in (self.bands or {}).items()]
+        bands.sort(key=lambda band: int(re.findall(r"-?\d+", band)[0]))
+        return {**super()._settings_shown(), "steps": list(self.steps or ()), "bands": bands}
+
+    def settings(self) -> Definition:
+        return super().settings() | {
+            "pass_label": self._rated_on.pass_label,
+            "weighted": self.weighted and self.judge_model.offers_logprobs,
+            **({"steps_prompt": prompts.built_in("geval_steps")} if self._writes_steps else {}),
+        }
+
+    async def generate(self, ask: Ask) -> Definition:
+        self.check()
+        if not self._writes_steps:
+            return {}
+
+        def read(reply: Reply) -> list[str]:
+            if not (steps := read_items(reply.text)):
+                raise NoVerdictError("unreadable", "the model wrote no evaluation steps")
+            return steps
+
+        prompt = self._render("geval_steps", fields=self.fields)
+        return {"steps": await ask(Request(prompt, schema=ITEMS), read)}
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        if self._writes_steps:  # reached only from a metric of the user's that holds this one
+            return await self.completed(await self.generate(ask)).measure(case, ask)
+        parts, scale = self._parts(case), self._rated_on
+        weighted = self.weighted and self.judge_model.offers_logprobs
+
+        def read(reply: Reply) -> Score:
+            score = self._read(parts, reply)
+            written = str(score.label)
+            chances = rating_chances(reply.tokens, written, scale.levels) if weighted else {}
+            rating = (
+                math.fsum(int(v) * p for v, p in chances.items()) if chances else float(written)
+            )
+            rating = round(rating, 6)
+            steps = {
+                "instrument": "logprobs" if chances else "plain score",
+                "steps": list(self.steps or ()),
+                "written": float(written),
+                "rating": rating,
+                "chances": chances,
+            }
+            label = None if self.labels is None else scale.label(rating)
+            return Score(scale.score(rating), label, score.reason, steps=steps)
+
+        return await ask(replace(self._request(parts), logprobs=weighted), read)

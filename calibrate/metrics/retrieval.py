@@ -1,0 +1,62 @@
+"""Ready-made metrics for a retriever. One that finds nothing scores 0."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from calibrate.core.ask import Ask
+from calibrate.core.case import Case
+from calibrate.core.score import Score
+from calibrate.metrics.answers import supported
+from calibrate.metrics.steps import SteppedMetric, share
+
+_NOTHING = Score(0.0, reason="Nothing was retrieved.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextualPrecision(SteppedMetric):
+    """Average precision: the mean, over the useful passages, of the share useful down to each."""
+
+    needs: ClassVar = ("input", "expected_output", "retrieval_context")
+    tasks: ClassVar = ("useful",)
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        if not case.retrieval_context:
+            return _NOTHING
+        parts = self.parts(case, "input", "expected_output")
+        verdicts = await self.judge_each(ask, "useful", parts, case.retrieval_context)
+        ranks = [rank for rank, verdict in enumerate(verdicts, 1) if verdict["holds"]]
+        precisions = [found / rank for found, rank in enumerate(ranks, 1)]
+        where = f", ranked {', '.join(map(str, ranks))}" if ranks else ""
+        score = share(verdicts, f"passages are useful{where}")
+        return replace(score, value=sum(precisions) / len(ranks) if ranks else 0.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextualRecall(SteppedMetric):
+    """The share of the expected output's claims that the retrieved passages support."""
+
+    needs: ClassVar = ("expected_output", "retrieval_context")
+    may_read: ClassVar = ("input",)
+    tasks: ClassVar = ("claims", "supported")
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        claims = await self.list_items(ask, "claims", "expected_output", case, "input")
+        if not claims:
+            return Score.not_applicable("the expected output makes no claim")
+        verdicts = await supported(self, ask, claims, case.retrieval_context or [])
+        return share(verdicts, "expected claims were retrieved")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ContextualRelevancy(SteppedMetric):
+    """The share of the retrieved passages that bear on the input."""
+
+    needs: ClassVar = ("input", "retrieval_context")
+    tasks: ClassVar = ("on_topic",)
+
+    async def measure(self, case: Case, ask: Ask) -> Score:
+        if not case.retrieval_context:
+            return _NOTHING
+        parts = self.parts(case, "input")
+        verdicts = await self.judge_each(ask, "on_topic", parts, case.retrieval_context)
+        return share(verdicts, "passages bear on the input")
