@@ -2,6 +2,9 @@ import os
 
 import pytest
 
+from tests.support.server import JudgeServer
+from tests.support.team import Team
+
 
 @pytest.fixture(autouse=True)
 def _apart(tmp_path, monkeypatch):
@@ -10,3 +13,10 @@ def _apart(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "GITHUB_", "CALIBRATE_", "OTEL_")):
             monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def team(monkeypatch):
+    monkeypatch.setenv("JUDGE_KEY", "key-of-the-team")
+    with JudgeServer() as server:
+        yield Team(server)

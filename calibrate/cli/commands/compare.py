@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import BadParameter, Exit, Option
 
 from calibrate.cli import options, output
+from calibrate.cli.html import Html, save_html
 from calibrate.cli.source import Source
 
 
@@ -26,6 +27,7 @@ def compare(
         float, Option(metavar="D", help="The loss of kappa that would matter to you.")
     ] = 0.05,
     source: Source,
+    html: Html = None,
     as_json: options.Json = False,
 ) -> None:
     """Rank judges, models or prompts, and name the cheapest that is not shown to be worse."""
@@ -62,5 +64,6 @@ def compare(
         output.show(document(entries, comparisons=[each.to_dict() for each in found]))
     else:
         output.show(repr(found))
+    save_html(html, found)
     if any(each.best is None for each in found):
         raise Exit(output.INCONCLUSIVE)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Exit, Option
 
 from calibrate.cli import options, output
+from calibrate.cli.html import Html, save_html
 from calibrate.cli.source import Source
 from calibrate.core.errors import InputError
 
@@ -39,6 +40,7 @@ def gate(
     ] = None,
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Save a summary.")] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Save JUnit XML.")] = None,
+    html: Html = None,
     as_json: options.Json = False,
 ) -> None:
     """Fail if a judge has got worse. Exits 0 for pass, 1 for fail, 3 for inconclusive."""
@@ -50,6 +52,7 @@ def gate(
     output.check_target(markdown, "--markdown", ".md", ".markdown", ".txt")
     output.check_target(junit, "--junit", ".xml")
     limits = {"min_kappa": min_kappa, "max_drop": max_drop, "strict": strict}
+    judges = []
     if source.recorded:
         source.refuse_live_options(against=against, model=model, base_url=base_url, fresh=fresh)
         gates = _recorded(source, source.names(names), baseline, limits)
@@ -72,6 +75,7 @@ def gate(
         output.save(Path(step_summary), gate_files.summary(gates), append=True)
     if junit is not None:
         output.save(junit, gate_files.junit_report(gates))
+    save_html(html, gates, judges)
     raise Exit(output.EXIT_CODES[gates.verdict])
 
 
