@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from calibrate.core.case import Turn as Turn
     from calibrate.core.errors import CalibrateError as CalibrateError
     from calibrate.core.errors import InputError as InputError
+    from calibrate.core.errors import NoVerdictError as NoVerdictError
     from calibrate.core.errors import ProviderError as ProviderError
+    from calibrate.core.errors import TransientError as TransientError
     from calibrate.core.ratings import Ratings as Ratings
     from calibrate.core.scale import Scale as Scale
     from calibrate.core.score import Score as Score
@@ -47,7 +49,13 @@ _EXPORTS = {
     "calibration.result": ["Calibration"],
     "core.ask": ["Ask", "Reply", "Request"],
     "core.case": ["Case", "ToolCall", "Turn"],
-    "core.errors": ["CalibrateError", "InputError", "ProviderError"],
+    "core.errors": [
+        "CalibrateError",
+        "InputError",
+        "NoVerdictError",
+        "ProviderError",
+        "TransientError",
+    ],
     "core.ratings": ["Ratings"],
     "core.scale": ["Scale"],
     "core.score": ["Score"],

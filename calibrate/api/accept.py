@@ -12,6 +12,7 @@ from calibrate.api.samples import Samples
 from calibrate.api.waivers import waive
 from calibrate.calibration.gate import Gate
 from calibrate.calibration.rules import EVIDENCE
+from calibrate.engine.options import RunOptions
 from calibrate.project.config import Project
 from calibrate.project.lock import Lock, Locked, raw
 
@@ -27,6 +28,7 @@ async def accept_judges(
     project: Project,
     names: Sequence[str],
     settings: Mapping[str, Any],
+    options: RunOptions,
     ref: str | None,
     reason: str | None,
 ) -> Acceptance:
@@ -37,7 +39,7 @@ async def accept_judges(
     kept = [name for name in names if name not in retired]
     judges = load_judges(project, kept)[0] if kept or not names else []
     gatings = [Gating.of(judge.with_settings(**settings), lock, against) for judge in judges]
-    done = await run_all(gatings, fresh=False, full=True, need_key=True)
+    done = await run_all(gatings, options, fresh=False, full=True, need_key=True)
     accepted = [
         (gating, gate, samples)
         for gating, (gate, samples) in zip(gatings, done, strict=True)

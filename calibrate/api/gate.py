@@ -14,6 +14,7 @@ from calibrate.calibration.gate import Gate, Gates
 from calibrate.calibration.limits import Limits
 from calibrate.calibration.result import Calibration, Calibrations
 from calibrate.core.errors import InputError
+from calibrate.engine.options import RunOptions
 from calibrate.engine.sync import synchronous
 from calibrate.project.config import Project
 from calibrate.project.lock import Lock
@@ -32,6 +33,8 @@ async def gate_async(
     against: str | None = None,
     fresh: bool = False,
     full: bool = False,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
     config: str | Path | None = None,
 ) -> Gates:
     """Fail a judge whose kappa is below `min_kappa`, or has dropped beyond noise and `max_drop`.
@@ -66,7 +69,8 @@ async def gate_async(
             "or the names of judges in calibrate.toml, whose baseline is the lock."
         )
     judges = load_judges(Project.load(config), names)[0]
-    return await gate_judges(judges, limits, against, not names, fresh=fresh, full=full)
+    options = RunOptions(max_cost=max_cost, max_calls=max_calls)
+    return await gate_judges(judges, limits, options, against, not names, fresh=fresh, full=full)
 
 
 gate = synchronous(gate_async)
@@ -103,6 +107,7 @@ def gate_results(
 async def gate_judges(
     judges: Sequence[Judge],
     limits: Mapping[str, Any],
+    options: RunOptions,
     ref: str | None,
     whole: bool,
     *,
@@ -113,7 +118,7 @@ async def gate_judges(
     project = judges[0].project
     lock, against = Lock.load(project.lock), None if ref is None else Against.load(ref, project)
     gatings = [Gating.of(judge, lock, against, **limits) for judge in judges]
-    gates = [gate for gate, _ in await run_all(gatings, fresh=fresh, full=full)]
+    gates = [gate for gate, _ in await run_all(gatings, options, fresh=fresh, full=full)]
     return Gates(gates, *(against.vanished(project, lock) if against and whole else ()))
 
 

@@ -11,7 +11,7 @@ from calibrate.api.against import Against, differences
 from calibrate.api.calibrations import record_calibration
 from calibrate.api.gold import Gold
 from calibrate.api.judges import Judge
-from calibrate.api.run import unready_first
+from calibrate.api.run import each_judge
 from calibrate.api.samples import Samples, locked_result
 from calibrate.api.waivers import standing_waiver
 from calibrate.calibration import early, rules
@@ -23,6 +23,7 @@ from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError, MissingKeyError
 from calibrate.core.ratings import Ratings
+from calibrate.engine.options import RunOptions
 from calibrate.engine.session import Session
 from calibrate.project.lock import Lock, Locked
 
@@ -73,7 +74,7 @@ class Gating:
         stopped, blocked = None, rules.unusable(samples.result(self.gold, {}))
         try:
             if blocked is None:
-                stopped = await self._measure(samples, full)
+                stopped = await self._measure(samples, full or session.options.batch)
         except MissingKeyError as error:
             if need_key:
                 raise
@@ -82,7 +83,9 @@ class Gating:
                 f"The lock lacks {missing:,} of the verdicts, and {error} Or run "
                 "`calibrate accept` where there is a key, and commit calibrate.lock."
             )
-            blocked = Objection(rules.EVIDENCE, "inconclusive", message)
+            blocked = _evidence(message)
+        if samples.sampler.usage.unmeasured:  # a budget, not the judge, left these unanswered
+            stopped, blocked = None, _evidence(samples.sampler.usage.doubts[0])
         gate = self._decide(samples, stopped, blocked)
         if gate.verdict == "pass" and self.against:
             gate = await self._on_earlier_gold(gate, samples, self.against)
@@ -108,7 +111,7 @@ class Gating:
             values = Ratings.from_scores(
                 "", drawn, empty.scale, metric.threshold, metric.cuts
             ).value
-            # A pair shown both ways has two verdicts a call; half a level ends the forecast.
+            # A pair shown both ways has two verdicts a call; half a level ends the predicting.
             return values if len(values) == len(jobs) else np.full(len(jobs), 0.5)
 
         with samples.progress(len(missing)) as advance:
@@ -131,8 +134,7 @@ class Gating:
         if blocked:
             found = [blocked]
         elif stopped:
-            mixed = result.doubts if samples.sampler.usage.mixed_models else []
-            found = stopped[1] + [Objection(rules.EVIDENCE, "inconclusive", d) for d in mixed]
+            found = [*stopped[1], *map(_evidence, samples.sampler.usage.doubts)]
         else:
             found = rules.objections(result, change, self.limits, changed)
         waived = self.waiver["rules"] if self.waiver else ()
@@ -230,12 +232,21 @@ class Gating:
         return notes
 
 
-async def run_all(gatings: Sequence[Gating], **how: bool) -> list[tuple[Gate, Samples]]:
-    done = {}
-    for at in unready_first([gating.judge for gating in gatings]):
-        judge = gatings[at].judge
-        async with Session(judge.project.root, judge.config.concurrency) as session:
-            done[at] = await gatings[at].run(session, **how)
-        gate = done[at][0]
-        record_calibration(gate.result, judge.project.root, gate.to_dict())
-    return [done[at] for at in range(len(gatings))]
+async def run_all(
+    gatings: Sequence[Gating], options: RunOptions, **how: bool
+) -> list[tuple[Gate, Samples]]:
+    judges = [gating.judge for gating in gatings]
+    options.check(judge.metric for judge in judges)
+
+    async def one(at: int) -> tuple[Gate, Samples]:
+        root = judges[at].project.root
+        async with Session(root, judges[at].config.concurrency, options) as session:
+            gate, samples = await gatings[at].run(session, **how)
+        record_calibration(gate.result, root, gate.to_dict())
+        return gate, samples
+
+    return await each_judge(judges, one, options)
+
+
+def _evidence(missing: str) -> Objection:
+    return Objection(rules.EVIDENCE, "inconclusive", missing)

@@ -85,7 +85,8 @@ class Samples:
         self.sampler.finish()
 
     def progress(self, total: int) -> AbstractContextManager[Callable[[Score], None]]:
-        return progress(self.metric.name, total, self.sampler.usage, True)
+        shown = not self.sampler.session.options.batch
+        return progress(self.metric.name, total, self.sampler.usage, shown)
 
     def result(self, gold: Gold, scores: Scores | None = None) -> Calibration:
         scores = self.scores if scores is None else scores

@@ -3,24 +3,32 @@
 from collections.abc import Sequence
 
 from calibrate.api.judges import Judge
-from calibrate.api.run import unready_first
+from calibrate.api.run import each_judge
 from calibrate.api.samples import Samples
 from calibrate.calibration.result import Calibration
 from calibrate.core.errors import InputError
+from calibrate.engine.options import RunOptions
 from calibrate.engine.session import Session
 from calibrate.project.lock import Lock
 
 
 async def calibrations(
-    judges: Sequence[Judge], *, calls: bool, unlabelled: bool = False
+    judges: Sequence[Judge],
+    *,
+    calls: bool,
+    unlabelled: bool = False,
+    options: RunOptions | None = None,
 ) -> list[Calibration]:
     """Each judge on its newest samples, from the lock or the store. `calls` completes them."""
+    options = options or RunOptions()
+    options.check(judge.metric for judge in judges)
     golds = [judge.gold(unlabelled=unlabelled) for judge in judges]
-    lock, results = Lock.load(judges[0].project.lock), {}
-    for at in unready_first(judges):
+    lock = Lock.load(judges[0].project.lock)
+
+    async def one(at: int) -> Calibration:
         judge, gold = judges[at], golds[at]
         name, repeats = judge.metric.name, judge.config.repeats
-        async with Session(judge.project.root, judge.config.concurrency) as session:
+        async with Session(judge.project.root, judge.config.concurrency, options) as session:
             samples = Samples(session, judge.metric, gold.cases, [lock.judges.get(name)])
             # The store has the judge's reasons, which the lock leaves out.
             await samples.recall([*samples.scores, *samples.missing(repeats)])
@@ -28,5 +36,6 @@ async def calibrations(
                 await samples.complete(repeats)
         if not samples.scores:
             raise InputError(f"{name} has no stored verdicts as it now stands. Run: calibrate run")
-        results[at] = samples.result(gold)
-    return [results[at] for at in range(len(judges))]
+        return samples.result(gold)
+
+    return await each_judge(judges, one, options)

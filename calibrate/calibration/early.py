@@ -10,8 +10,8 @@ from calibrate.calibration.gate import Prediction
 from calibrate.calibration.limits import Limits, Objection
 from calibrate.calibration.result import MAX_ERROR_SHARE, Calibration
 from calibrate.core.column import Floats, Ints
-from calibrate.stats.forecast import Forecast
 from calibrate.stats.regression import allowed_drop
+from calibrate.stats.sequential import Predictor
 
 # The range that benchmarks/early_stop.py covers.
 FEWEST_CASES = 50
@@ -42,7 +42,7 @@ async def run_until_clear(
     call: Call, empty: Calibration, change: Change | None, limits: Limits, repeats: int
 ) -> tuple[Prediction, list[Objection]] | None:
     """Call until the full run's verdict can be predicted. None if only the full run can tell."""
-    forecast = Forecast(
+    predictor = Predictor(
         empty.reference.shares,
         (change.before if change else empty).calls,
         empty.distance,
@@ -52,14 +52,14 @@ async def run_until_clear(
         max_errors=MAX_ERROR_SHARE,
     )
     made = np.zeros(empty.cases, np.intp)
-    while forecast.verdict is None:
-        if not len(cases := forecast.next_cases()):
+    while predictor.verdict is None:
+        if not len(cases := predictor.next_cases()):
             return None
         if not _whole(values := await call(cases, made[cases])):
             return None
-        forecast.record(cases, values)
+        predictor.record(cases, values)
         made[cases] += 1
-    kappa, drop, noise = forecast.kappa, forecast.drop, forecast.noise
+    kappa, drop, noise = predictor.kappa, predictor.drop, predictor.noise
     found = [rules.below_floor(limits)] * (kappa < limits.min_kappa)
     if drop is not None and drop > allowed_drop(limits.max_drop, noise):
         found.append(rules.dropped(drop, noise, limits))

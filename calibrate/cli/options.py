@@ -12,7 +12,11 @@ Judges = Annotated[
 Config = Annotated[Path | None, Option(metavar="FILE", help="Another calibrate.toml.")]
 Model = Annotated[
     str | None,
-    Option("--model", metavar="MODEL", help="Use openai:NAME, anthropic:NAME or local:NAME."),
+    Option(
+        "--model",
+        metavar="MODEL",
+        help="PROVIDER:NAME, as in openai:, anthropic:, ollama: or local:.",
+    ),
 ]
 Against = Annotated[
     str | None, Option(metavar="GIT_REF", help="Take the baseline and limits from this ref.")
@@ -21,7 +25,9 @@ BaseUrl = Annotated[
     str | None, Option(metavar="URL", help="Call this compatible server. It is sent no key.")
 ]
 Repeats = Annotated[int | None, Option(min=1, metavar="N", help="Calls for each case.")]
-Concurrency = Annotated[int | None, Option(min=1, metavar="N", help="Calls at once (32).")]
+Concurrency = Annotated[
+    int | None, Option(min=1, metavar="N", help="Calls at once. By default it adapts.")
+]
 Fresh = Annotated[bool, Option("--fresh", help="Draw new samples instead of reusing stored ones.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Show = Annotated[int, Option(min=0, metavar="N", help="How many example cases to print.")]

@@ -58,6 +58,9 @@ class LocalModel(JudgeModel):
     def max_concurrency(self) -> int:
         return 1  # torch already uses every core
 
+    def price(self, input_tokens: int, output_tokens: int) -> float:
+        return 0.0
+
     def definition(self) -> dict[str, Any]:
         folder = Path(self.name)
         return {

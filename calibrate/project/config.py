@@ -30,6 +30,9 @@ class JudgeConfig(BaseModel):
     structured: bool | None = None
     timeout: float | None = Field(None, gt=0)
     revision: str | None = None
+    prices: dict[str, float] | None = None
+    prompt_cache: bool | None = None
+    n: int | None = Field(None, ge=1)
 
     cases: str | None = None
     labels: str | None = None

@@ -83,6 +83,4 @@ def _sampling(result: Calibration) -> list[str]:
             f"Jitter was not really measured: {count(usage.repeated_responses, 'repeat')} "
             "came back with an earlier response's id, as from a proxy's cache."
         )
-    if usage.schema_refused:
-        found.append("The provider refused structured output, so plain text was read instead.")
-    return found
+    return found + usage.notes

@@ -96,7 +96,9 @@ def test_harmless_changes_to_the_gold_set_pass_and_are_listed(branch):
 
 def test_pointing_the_judge_at_other_labels_is_seen(branch):
     flattering = branch.labels | dict.fromkeys(MISSED, "pass")
-    Path("other.csv").write_text("id,label\n" + "".join(f"{c},{v}\n" for c, v in flattering.items()))
+    Path("other.csv").write_text(
+        "id,label\n" + "".join(f"{c},{v}\n" for c, v in flattering.items())
+    )
     branch.set(criteria=LENIENT, labels="other.csv")
     assert against_main(branch).code == 3
 

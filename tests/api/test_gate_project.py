@@ -102,7 +102,8 @@ def test_the_baseline_keeps_its_threshold_and_a_new_one_is_gated(team, monkeypat
         "score.version = '1'\n"
     )
     Path("calibrate.toml").write_text(
-        config := '[judges.s]\nmetric = "scorer:score"\ncases = "cases.jsonl"\nlabels = "labels.csv"\n'
+        config
+        := '[judges.s]\nmetric = "scorer:score"\ncases = "cases.jsonl"\nlabels = "labels.csv"\n'
     )
     assert team.run("accept").code == 0
     Path("calibrate.toml").write_text(config + "threshold = 0.3\n")
@@ -198,7 +199,9 @@ def test_what_a_prediction_cannot_settle_forces_a_full_run(team, settings, flags
 
 
 def test_sampling_weights_force_a_full_run(team):
-    rows = (f"{case},{label},{label},{1 + (label == 'pass')}\n" for case, label in team.labels.items())
+    rows = (
+        f"{case},{label},{label},{1 + (label == 'pass')}\n" for case, label in team.labels.items()
+    )
     Path("labels.csv").write_text("case_id,label,stratum,weight\n" + "".join(rows))
     assert team.run("gate").calls == 200
 
@@ -214,10 +217,20 @@ def test_a_limit_on_jitter_fails_a_flaky_judge_and_cannot_be_met_by_a_seed(team)
 
 def test_mostly_refused_calls_are_inconclusive_and_cannot_be_forced_in(team):
     answer = team.server.reply
-    team.server.reply = lambda call: answer(call) if "1]" in call.prompt else Answer("No", "refused")
+    team.server.reply = lambda call: (
+        answer(call) if "1]" in call.prompt else Answer("No", "refused")
+    )
     assert team.run("gate").code == 3
     assert team.run("accept", "--force", "--reason", "in a hurry").code == 3
     assert not LOCK.exists()
+
+
+def test_a_budget_makes_a_gate_inconclusive_and_the_same_command_goes_on(team):
+    team.set(criteria=CARELESS)
+    stopped = team.run("accept", "--max-calls", 199, "--force", "--reason", "no time")
+    assert (stopped.code, stopped.calls, LOCK.exists()) == (3, 199, False)
+    resumed = team.run("accept", "--max-calls", 199)
+    assert (resumed.code, resumed.calls) == (1, 1)
 
 
 def test_a_bad_key_is_an_error_and_no_verdict(team):
@@ -231,7 +244,11 @@ def test_labels_of_one_class_are_inconclusive_and_cost_nothing(team):
     team.labels = dict.fromkeys(team.labels, "pass")
     team.save()
     outcome = team.run("gate", "--json")
-    assert (outcome.code, outcome.calls, outcome.json["judges"][0]["kappa"]["value"]) == (3, 0, None)
+    assert (outcome.code, outcome.calls, outcome.json["judges"][0]["kappa"]["value"]) == (
+        3,
+        0,
+        None,
+    )
 
 
 def test_a_changed_judge_needs_a_baseline_for_most_of_the_cases(team):
@@ -254,7 +271,10 @@ def test_the_drop_since_the_first_acceptance_is_shown(team):
 def test_every_judge_is_gated_and_the_worst_verdict_stands(team):
     team.set("careless", criteria=CARELESS)
     outcome = team.run("gate", "--json")
-    assert (outcome.code, [j["gate"]["verdict"] for j in outcome.json["judges"]]) == (1, ["pass", "fail"])
+    assert (outcome.code, [j["gate"]["verdict"] for j in outcome.json["judges"]]) == (
+        1,
+        ["pass", "fail"],
+    )
     assert team.run("accept").code == 1
     assert list(json.loads(LOCK.read_text())["judges"]) == ["right"]
 

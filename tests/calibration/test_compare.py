@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 from calibrate import InputError, agree, compare
-from tests.support.server import Answer
 from tests.support.team import CARELESS
 
 
@@ -52,16 +51,16 @@ def test_judges_with_different_labels_are_not_compared():
 
 
 def test_live_judges_are_compared_with_their_cost_even_from_the_lock(team):
-    answer = team.server.reply
-    team.server.reply = lambda call: Answer(answer(call).text, tokens=(1000, 100))
     team.set(model="openai:gpt-6.2-sol")
-    team.run("accept")
+    usage = team.run("accept", "--json").json["judges"][0]["usage"]
+    # The list prices are $2 and $10 for a million tokens in and out, and a twentieth of that.
+    price = (2 * usage["input_tokens"] + 10 * usage["output_tokens"]) / 1e6 / 200 * 1000
     team.git("clean", "-qfdx", ".calibrate")
     outcome = team.run("compare", "--model", "openai:gpt-6-luna", "--json")
     assert (outcome.code, outcome.calls) == (0, 200)
     costs = {judge["name"]: judge["usd_per_1000"] for judge in outcome.json["judges"]}
-    # List prices for a million tokens in and out: $2 and $10, $0.10 and $0.50.
-    assert costs == pytest.approx({"right (openai:gpt-6.2-sol)": 3, "right (openai:gpt-6-luna)": 0.15})
+    expected = {"right (openai:gpt-6.2-sol)": price, "right (openai:gpt-6-luna)": price / 20}
+    assert costs == pytest.approx(expected, rel=1e-4)
     assert outcome.json["comparisons"][0]["cheapest"] == "right (openai:gpt-6-luna)"
 
 

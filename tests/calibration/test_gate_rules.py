@@ -153,7 +153,9 @@ def test_a_baseline_with_other_cases_is_no_baseline():
     assert gate(agree(labels, labels), baseline=agree(other, other)).verdict == "inconclusive"
 
 
-@pytest.mark.parametrize("limits", [{"min_kappa": float("nan")}, {"max_drop": -1}, {"min_kappa": 60}])
+@pytest.mark.parametrize(
+    "limits", [{"min_kappa": float("nan")}, {"max_drop": -1}, {"min_kappa": 60}]
+)
 def test_a_senseless_limit_is_refused(limits):
     with pytest.raises(InputError, match=next(iter(limits))):
         gate(judged(), **limits)

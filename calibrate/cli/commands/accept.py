@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from calibrate.cli import options, output
+from calibrate.cli.spending import Spending
 from calibrate.core.errors import InputError
 
 
@@ -20,6 +21,7 @@ def accept(
     against: options.Against = None,
     repeats: options.Repeats = None,
     concurrency: options.Concurrency = None,
+    spending: Spending,
     as_json: options.Json = False,
     config: options.Config = None,
 ) -> None:
@@ -36,7 +38,11 @@ def accept(
         )
     settings = {"repeats": repeats, "concurrency": concurrency}
     with output.only_results():
-        done = run_sync(accept_judges(Project.load(config), names or (), settings, against, reason))
+        done = run_sync(
+            accept_judges(
+                Project.load(config), names or (), settings, spending.options(), against, reason
+            )
+        )
     if as_json:
         entries = (gate.to_dict() | {"accepted": gate not in done.refused} for gate in done.gates)
         output.show(document(entries, retired=done.retired, lock_changed=done.written))

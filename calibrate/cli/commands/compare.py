@@ -8,6 +8,7 @@ from typer import BadParameter, Exit, Option
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
 from calibrate.cli.source import Source
+from calibrate.cli.spending import Spending
 
 
 def compare(
@@ -26,6 +27,7 @@ def compare(
     margin: Annotated[
         float, Option(metavar="D", help="The loss of kappa that would matter to you.")
     ] = 0.05,
+    spending: Spending,
     source: Source,
     html: Html = None,
     as_json: options.Json = False,
@@ -53,7 +55,7 @@ def compare(
         if len(judges) < 2:
             compare()
         with output.only_results():
-            results = run_sync(calibrations(judges, calls=True))
+            results = run_sync(calibrations(judges, calls=True, options=spending.options()))
         results = [
             replace(result, name=f"{result.name} ({judge.config.model})") if model else result
             for judge, result in zip(judges, results, strict=True)
@@ -65,5 +67,6 @@ def compare(
     else:
         output.show(repr(found))
     save_html(html, found)
-    if any(each.best is None for each in found):
+    stopped = any(result.usage and result.usage.unmeasured for result in results)
+    if stopped or any(each.best is None for each in found):
         raise Exit(output.INCONCLUSIVE)

@@ -10,6 +10,7 @@ from typer import Exit, Option
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
 from calibrate.cli.source import Source
+from calibrate.cli.spending import Spending
 from calibrate.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ def gate(
         bool, Option("--strict", help="A pass that rests on noise or few labels is inconclusive.")
     ] = False,
     concurrency: options.Concurrency = None,
+    spending: Spending,
     source: Source,
     baseline: Annotated[
         str | None, Option(metavar="NAME", help="With --labels: the recorded judge to beat.")
@@ -64,7 +66,11 @@ def gate(
         ]
         whole = not source.names(names)
         with output.only_results():
-            gates = run_sync(gate_judges(judges, limits, against, whole, fresh=fresh, full=full))
+            gates = run_sync(
+                gate_judges(
+                    judges, limits, spending.options(), against, whole, fresh=fresh, full=full
+                )
+            )
     if as_json:
         output.show(document(gate_files.gate_entries(gates), verdict=gates.verdict))
     else:

@@ -2,7 +2,7 @@
 
 A case is quiet while all its calls, the baseline's included, agree; otherwise it is live. A live
 case is predicted from its own calls, and a quiet one from how often cases like it have flipped.
-`benchmarks/gate.py` measures how often the prediction is wrong, and what it saves.
+`benchmarks/early_stop.py` measures how often the prediction is wrong, and what it saves.
 """
 
 import math
@@ -20,7 +20,7 @@ CHECKS_A_ROUND = 8
 WORTH_SAVING = 0.85
 
 
-class Forecast:
+class Predictor:
     """Take `next_cases`, give their verdicts to `record`, and go on until there is a `verdict`.
 
     Verdicts are whole levels. Where `baseline` has no call for a case, its labels stand in.
