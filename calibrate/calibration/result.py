@@ -93,12 +93,7 @@ class Calibration(Shown):
                 f"{self.errors:,} of {len(self.verdicts):,} calls ended in errors, "
                 f"which is over {MAX_ERROR_SHARE:.0%}."
             )
-        if self.usage and self.usage.mixed_models:
-            found.append(
-                f"Different models answered: {listing(self.usage.mixed_models)}. "
-                "Measure again with --fresh."
-            )
-        return found
+        return found if self.usage is None else [*self.usage.doubts, *found]
 
     @cached_property
     def kappa(self) -> Estimate:

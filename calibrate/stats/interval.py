@@ -34,8 +34,8 @@ class Estimate:
     def __str__(self) -> str:
         if self.value is None:
             return "undefined"
-        bounds = "" if self.low is None else f" [{self.low:.2f}, {self.high:.2f}]"
-        return f"{self.value:.2f}{bounds}"
+        bounds = "" if self.low is None else f" [{self.low:z.2f}, {self.high:z.2f}]"
+        return f"{self.value:z.2f}{bounds}"
 
 
 class Design(NamedTuple):

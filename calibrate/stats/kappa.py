@@ -37,6 +37,21 @@ def kappa_of_units(units: Units, distance: Distance) -> Estimate:
     return estimate(units, kappa_of_sums, *pseudo_cases(distance), possible)
 
 
+def kappa_gap(units: Units, distance: Distance) -> Estimate:
+    """One kappa less another, from units that hold the `kappa_rows` of both side by side.
+
+    Against each bound stands a pseudo-case that only one of the two raters gets right.
+    """
+
+    def gap(sums: Floats) -> Floats:
+        one, other = np.split(sums, 2, axis=-1)
+        return kappa_of_sums(one) - kappa_of_sums(other)
+
+    label, wrong = (distance.levels[side] for side in np.nonzero(distance.matrix()))
+    hit, miss = (factor_rows(distance.left(label), distance.right(v)) for v in (label, wrong))
+    return estimate(units, gap, np.hstack([miss, hit]), np.hstack([hit, miss]))
+
+
 def kappa_value(paired: Paired, distance: Distance) -> float | None:
     """`kappa` without its interval."""
     if not varies(paired.first, distance):
@@ -112,6 +127,11 @@ def kappa_rows(paired: Paired, distance: Distance) -> Floats:
             paired.second.expect(distance.right),
         ]
     )
+
+
+def factor_rows(left: Floats, right: Floats) -> Floats:
+    """`kappa_rows`, from each case's mean `distance.left` and `distance.right`."""
+    return np.column_stack([np.ones(len(left)), (left * right).sum(axis=1), left, right])
 
 
 def kappa_of_sums(sums: Floats) -> Floats:
