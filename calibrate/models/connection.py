@@ -1,5 +1,6 @@
 """One run's use of a hosted model, through the vendor's SDK."""
 
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,7 @@ class Connection:
 
     def __init__(self, model: "HostedModel", sdk: Any, client: Any, sender: Sender) -> None:
         self.model, self.sender = model, sender
-        self._sdk, self._client = sdk, client
+        self._sdk, self._client, self._url = sdk, client, model.endpoint + model.path
 
     async def __call__(self, request: Request) -> Reply:
         return (await self.several(request, 1))[0]
@@ -31,7 +32,10 @@ class Connection:
         """Up to `count` samples from one request. Some servers give one whatever is asked."""
         body = self.body(request) | ({"n": count} if count > 1 else {})
         features = self.features(request)
-        data = await self.json("post", self.model.path, features, body=body)
+        if self.model.client is None:  # spares the SDK joining the address and inspecting the body
+            data = await self.json("post", self._url, features, content=json.dumps(body).encode())
+        else:  # the cloud clients rewrite both
+            data = await self.json("post", self.model.path, features, body=body)
         return self.read(200, data, features)[:count]
 
     def body(self, request: Request) -> Json:
