@@ -1,7 +1,7 @@
 """Gathering a run's results into its figures and the store."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -16,7 +16,7 @@ from calibrate.project.git import Revision
 from calibrate.store.cases import add_results
 from calibrate.store.database import Database
 from calibrate.store.results import CaseResult, Rows, to_rows
-from calibrate.store.runs import Run
+from calibrate.store.runs import Run, known_sum
 
 MOST_HELD = 20_000
 """Past this many, a stored run's results are not also held in memory."""
@@ -52,12 +52,13 @@ class Recorder:
             key = (entry["name"], entry["fingerprint"], entry["threshold"])
             if (known := self._judges.setdefault(key, entry)) is not entry and "requests" in entry:
                 for total in _TOTALS:
-                    known[total] = _sum([known[total], entry[total]])
+                    known[total] = known_sum([known[total], entry[total]])
+                known["alike"] |= entry["alike"]
                 known["notes"] = list(dict.fromkeys(known["notes"] + entry["notes"]))
                 for asked, names in entry["models"].items():
                     known["models"][asked] = sorted({*names, *known["models"].get(asked, ())})
         self.run.judges = list(self._judges.values())
-        self.run.cost_usd = _sum([judge.get("cost_usd", 0.0) for judge in self.run.judges])
+        self.run.cost_usd = known_sum([judge.get("cost_usd", 0.0) for judge in self.run.judges])
 
     def flush(self) -> None:
         if self.database is not None:
@@ -66,6 +67,12 @@ class Recorder:
             self._due = time.monotonic() + _BATCH_SECONDS
             if self._held is not None and len(self._held) > MOST_HELD:
                 self._held = None
+
+    def stop_storing(self) -> None:
+        """Go on without a store that has failed."""
+        if self.database is not None:
+            self.database.close()
+        self.database = self.root = self.run.id = None
 
     def finish(self, *, whole: bool = True, **additions: Any) -> Evaluation:
         """End the run. `additions` are fields of its `Summary` that the results do not show."""
@@ -101,8 +108,3 @@ def git_commit(folder: Path) -> str | None:
         return Revision.of("HEAD", folder).commit
     except InputError:
         return None
-
-
-def _sum(values: Sequence[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) if len(known) == len(values) else None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from calibrate.calibration.shown import Shown
-from calibrate.core.errors import InputError
+from calibrate.core.errors import listing
 from calibrate.evaluation.tally import MetricSummary, Summary
 from calibrate.stats.interval import Estimate
 from calibrate.store.cases import read_results
@@ -112,11 +112,18 @@ class Evaluation(Shown):
                 f"{errors:,} of {tried:,} measurements ended in errors, "
                 f"which is over {MAX_ERROR_SHARE:.0%}."
             )
+        for judge in self.run.judges:
+            if cap := judge.get("stopped_by"):
+                found.append(
+                    f"Stopped at {cap}. To go on from here, reuse the stored replies (-c)."
+                )
+            for names in judge.get("models", {}).values():
+                found += [f"Different models answered: {listing(names)}."] * (len(names) > 1)
         if self.run.seconds is None:
             found.append("The run did not reach its end.")
         elif self.pass_rate is None:
             found.append("Nothing was scored: every case was skipped, or reached no metric.")
-        return found
+        return list(dict.fromkeys(found))
 
     @property
     def verdict(self) -> Literal["pass", "fail", "inconclusive"]:
@@ -158,12 +165,10 @@ class Evaluation(Shown):
         return as_markdown(self)
 
     def save(self, path: str | Path) -> None:
-        """Write the results as .md, .json, .csv or (JUnit) .xml."""
-        from calibrate.report.exports import WRITERS
+        """Write the results as .md, .json, .csv, .html or (JUnit) .xml."""
+        from calibrate.report.exports import WRITERS, check_target
 
-        file = Path(path).expanduser()
-        if file.suffix.lower() not in WRITERS:
-            raise InputError(f"{file}: results are saved as {', '.join(WRITERS)}.")
+        check_target(file := Path(path).expanduser())
         WRITERS[file.suffix.lower()](self, file)
 
     def __repr__(self) -> str:

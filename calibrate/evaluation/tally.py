@@ -74,7 +74,6 @@ class Summary:
     """The least steady first."""
     inside: dict[str, int] = field(default_factory=dict)
     """By metric, the number of cases whose jitter holds its threshold."""
-    notes: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
     """Why the run is inconclusive."""
     min_pass_rate: float | None = None

@@ -5,13 +5,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from calibrate.core.case import Case
+from calibrate.core.case import CONTENT, Case
 from calibrate.core.errors import NoVerdictError
+from calibrate.metrics.base import Metric
 from calibrate.tracing.spans import METRIC, Span
 from calibrate.tracing.values import as_text
 
 _PASSAGE_KEYS = ("page_content", "text", "content")
-_EXPECTED = ("expected_output", "context", "expected_tools", "metadata")
+_INHERITED = ("expected_output", "context", "expected_tools", "retrieval_context")
 
 
 def within(calls: Iterable[Span]) -> Iterator[Span]:
@@ -41,17 +42,32 @@ def observed(calls: Sequence[Span]) -> dict[str, Any]:
     return fields
 
 
-def component_case(span: Span, whole: Case) -> Case:
+def component_case(span: Span, whole: Case, metrics: Iterable[Metric]) -> Case:
     """What a component's metrics score: its own input and output, and what `whole` expects."""
     texts = [value for value in span.input.values() if isinstance(value, str)]
     fields = {
-        "id": whole.id,
-        "retrieval_context": whole.retrieval_context,
-        **{name: getattr(whole, name) for name in _EXPECTED},
+        **{name: getattr(whole, name) for name in _INHERITED},
         "input": texts[0] if texts else as_text(span.input),
         **observed([span]),
     }
-    return updated(Case(), fields | span.case)
+    return completed(updated(whole, dict.fromkeys(CONTENT) | fields | span.case), [span], metrics)
+
+
+def answered(
+    case: Case, calls: Sequence[Span], returned: Mapping[str, Any], metrics: Iterable[Metric]
+) -> Case:
+    """The case with the application's new answer. Nothing of an earlier answer is left in it."""
+    stale = {"actual_output": None, "tools_called": None}
+    return completed(updated(case, stale | observed(calls) | dict(returned)), calls, metrics)
+
+
+def completed(case: Case, calls: Sequence[Span], metrics: Iterable[Metric]) -> Case:
+    """The case, with the fields that it lacks read from the calls."""
+    case = filled(case, observed(calls))
+    # A trace with no tool in it shows that none was called.
+    if calls and any("tools_called" in metric.missing(case) for metric in metrics):
+        return filled(case, {"tools_called": []})
+    return case
 
 
 def filled(case: Case, fields: Mapping[str, Any]) -> Case:

@@ -116,12 +116,18 @@ def standings(result: Evaluation) -> list[str]:
 
 
 def notes(result: Evaluation) -> list[str]:
-    found = list(result.summary.notes)
+    found = []
     for metric in result.summary.metrics:
         if len(metric.instruments) > 1:
             ways = " and ".join(f"{way} ({n:,})" for way, n in metric.instruments.items())
             found.append(f"{metric.name} was not scored one way throughout: {ways}.")
-    found += [f"{j['name']}: {note}" for j in result.run.judges for note in j.get("notes", ())]
+    for judge in result.run.judges:
+        found += [f"{judge['name']}: {note}" for note in judge.get("notes", ())]
+        if judge.get("alike") and result.summary.repeats > 1:
+            found.append(
+                f"The jitter of {judge['name']} was not really measured: a fixed seed or a "
+                "proxy's cache makes its repeats alike."
+            )
     return [clip(note, 400) for note in found]
 
 

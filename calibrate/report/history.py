@@ -1,7 +1,9 @@
 """The history, as terminal text."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import chain, islice, pairwise
+from typing import Any
 
 from calibrate.evaluation.change import Change, Shift
 from calibrate.evaluation.result import Evaluation
@@ -9,7 +11,6 @@ from calibrate.report.evaluation import case_title, describe, outcomes
 from calibrate.report.failures import metric_line, span_tree
 from calibrate.report.text import clip, count, dollars, figure, indent, table
 from calibrate.stats.interval import Estimate
-from calibrate.store.results import CaseResult
 from calibrate.store.runs import Run
 
 
@@ -52,16 +53,46 @@ def describe_header(run: Run) -> str:
     return "\n".join([title, *indent(lines)])
 
 
-def describe_run(result: Evaluation, cases: Iterable[CaseResult]) -> str:
-    """A run's figures, and each of `cases` in full with its tree of spans."""
+def describe_run(result: Evaluation, name: str | None, most: int) -> str:
+    """A run's figures, and its first cases whose names hold `name`, with their trees of spans."""
     blocks = [describe_header(result.run), describe(result, 0)]
-    for one in cases:
+    rest = (one for one in result.cases if one.outcome in ("passed", "skipped"))
+    picked = (one for one in chain(result.failures(), rest) if (name or "") in one.name)
+    for one in islice(picked, most):
         fields = one.case.content(("input", "actual_output", "expected_output"))
         lines = [f"{name}: {clip(text)}" for name, text in fields.items()]
         lines += [*map(metric_line, one.metrics), *[clip(one.message)] * bool(one.message)]
         title = case_title(one, result.summary.repeats)
         blocks.append("\n".join([title, *indent([*lines, *span_tree(one.spans)])]))
+    if most and next(picked, None):
+        blocks.append("There are more. Pick some with --case, or raise --show.")
+    elif most and name and len(blocks) == 2:
+        blocks.append(f"No {result.noun}'s name holds {name!r}.")
     return "\n\n".join(blocks)
+
+
+def describe_kappas(points: Sequence[Any]) -> str:
+    """A table for each judge, which marks where the judge or its labelled cases changed."""
+    blocks = []
+    for judge, criterion in dict.fromkeys((point.judge, point.criterion) for point in points):
+        own = [point for point in points if (point.judge, point.criterion) == (judge, criterion)]
+        rows = [
+            [
+                str(now.run),
+                when(now.started_at),
+                now.kind + f" {now.verdict}" * bool(now.verdict),
+                str(Estimate(now.kappa, now.low, now.high)),
+                " and ".join(
+                    ["judge"] * (now.fingerprint != was.fingerprint)
+                    + ["cases or labels"] * (now.dataset_version != was.dataset_version)
+                ),
+            ]
+            for was, now in pairwise([own[0], *own])
+        ]
+        title = clip(judge + f" ({criterion})" * bool(criterion))
+        lines = table(["run", "when", "kind", "kappa", "changed"], rows, 5)
+        blocks.append("\n".join([title, *indent(map(str.rstrip, lines))]))
+    return "\n\n".join(blocks) or "No calibration is stored. Make one with: calibrate run"
 
 
 def describe_change(change: Change) -> str:

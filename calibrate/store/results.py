@@ -81,11 +81,20 @@ SPAN_COLUMNS = (
 )
 
 
-def worst(metrics: Sequence[MetricResult]) -> Outcome:
-    """A case passes only if every metric that was not skipped does."""
-    if len(metrics) == 1:
-        return metrics[0].outcome
-    return min((metric.outcome for metric in metrics), key=WORST_FIRST.index, default="skipped")
+def judged(
+    name: str, case: Case, metrics: list[MetricResult], blocks: bool, error: str = ""
+) -> CaseResult:
+    """A case passes only if every metric that was not skipped does.
+
+    Marking it flaky excuses a low score, and not an error.
+    """
+    outcomes: set[Outcome] = {metric.outcome for metric in metrics}
+    if error:
+        outcomes.add("error")
+    outcome: Outcome = min(outcomes, key=WORST_FIRST.index, default="skipped")
+    excused = not blocks or (case.flaky and "error" not in outcomes)
+    blocking = outcome not in ("passed", "skipped") and not excused
+    return CaseResult(name, case, metrics, outcome, blocking, error)
 
 
 def to_rows(r: CaseResult) -> Rows:

@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,6 +42,12 @@ class Run:
         database.execute(sql, values)
         self.id = self.id or int(database.execute("SELECT last_insert_rowid()")[0][0])
         return self.id
+
+
+def known_sum(values: Sequence[float | None]) -> float | None:
+    """A total that is unknown if any part is."""
+    known = [value for value in values if value is not None]
+    return sum(known) if len(known) == len(values) else None
 
 
 def list_runs(

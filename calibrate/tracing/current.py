@@ -33,8 +33,12 @@ class RunningTest(Trace):
         """The calls that the last assertion covered."""
         self.assertions: list[Any] = []
         self.judges: list[Any] = []
+        self.case: Any = None
+        """Its argument named `case`, if it has one."""
         self.unit: dict[str, Any] | None = None
         """The arguments that `llm_unit` records."""
+        self.unjudged = False
+        """Whether a judge that it uses was switched off."""
         self.reports: list[Any] = []
 
 

@@ -1,8 +1,9 @@
 """Spans: opening them, and closing a trace."""
 
+import json
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -89,13 +90,18 @@ def note_reply(model: str, request: Request, reply: Reply, seconds: float | None
     span.end()
 
 
-def close(trace: Trace) -> list[Span]:
-    """Stop recording, and hand over the spans. Only now are their scores known, and sent."""
+def close(trace: Trace, hide: Callable[[str], str]) -> list[Span]:
+    """Stop recording, and hand over the spans. Only now are their scores known, and sent.
+
+    `hide` takes the secrets out of a text.
+    """
     trace.closed = True
     if trace.spans:
         from calibrate.tracing import provider
 
-        for span in trace.spans:
+        seen = json.dumps([(span.input, span.output, span.error) for span in trace.spans])
+        for span, shown in zip(trace.spans, json.loads(hide(seen)), strict=False):
+            span.input, span.output, span.error = shown
             span.end()
             sent = _attributes(span) if provider.exporting() else {}
             provider.end(span.handle, span.started_at + (span.seconds or 0.0), sent, span.error)

@@ -1,0 +1,177 @@
+"""Metrics as assertions."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest import SkipTest
+
+from calibrate.api.scoring import JUDGES_OFF, Named, Scorer, Task, lacking, named
+from calibrate.core.case import Case
+from calibrate.core.errors import InputError
+from calibrate.data.layers import blocks
+from calibrate.engine.session import Session
+from calibrate.engine.sync import run_sync
+from calibrate.evaluation.configs import ErrorConfig
+from calibrate.evaluation.traced import calls_about, completed
+from calibrate.project.config import default_root
+from calibrate.report.failures import metric_line
+from calibrate.report.text import clip
+from calibrate.store.database import Database, StoreError
+from calibrate.store.results import CaseResult, judged
+from calibrate.tracing import current
+from calibrate.tracing.spans import Span
+
+Judged = tuple[CaseResult, list[dict[str, Any]]]
+"""A case's result, and the entries of the metrics that were used."""
+
+
+class ReportedFailureWarning(UserWarning):
+    """A case failed that is marked flaky or lies in the production layer."""
+
+
+async def assert_test_async(
+    case: Case,
+    metrics: Any = (),
+    *,
+    reuse: bool = False,
+    require_calibrated: bool = False,
+    error_config: ErrorConfig = ErrorConfig(),  # noqa: B008
+    root: str | Path | None = None,
+) -> CaseResult:
+    """Raise `AssertionError` unless the case passes every metric. An error does not pass.
+
+    Under pytest, what the test has called of a traced application is scored too, and supplies
+    the fields that the case lacks. A flaky or production case that fails only warns. Judges are
+    asked afresh, unless `reuse` lets stored replies stand in.
+    """
+    __tracebackhide__ = True
+    return conclude(*await _judge(case, metrics, reuse, require_calibrated, error_config, root))
+
+
+def assert_test(
+    case: Case,
+    metrics: Any = (),
+    *,
+    reuse: bool = False,
+    require_calibrated: bool = False,
+    error_config: ErrorConfig = ErrorConfig(),  # noqa: B008
+    root: str | Path | None = None,
+) -> CaseResult:
+    # It concludes out here, so that a failure's traceback holds no frames of the event loop.
+    __tracebackhide__ = True
+    return conclude(*run_sync(_judge(case, metrics, reuse, require_calibrated, error_config, root)))
+
+
+assert_test.__doc__ = assert_test_async.__doc__
+
+
+async def _judge(
+    case: Case, metrics: Any, reuse: bool, required: bool, errors: ErrorConfig, root: Any
+) -> Judged:
+    if not isinstance(case, Case):
+        raise InputError(f"assert_test takes a Case; got {case!r:.60}.")
+    own, test, calls = named(metrics), current.test, []
+    if test is not None:
+        calls = calls_about(case, [call for call in test.calls if call.seconds is not None])
+        test.calls = [call for call in test.calls if call not in calls]
+        # A second assertion on one answer reads the same calls as the first.
+        test.covered = calls or calls_about(case, test.covered)
+    whole = completed(case, test.covered if test else (), own.values())
+    for name, metric in own.items() if errors.missing == "fail" else ():
+        if problem := lacking(name, metric, whole):
+            raise InputError(f"{problem}.")
+    result, entries = await score_case(whole, own, calls, errors, reuse, required, root)
+    if not result.metrics:
+        raise InputError("give at least one metric, or first call a component that has some.")
+    if test is not None:
+        test.assertions.append(result)
+    return result, entries
+
+
+async def score_case(
+    case: Case,
+    metrics: Named,
+    calls: Sequence[Span],
+    errors: ErrorConfig,
+    reuse: bool = False,
+    required: bool = False,
+    root: str | Path | None = None,
+) -> Judged:
+    """Score a case and the components under `calls`, as the running test's flags ask."""
+    test, folder = current.test, default_root() if root is None else Path(root)
+    repeat, salt, judges, tracking = 0, "", True, True
+    if test is not None:
+        flags = test.options
+        folder = default_root(Path(flags.calibrate_start)) if root is None else folder
+        reuse, required = reuse or flags.calibrate_cache, required or flags.calibrate_required
+        judges, tracking = not flags.calibrate_no_judges, flags.calibrate_tracking or reuse
+        repeat, salt = test.repeat, f"/{len(test.assertions)}" * bool(test.assertions)
+    asks = any(metric.models for metric in metrics.values()) or bool(calls)
+    place = (
+        folder if not asks or (tracking and _writable(folder.resolve())) else Path(_scratch().name)
+    )
+    async with Session(place) as session:
+        scorer = Scorer(session, folder, errors, reuse, required, judges, salt)
+        scorer.admit(metrics)
+        tasks = [Task(name, metric, case) for name, metric in metrics.items()]
+        tasks += scorer.components(calls, case)
+        try:
+            results = await scorer.score(tasks, repeat, {}, test)
+        finally:
+            entries = scorer.entries()
+            if test is not None:
+                test.judges += entries
+        scorer.finish()
+    return judged(case.id, case, results, blocks(case)), entries
+
+
+def conclude(result: CaseResult, entries: list[dict[str, Any]]) -> CaseResult:
+    """Raise, warn or skip, as the result demands."""
+    __tracebackhide__ = True
+    standings = {entry["name"]: entry.get("standing") for entry in entries}
+    lines = [
+        metric_line(metric, 2000) + f" [judge: {standing}]" * bool(standing)
+        for metric in result.metrics
+        if metric.outcome not in ("passed", "skipped")
+        for standing in [standings.get(metric.name)]
+    ]
+    if lines:
+        title = (
+            f"{', '.join(m.name for m in result.metrics if m.outcome not in ('passed', 'skipped'))}"
+        )
+        message = "\n  ".join(
+            [f"{clip(title)} did not pass on the case {clip(result.name)}", *lines]
+        )
+        if result.blocking:
+            raise AssertionError(message)
+        warnings.warn(message, ReportedFailureWarning, stacklevel=3)
+    elif result.outcome == "skipped" or any(m.reason == JUDGES_OFF for m in result.metrics):
+        reason = next(m.reason for m in result.metrics if m.outcome == "skipped")
+        if current.test is None or reason != JUDGES_OFF:
+            raise SkipTest(reason)
+        current.test.unjudged = True  # skipped at its end, so that its later checks still run
+    return result
+
+
+@cache
+def _writable(root: Path) -> bool:
+    """A failure to record must not fail a test, so replies then go to a folder that is removed."""
+    database = Database(root)
+    try:
+        with database.transaction():
+            database.execute("DELETE FROM generations WHERE 0")
+    except StoreError as error:
+        if current.test is None:  # the plugin says it once, when it cannot store the run
+            warnings.warn(f"Replies are not stored: {error}", stacklevel=1)
+        return False
+    finally:
+        database.close()
+    return True
+
+
+@cache
+def _scratch() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="calibrate-")

@@ -1,0 +1,78 @@
+"""Tests as rows of an experiment, and tests over a dataset."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, overload
+
+import pytest
+
+from calibrate.pytest_plugin import UNIT
+from calibrate.tracing import spans
+from calibrate.tracing.current import RunningTest
+from calibrate.tracing.values import plain
+
+T = TypeVar("T")
+
+
+@overload
+def llm_unit(input_key: Callable[..., T], /) -> Callable[..., T]: ...
+@overload
+def llm_unit(
+    input_key: str = ..., expected_output_key: str = ..., metadata_key: str = ...
+) -> Callable[[T], T]: ...
+def llm_unit(
+    input_key: Any = "input",
+    expected_output_key: str = "expected_output",
+    metadata_key: str = "metadata",
+) -> Any:
+    """Record a test, or a class of tests, with these arguments, its trace, and a Passed score.
+
+    The test itself is not wrapped or changed.
+    """
+    if callable(input_key):
+        return llm_unit()(input_key)
+
+    def mark(test: T) -> T:
+        keys = {
+            "input": input_key,
+            "expected_output": expected_output_key,
+            "metadata": metadata_key,
+        }
+        setattr(test, UNIT, keys)
+        return test
+
+    return mark
+
+
+def parametrize(
+    cases: Any = "evals", layers: str | Iterable[str] | None = None, *, name: str = "case"
+) -> pytest.MarkDecorator:
+    """Run a test once for each case of a dataset, folder, file or list, given as `case`.
+
+    A test's id is its case's id; for a case with none of its own, the start of its input.
+    """
+    from calibrate.data.dataset import Dataset
+
+    dataset = Dataset.load(cases, layers)
+    ids = []
+    for case in dataset:
+        words = "-".join(re.findall(r"\w+", (case.input or "")[:200])).lower()[:40].rstrip("-")
+        unnamed = words and case.id.startswith(own := case.content_id())
+        ids.append(f"{words}-{own[:4]}{case.id[len(own) :]}" if unnamed else case.id)
+    return pytest.mark.parametrize(name, list(dataset), ids=ids)
+
+
+def begin_unit(test: RunningTest, item: pytest.Item, keys: Any) -> None:
+    """Copy a test's arguments before it can change them. One that is not a dict is wrapped."""
+    if not test.options.calibrate_tracking:
+        return
+    parameters = inspect.signature(item.obj).parameters.values()  # type: ignore[attr-defined]
+    given = {one.name: one.default for one in parameters if one.default is not one.empty}
+    given |= getattr(item, "funcargs", {})
+    values = {part: plain(given.get(key)) for part, key in keys.items()}
+    test.unit = {
+        part: value if value is None or isinstance(value, dict) else {part: value}
+        for part, value in values.items()
+    }
+    spans.root(test).input = test.unit["input"]
