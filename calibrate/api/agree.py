@@ -1,9 +1,10 @@
 """Agreement between people's labels and verdicts that are already recorded."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from calibrate.api.sheets import both_sheets, column_notes, groups_in, matched
+from calibrate.api.sampled import sampled_in
+from calibrate.api.sheets import Texts, both_sheets, column_notes, groups_in, matched
 from calibrate.calibration.reference import Reference, Weights
 from calibrate.calibration.result import Calibration, Calibrations
 from calibrate.core.errors import InputError, listing, unknown
@@ -41,19 +42,20 @@ def agree(
     >>> agree(["pass", "fail", "pass", "fail"], ["pass", "fail", "fail", "fail"]).kappa.value
     0.5
     """
-    columns, texts, groups = columns or {}, {}, {}
+    columns, groups = columns or {}, {}
+    texts: Mapping[str, Any] = {}
     if cases is not None:
         from calibrate.data.cases import read_cases
 
         case_set = read_cases(cases, columns, encoding)
         texts, groups = {case.id: case for case in case_set.cases}, case_set.groups()
-    humans, judges = both_sheets(labels, verdicts, columns, encoding, list(texts) or None)
-    notes = column_notes(humans, "labels") + column_notes(judges, "verdicts")
+    humans, judges = both_sheets(labels, verdicts, columns, encoding, list(texts.values()))
     if texts and not humans.case.where(texts.__contains__).any():
         raise InputError(
             f"no id in {humans.source} ({listing(humans.case.values, 3)}) is that of a case "
             f"({listing(texts, 3)})."
         )
+    texts = texts or Texts(humans, judges)
     groups = {**groups_in(judges), **groups_in(humans), **{k: v for k, v in groups.items() if v}}
     if wanted := [judge] if isinstance(judge, str) else list(judge):
         for name in set(wanted) - set(judges.rater.values):
@@ -63,7 +65,9 @@ def agree(
     results: list[Calibration] = []
     for name, ours, theirs in matched(humans, judges, criterion):
         on = infer_scale(ours, pass_label) if scale is None else Scale.parse(scale, pass_label)
-        reference = Reference(read_labels(ours, on), weights, consensus, groups)
+        ratings = read_labels(ours, on)
+        reference = Reference(ratings, weights, consensus, groups, sampled_in(ours, ratings))
+        notes = [*dict.fromkeys(column_notes(ours, "labels") + column_notes(theirs, "verdicts"))]
         shared = {"criterion": name or None, "texts": texts, "reference": reference}
         said = [*notes, *_scale_note(on)] if scale is None else notes
         reader = VerdictReader(on, inferred=scale is None, threshold=threshold)

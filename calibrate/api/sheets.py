@@ -1,75 +1,104 @@
 """From whatever the user has to sheets of labels and verdicts, and the criteria that they share."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.scale import canonical
+from calibrate.data import names
+from calibrate.data.importers import Export, label_studio, read_export
+from calibrate.data.join import aligned
 from calibrate.data.layout import Layout, Overrides
 from calibrate.data.lists import bare_sheet, by_index, is_table
 from calibrate.data.sheet import Sheet
-from calibrate.data.table import read_table
+from calibrate.data.source import open_source
+from calibrate.data.table import table_of, text_column
+
+if TYPE_CHECKING:
+    from calibrate.core.case import Case
 
 
 def label_sheet(
-    labels: Any, columns: Overrides, encoding: str | None, ids: Sequence[str] | None = None
+    labels: Any,
+    columns: Overrides,
+    encoding: str | None,
+    ids: Sequence[str] | None = None,
+    cases: Sequence["Case"] = (),
 ) -> Sheet:
-    """Labels from a table or a dict by id, or from a list whose entries belong to `ids`."""
+    """Labels from a table or a dict by id, or from a list whose entries belong to `ids`.
+
+    A table that has none of the ids of `cases` is joined to them by its text.
+    """
     if is_table(labels):
-        return Layout(read_table(labels, "labels", encoding), columns).labels()
+        return _with_ids(_open(labels, "labels", columns, encoding).labels(), cases)
     return bare_sheet(labels, "labels", by_judge=False, ids=ids)
 
 
 def both_sheets(
-    labels: Any, verdicts: Any, columns: Overrides, encoding: str | None, ids: Sequence[str] | None
+    labels: Any, verdicts: Any, columns: Overrides, encoding: str | None, cases: Sequence["Case"]
 ) -> tuple[Sheet, Sheet]:
     """Labels and verdicts from two sources, or from one that has them side by side."""
     if verdicts is None:
         if not is_table(labels):
             raise InputError("give the judge's verdicts too, or one table that holds both.")
-        return Layout(read_table(labels, "labels", encoding), columns).side_by_side()
+        humans, judges = _open(labels, "labels", columns, encoding).side_by_side()
+        return _with_ids(humans, cases), _with_ids(judges, cases)
     labels, verdicts = by_index(labels, verdicts)
     listed = [not (is_table(side) or isinstance(side, Mapping)) for side in (labels, verdicts)]
-    if listed[0] != listed[1] and ids is None:
+    if listed[0] != listed[1] and not cases:
         raise InputError(
             "one side has ids and the other is a bare list. Give both as lists, or both with ids."
         )
-    humans = label_sheet(labels, columns, encoding, ids)
-    if not is_table(verdicts):
-        return humans, bare_sheet(
-            verdicts, "verdicts", by_judge=True, ids=ids or humans.case.values
-        )
-    layout = Layout(read_table(verdicts, "verdicts", encoding), columns)
-    return humans, layout.verdicts({canonical(label) for label in humans.label.values[:1000]})
+    ids = [case.id for case in cases] or None
+    humans = label_sheet(labels, columns, encoding, ids, cases)
+    if is_table(verdicts):
+        vocabulary = set(map(canonical, humans.label.values[:1000])) - {""}
+        judges = _open(verdicts, "verdicts", columns, encoding).verdicts(vocabulary)
+    else:
+        judges = bare_sheet(verdicts, "verdicts", by_judge=True, ids=ids or humans.case.values)
+    return aligned(humans, _with_ids(judges, cases))
 
 
 def by_criterion(sheet: Sheet, wanted: str | None) -> dict[str, Sheet]:
     """The sheet's rows for each criterion, or for the one wanted. No criterion is ``""``."""
+    if wanted is not None:
+        sheet = _columns_as_criteria(sheet, [wanted])
     spelled: dict[str, str] = {}
-    parts = sheet.split(sheet.criterion.map(lambda c: spelled.setdefault(c.casefold(), c)))
+    parts = sheet.split(sheet.criterion.map(lambda c: spelled.setdefault(names.key(c), c)))
     if wanted is None or list(parts) == [""]:
         return parts
-    if wanted.casefold() not in spelled:
+    if (name := spelled.get(names.key(wanted))) not in parts:
         raise unknown("criterion", wanted, parts, sheet.source)
-    return {spelled[wanted.casefold()]: parts[spelled[wanted.casefold()]]}
+    return {name: parts[name]}
 
 
 def matched(labels: Sheet, verdicts: Sheet, wanted: str | None) -> list[tuple[str, Sheet, Sheet]]:
     """(criterion, labels, verdicts) for each criterion that both sheets have."""
+    judged = [*verdicts.criterion.values, *map(names.topic, verdicts.rater.values)]
+    labels = _columns_as_criteria(labels, [*judged, wanted or ""])
+    if len(labels.criterion.values) > 1:
+        verdicts = _judges_as_criteria(verdicts, labels.criterion.values)
     ours, theirs = by_criterion(labels, wanted), by_criterion(verdicts, wanted)
     if "" in (*ours, *theirs) and len(ours) == len(theirs) == 1:
         (one,), (other,) = ours, theirs
         return [(one or other or wanted or "", ours[one], theirs[other])]
-    judged = {name.casefold(): sheet for name, sheet in theirs.items()}
-    pairs = [
-        (c, sheet, judged[c.casefold()]) for c, sheet in ours.items() if c.casefold() in judged
-    ]
+    by_key = {names.key(name): sheet for name, sheet in theirs.items()}
+    pairs = [(c, part, by_key[names.key(c)]) for c, part in ours.items() if names.key(c) in by_key]
     if not pairs:
         raise InputError(
             f"{labels.source} has the criteria {listing(filter(None, ours)) or '(none)'}, and "
             f"{verdicts.source} has {listing(filter(None, theirs)) or '(none)'}. Pick one with "
             "--criterion, or name them alike."
         )
+    both = {names.key(name) for name, _, _ in pairs}
+    if lone := [name or "(none)" for name in (*ours, *theirs) if names.key(name) not in both]:
+        note = f"Only one side has the criteria {listing(lone)}, so they are not compared."
+        return [(name, part.noting(note), other) for name, part, other in pairs]
     return pairs
 
 
@@ -80,8 +109,81 @@ def groups_in(sheet: Sheet) -> dict[str, str]:
 
 
 def column_notes(sheet: Sheet, what: str) -> list[str]:
-    """Which columns were read, where that was a matter of judgement."""
+    """How the source was read, where that was a matter of judgement."""
     headers = [header for header in sheet.header.counts() if header]
     if not headers or [header.casefold() for header in headers] in (["label"], ["verdict"]):
-        return []
-    return [f"Read {what} from the column{'s' * (len(headers) > 1)} {listing(headers)}."]
+        return list(sheet.notes)
+    each = ", one for each annotator" * (what == "labels" and len(headers) > 1)
+    read = f"Read {what} from the column{'s' * (len(headers) > 1)} {listing(headers)}{each}."
+    return [read, *sheet.notes]
+
+
+class Texts(Mapping[str, "Case"]):
+    """The cases' text as sheets hold it. A case is made only when it is to be shown."""
+
+    def __init__(self, *sheets: Sheet) -> None:
+        self._sheets = [sheet for sheet in sheets if any(sheet.input.values)]
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        case = self._sheets[0].case if self._sheets else Column.of([])
+        codes, rows = np.unique(case.codes, return_index=True)
+        return dict(zip(map(case.values.__getitem__, codes.tolist()), rows.tolist(), strict=True))
+
+    def __getitem__(self, case_id: str) -> "Case":
+        row = self._rows[case_id]
+        from calibrate.core.case import Case
+
+        sheet = self._sheets[0]
+        return Case(id=case_id, input=sheet.input[row], actual_output=sheet.output[row] or None)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+
+def _open(given: Any, name: str, columns: Overrides, encoding: str | None) -> Layout | Export:
+    source = open_source(given, name, encoding)
+    if label_studio.is_flat(source.first):
+        table = label_studio.unwrapped(table_of(source))
+        own = names.find(names.ROLES["id"], [h for h in table.columns if h != "id"])
+        columns = {"id": own, **columns} if own else columns
+        return Layout(table, columns, "own" if "id" in columns else "borrowed")
+    return read_export(source, columns) or Layout(table_of(source), columns)
+
+
+def _with_ids(sheet: Sheet, cases: Sequence["Case"]) -> Sheet:
+    """The sheet with the ids of `cases`, found by their text if it has none of those."""
+    if not cases or not any(sheet.input.values):
+        return sheet
+    texts = {
+        "case": Column.of(case.id for case in cases),
+        "input": text_column([case.input for case in cases]),
+        "output": text_column([case.actual_output for case in cases]),
+    }
+    return aligned(Sheet.of("the cases", np.arange(1, len(cases) + 1), **texts), sheet)[1]
+
+
+def _columns_as_criteria(labels: Sheet, criteria: Collection[str]) -> Sheet:
+    """Columns that were taken for annotators are criteria, if one has a criterion's name."""
+    topics = labels.header.map(names.topic)
+    if any(labels.criterion.values) or len(topics.values) < 2 or not all(topics.values):
+        return labels
+    if {names.key(name) for name in criteria}.isdisjoint(map(names.key, topics.values)):
+        return labels
+    return replace(labels, criterion=topics, rater=labels.header.map(names.whose))
+
+
+def _judges_as_criteria(verdicts: Sheet, criteria: Collection[str]) -> Sheet:
+    """A judge such as `Faithfulness` or `judge_tone` is for the criterion of that name."""
+    known = {names.key(name): name for name in criteria}
+
+    def criterion(judge: str) -> str:
+        return known.get(names.key(judge)) or known.get(names.key(names.topic(judge)), "")
+
+    found = verdicts.rater.map(criterion)
+    if any(verdicts.criterion.values) or not any(found.values):
+        return verdicts
+    return replace(verdicts, criterion=verdicts.rater.map(lambda judge: criterion(judge) or judge))

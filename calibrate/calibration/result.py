@@ -12,7 +12,7 @@ from calibrate.calibration.jitter import Jitter, units
 from calibrate.calibration.reference import Annotator, Reference
 from calibrate.calibration.shown import Shown
 from calibrate.core.column import Floats, Ints
-from calibrate.core.errors import InputError, listing, unknown
+from calibrate.core.errors import InputError, unknown
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale, canonical
 from calibrate.core.score import NOT_APPLICABLE

@@ -1,11 +1,15 @@
 """A cell as text, the same whichever format it came from."""
 
 import json
+import re
 import unicodedata
+from collections.abc import Sequence
+from typing import Any
 
 VERBATIM = "verbatim"
 """The column in which a saved sheet keeps the texts that a cell cannot hold exactly."""
 
+_NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 _INVISIBLE = "\ufeff\u200b\u200e\u200f"
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -23,6 +27,15 @@ def cell_text(cell: object) -> str:
     return "" if is_missing(cell) else str(cell)
 
 
+def is_plain(cells: Sequence[Any]) -> bool:
+    """Whether `cell_text` would surely change none of them: a quick test for a million ids."""
+    try:
+        whole = "".join(cells)
+    except TypeError:
+        return False
+    return whole.isascii() and whole.isprintable() and " " not in whole and "'" not in whole
+
+
 def passage_text(text: str) -> str:
     """A case's text from a sheet, whose line ends and outer space are the editor's doing."""
     return text.replace("\r\n", "\n").replace("\r", "\n").strip()
@@ -37,7 +50,8 @@ def is_missing(cell: object) -> bool:
 
 def guard(text: str) -> str:
     """Keep a spreadsheet from running text as a formula. `unguard` undoes it."""
-    return f"'{text}" if text.lstrip("'").startswith(_FORMULA_STARTS) else text
+    risky = text.lstrip("'").startswith(_FORMULA_STARTS) and not _NEGATIVE.fullmatch(text)
+    return f"'{text}" if risky else text
 
 
 def unguard(text: str) -> str:

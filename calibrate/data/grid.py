@@ -1,8 +1,8 @@
-"""Delimited text and workbooks, as a header and rows."""
+"""Delimited text, workbooks and frames, as a header and rows."""
 
 import csv
-import io
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -11,12 +11,13 @@ from typing import Any
 from calibrate.core.errors import InputError
 from calibrate.data import names
 from calibrate.data.cells import cell_text
-from calibrate.data.files import read_bytes, read_text
+from calibrate.data.files import MAX_CELL_CHARS as MAX_CELL_CHARS
+from calibrate.data.files import WORKBOOKS, open_text
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-MAX_CELL_CHARS = 2**24
-_HEADER_WITHIN = 30
-_BATCH = 512
+MAX_COLUMNS = 2000
+HEADER_WITHIN = 30
+BATCH = 512
+_DELIMITERS = ",;\t|"
 
 Row = Sequence[Any]
 
@@ -30,10 +31,27 @@ class Grid:
     first_row: int
     rows: Iterator[Row]
 
+    @classmethod
+    def of(cls, source: str, rows: Iterator[Row]) -> "Grid":
+        """Find the header, which may have a title and blank rows above it."""
+        top = _take(rows, HEADER_WITHIN)
+        texts = [[cell_text(cell) for cell in row[: MAX_COLUMNS + 1]] for row in top]
+        widths = [sum(map(bool, row)) for row in texts]
+        if not any(widths):
+            raise InputError(f"{source} is empty.")
+        # A title may be a usual name too ("Judge"), but it stands alone.
+        least = 2 if sum(width > 1 for width in widths) > 1 else 1
+        at = max(
+            (i for i, width in enumerate(widths) if width >= least),
+            key=lambda i: (names.likeness(texts[i]), widths[i] * 2 > max(widths)),
+        )
+        header = _header(texts[at], f"{source}, row {at + 1}")
+        return cls(source, header, at + 2, chain(top[at + 1 :], rows))
+
     def batches(self) -> Iterator[list[Row]]:
         """The rows, each as wide as the header."""
         width, at = len(self.header), self.first_row
-        while batch := _take(self.rows, _BATCH):
+        while batch := _take(self.rows, BATCH):
             if set(map(len, batch)) != {width}:
                 batch = [self._fit(row, at + i) for i, row in enumerate(batch)]
             yield batch
@@ -50,24 +68,82 @@ class Grid:
 
 
 def read_grid(path: Path, encoding: str | None = None) -> Grid:
-    """Open a sheet and find its header, which may have a title and blank rows above it."""
-    rows = _workbook(path) if path.suffix.lower() in WORKBOOKS else _delimited(path, encoding)
-    top = _take(rows, _HEADER_WITHIN)
-    texts = [[cell_text(cell) for cell in row] for row in top]
-    if not any(map(any, texts)):
-        raise InputError(f"{path} is empty.")
-    at = max(range(len(top)), key=lambda i: _header_likeness(texts[i]))
-    header = [name or f"unnamed {i + 1}" for i, name in enumerate(texts[at])]
-    for name in header:
-        if header.count(name) > 1:
-            raise InputError(f"{path}, row {at + 1}: two columns are named {name!r}. Rename one.")
-    return Grid(str(path), header, at + 2, chain(top[at + 1 :], rows))
+    """Open delimited text, or a workbook, whose sheet may be named as in `labels.xlsx#Round 2`."""
+    file, _, sheet = path.name.rpartition("#")
+    if not file.lower().endswith(WORKBOOKS):
+        file, sheet = path.name, ""
+    if not file.lower().endswith(WORKBOOKS):
+        return Grid.of(str(path), _delimited(path, encoding))
+    from calibrate.data.workbook import workbook_rows
+
+    return Grid.of(str(path), workbook_rows(path.with_name(file), sheet))
 
 
-def _header_likeness(cells: list[str]) -> tuple[int, int]:
-    usual = len({cell for cell in cells if len(cell) < 60 and names.is_usual(cell)})
-    # A data row may hold one usual name (an annotator called "gold"), so width counts next.
-    return usual, sum(map(bool, cells))
+def frame_grid(source: Any, name: str) -> Grid:
+    """A pandas or polars frame, or a dict of columns."""
+    if isinstance(source, Mapping):
+        header, columns = list(source), [list(cells) for cells in source.values()]
+        if len(lengths := set(map(len, columns))) != 1:
+            raise InputError(f"{name}: the columns must have one length; got {sorted(lengths)}.")
+    else:
+        index = getattr(getattr(source, "index", None), "names", ())
+        if any(level is not None and level not in source.columns for level in index):
+            source = source.reset_index()
+        header = list(source.columns)
+        series = (cells for _, cells in source.items()) if index else source.get_columns()
+        columns = [cells.to_list() for cells in series]
+    return Grid(name, _header(list(map(cell_text, header)), name), 1, zip(*columns, strict=True))
+
+
+def _delimited(path: Path, encoding: str | None) -> Iterator[Row]:
+    with open_text(path, encoding) as file:
+        top = list(islice(file, HEADER_WITHIN))
+        reader = csv.reader(
+            chain(top, file), delimiter=_delimiter(top), skipinitialspace=True, strict=True
+        )
+        try:
+            yield from reader
+        except csv.Error as error:
+            problem = str(error).replace(
+                f"field larger than field limit ({MAX_CELL_CHARS})",
+                "a cell is over the limit of 16 million characters",
+            )
+            raise InputError(
+                f"{path}, near line {reader.line_num}: {problem}. Check the quotes there and above."
+            ) from None
+
+
+def check_width(columns: int, where: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"{where}: over the limit of {MAX_COLUMNS:,} columns.")
+
+
+def _delimiter(lines: list[str]) -> str:
+    from clevercsv import Detector
+
+    # Where we know the header, it alone is asked: titles, prose and decimal commas mislead.
+    scores = [names.likeness(re.split(f"[{_DELIMITERS}]", line[:2048])) for line in lines]
+    sample = lines[scores.index(max(scores))] if max(scores, default=0) > 2 else "".join(lines)
+    if not sample.strip():
+        return ","
+    dialect = Detector().detect(sample[:8192].replace("\0", ""), delimiters=list(_DELIMITERS))
+    return (dialect and dialect.delimiter) or ","
+
+
+def _header(cells: list[str], where: str) -> list[str]:
+    while cells and not cells[-1] and len(cells) > MAX_COLUMNS:  # a row formatted to its end
+        cells = cells[:-1]
+    check_width(len(cells), where)
+    header: dict[str, str] = {}
+    for at, cell in enumerate(cells, 1):
+        name = cell or f"unnamed {at}"
+        if name.casefold() in header:
+            # Each annotator may have a "notes" column, but two of labels or ids are ambiguous.
+            if names.is_usual(name) or not set(names.words(name)) & names.TEXT_WORDS:
+                raise InputError(f"{where}: two columns are named {name!r}. Rename one.")
+            name = f"{name} {at}"
+        header[name.casefold()] = name
+    return list(header.values())
 
 
 def _take(rows: Iterator[Row], count: int) -> list[Row]:
@@ -77,48 +153,3 @@ def _take(rows: Iterator[Row], count: int) -> list[Row]:
         return list(islice(rows, count))
     finally:
         csv.field_size_limit(before)
-
-
-def _delimited(path: Path, encoding: str | None) -> Iterator[Row]:
-    from clevercsv import Detector
-
-    text = read_text(path, encoding)
-    dialect = Detector().detect(text[:8192], delimiters=list(",;\t|")) if text.strip() else None
-    reader = csv.reader(
-        io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""),
-        delimiter=(dialect and dialect.delimiter) or ",",
-        skipinitialspace=True,
-        strict=True,
-    )
-    del text
-    try:
-        yield from reader
-    except csv.Error as error:
-        raise InputError(
-            f"{path}, near line {reader.line_num}: {error}. Check the quotes there and above it."
-        ) from None
-
-
-def _workbook(path: Path) -> Iterator[Row]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
-        sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            for name in book.sheet_names
-        }
-    except CalamineError as error:
-        raise InputError(f"{path} cannot be read as a workbook: {error}.") from None
-    filled = {name: rows for name, rows in sheets.items() if rows}
-    tables = [
-        name
-        for name, rows in filled.items()
-        if any(_header_likeness(list(map(cell_text, r)))[0] > 1 for r in rows[:_HEADER_WITHIN])
-    ] or list(filled)
-    if len(tables) > 1:
-        raise InputError(
-            f"{path} has data on several sheets ({', '.join(tables)}). "
-            "Save the one that you mean as a file of its own."
-        )
-    return iter(filled[tables[0]] if tables else [])

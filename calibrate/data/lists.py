@@ -8,7 +8,7 @@ import numpy as np
 from calibrate.core.column import Column, Numbered
 from calibrate.core.errors import InputError
 from calibrate.data import names
-from calibrate.data.records import as_path
+from calibrate.data.files import as_path
 from calibrate.data.sheet import Sheet
 from calibrate.data.table import text_column
 

@@ -1,85 +1,87 @@
-"""JSON, JSON Lines, frames and lists of dicts, as numbered records."""
+"""JSON and JSON Lines, as numbered records."""
 
-import json
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from calibrate.core.errors import InputError
-from calibrate.data.files import read_text
+from jiter import from_json
 
-JSON_FILES = (".json", ".jsonl", ".ndjson")
+from calibrate.core.errors import InputError
+from calibrate.data import names
+from calibrate.data.files import MAX_CELL_CHARS, open_text
 
 Record = tuple[int, Mapping[str, Any]]
 """A row's or line's number, and its fields."""
 
-_SPACE = re.compile(r"\s*")
-
-
-def as_path(source: object) -> Path | None:
-    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
-
-
-def frame_columns(source: Any) -> dict[str, list[Any]] | None:
-    """The columns of a pandas or polars frame, or None for anything else."""
-    if not hasattr(source, "columns"):
-        return None
-    if getattr(getattr(source, "index", None), "name", None) not in (None, *source.columns):
-        source = source.reset_index()
-    return {str(name): source[name].to_list() for name in source.columns}
+_WRAPPERS = "cases data items rows records examples goldens labels verdicts scores"
+_PLACE = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
+_NEXT_OBJECT = re.compile(r"(?<=\n\})(?=\s*\{)")
 
 
 def json_records(path: Path, encoding: str | None = None) -> Iterator[Record]:
-    """The objects of a JSON list, numbered from 1, or of JSON Lines, numbered by line."""
-    documents = list(_documents(path, read_text(path, encoding)))
-    if len(documents) == 1 and (items := _listed(documents[0][1])) is not None:
-        return numbered(items, str(path))
-    return _checked(documents, str(path))
+    """The objects of JSON Lines, numbered by line, or of one JSON document, numbered from 1."""
+    with open_text(path, encoding) as file:
+        lines = ((row, line) for row, line in enumerate(file, 1) if not line.isspace())
+        row, first = next(lines, (0, ""))
+        if first.lstrip().startswith("{") and first.rstrip().endswith("}"):
+            if (second := next(lines, None)) is None:
+                yield from _unpacked(_parse(first, path, row), str(path), row)
+                return
+            for at, line in chain([(row, first), second], lines):
+                if len(line) > MAX_CELL_CHARS:
+                    raise InputError(f"{path}, line {at}: over the limit of 16 million characters.")
+                record = _parse(line, path, at)
+                yield at, record if type(record) is dict else _object(record, str(path), at)
+        elif first:
+            # Indented objects one after another are what jq writes.
+            whole = first + file.read()
+            for text in _NEXT_OBJECT.split(whole) if first[0] == "{" else [whole]:
+                yield from _unpacked(_parse(text, path, row), str(path), row)
+                row += text.count("\n")
 
 
 def numbered(items: Iterable[Any], source: str) -> Iterator[Record]:
-    return _checked(enumerate(items, 1), source)
+    return ((row, _object(item, source, row)) for row, item in enumerate(items, 1))
 
 
-def _checked(items: Iterable[tuple[int, Any]], source: str) -> Iterator[Record]:
-    for row, item in items:
-        if not isinstance(item, Mapping):
-            raise InputError(f"{source}, row {row}: expected an object, got {item!r:.60}.")
-        yield row, item
+def _object(item: Any, source: str, row: int) -> Mapping[str, Any]:
+    if not isinstance(item, Mapping):
+        raise InputError(f"{source}, row {row}: expected an object, got {item!r:.60}.")
+    return item
 
 
-def _listed(document: Any) -> list[Any] | None:
-    """The records of a document that is a list, or an object that only wraps one."""
-    if isinstance(document, dict) and len(document) == 1 and "turns" not in document:
-        (document,) = document.values()
-    return document if isinstance(document, list) else None
+def _unpacked(document: Any, source: str, row: int) -> Iterable[Record]:
+    """The records of a list, of an object that wraps one, or of an object keyed by id."""
+    if not isinstance(document, dict):
+        return numbered(document if isinstance(document, list) else [document], source)
+    lists = [k for k, v in document.items() if isinstance(v, list) and v and type(v[0]) is dict]
+    if len(document) == 1 and lists and lists != ["turns"]:
+        return numbered(document[lists[0]], source)
+    if (key := names.find(_WRAPPERS, lists)) and not names.find("input turns", list(document)):
+        return numbered(document[key], source)
+    kinds = set(map(type, document.values()))
+    if any(map(names.is_usual, list(document)[:100])):
+        if kinds != {dict} or not all(k.isdigit() for v in document.values() for k in v):
+            return [(row, document)]
+        index = dict.fromkeys(at for column in document.values() for at in column)  # from pandas
+        return numbered(({k: v.get(at) for k, v in document.items()} for at in index), source)
+    if kinds == {dict} and any(map(names.is_usual, next(iter(document.values())))):
+        return numbered(({"id": k, **v} for k, v in document.items()), source)
+    if len(document) > 1 and dict not in kinds and not lists:
+        return numbered(({"id": k, "label": v} for k, v in document.items()), source)
+    return [(row, document)]
 
 
-def _documents(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    def no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(fields := dict(pairs)) < len(pairs):
-            keys = [key for key, _ in pairs]
-            twice = next(key for key in keys if keys.count(key) > 1)
-            raise InputError(f"{path}, from line {line}: an object has {twice!r} twice. Keep one.")
-        return fields
-
-    decode = json.JSONDecoder(object_pairs_hook=no_repeats).raw_decode
-    line, start, end = 1, 0, 0
-    while (space := _SPACE.match(text, end)) and space.end() < len(text):
-        line += text.count("\n", start, space.end())
-        start = space.end()
-        try:
-            document, end = decode(text, start)
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"{path}, line {error.lineno}, column {error.colno}: not valid JSON: {error.msg}."
-            ) from None
-        except RecursionError:
-            raise InputError(f"{path}, line {line}: JSON is nested too deeply.") from None
-        except InputError:
-            raise
-        except ValueError as error:
-            raise InputError(f"{path}, line {line}: not valid JSON: {error}.") from None
-        yield line, document
+def _parse(text: str, path: Path, line: int) -> Any:
+    try:
+        return from_json(text.encode(), catch_duplicate_keys=True)
+    except ValueError as error:
+        found = _PLACE.fullmatch(str(error))
+        problem, down, column = found.groups() if found else (str(error), "1", "1")
+        problem = problem.replace("recursion limit exceeded", "nested over the limit of 200 levels")
+        line += min(int(down) - 1, text.rstrip().count("\n"))
+        raise InputError(
+            f"{path}, line {line}, column {column}: not valid JSON: {problem[:120]}."
+        ) from None

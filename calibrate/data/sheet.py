@@ -1,13 +1,16 @@
 """Ratings in long form as they were written, before a scale is applied."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from calibrate.core.column import Column, Ints, Mask
 from calibrate.core.errors import InputError, listing
 from calibrate.core.scale import canonical
+
+Ids = Literal["own", "borrowed", "none"]
+"""Whether the cases' ids are the user's, another tool's own numbering, or only row numbers."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -28,20 +31,34 @@ class Sheet:
     reason: Column
     error: Column
     group: Column
+    stratum: Column
+    weight: Column
+    case_hash: Column
+    input: Column
+    output: Column
+    ids: Ids = "own"
+    notes: tuple[str, ...] = ()
+    """What was a matter of judgement in reading the source."""
 
     @classmethod
     def of(cls, source: str, row: Ints, **columns: Column) -> "Sheet":
         empty = Column.constant("", len(row))
         names = [field.name for field in fields(cls) if field.type is Column]
-        return cls(source=source, row=row, **{name: columns.get(name, empty) for name in names})
+        every: dict[str, Any] = {name: columns.get(name, empty) for name in names}
+        return cls(source=source, row=row, **every)
 
     def take(self, rows: Ints | Mask) -> "Sheet":
+        row = self.row[rows]
+        same = np.zeros(len(row), np.intp)
         taken: dict[str, Any] = {
-            name: column.take(rows)
+            name: column.take(rows) if len(column.values) > 1 else Column(same, column.values)
             for name, column in vars(self).items()
             if isinstance(column, Column)
         }
-        return replace(self, row=self.row[rows], **taken)
+        return replace(self, row=row, **taken)
+
+    def noting(self, *notes: str) -> "Sheet":
+        return replace(self, notes=(*self.notes, *notes))
 
     def split(self, by: Column) -> dict[str, "Sheet"]:
         """The rows for each value of one of this sheet's columns."""
@@ -79,4 +96,10 @@ class Sheet:
             )
         keep = np.ones(len(key), np.bool_)
         keep[later[again]] = False
-        return self.take(keep)
+        filled = later[again & ~blank[later]]
+        if not (copies := len(filled)):
+            return self.take(keep)
+        return self.take(keep).noting(
+            f"{self.source} repeats {copies:,} of its ratings, first in row "
+            f"{self.row[filled].min()}. Each counts once."
+        )

@@ -1,23 +1,25 @@
 """Any tabular source as columns of text."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice, repeat
 from typing import Any
 
 import numpy as np
 
 from calibrate.core.column import Coder, Column, Ints
 from calibrate.core.errors import InputError
-from calibrate.data.cells import cell_text
-from calibrate.data.grid import Grid, read_grid
-from calibrate.data.records import (
-    JSON_FILES,
-    Record,
-    as_path,
-    frame_columns,
-    json_records,
-    numbered,
-)
+from calibrate.data import names
+from calibrate.data.cells import cell_text, is_plain
+from calibrate.data.grid import BATCH, check_width
+from calibrate.data.records import Record
+from calibrate.data.source import Source, open_source
+
+_Batch = tuple[Sequence[int], Iterable[tuple[Any, Sequence[Any]]]]
+"""Some rows' numbers, and their cells by header."""
+
+_RATED = names.VALUE_WORDS | names.HUMAN_WORDS | names.JUDGE_WORDS | {"judges", "annotations"}
+_MOST_DEPTH = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,64 +30,112 @@ class Table:
     columns: dict[str, Column]
     rows: Ints
 
-    @classmethod
-    def of(cls, source: str, columns: dict[str, Column], rows: Ints) -> "Table":
-        """A table without its blank rows, or the header's repeats from files joined end to end."""
-        blank, header = np.ones(len(rows), np.bool_), np.ones(len(rows), np.bool_)
-        for name, column in columns.items():
-            blank &= column.equals("")
-            header &= column.equals(name) | name.startswith("unnamed ")
-        keep = ~(blank | header)
-        if not keep.any():
-            raise InputError(f"{source} has no rows.")
-        if not keep.all():
-            columns = {name: column.take(keep).compact() for name, column in columns.items()}
-        return cls(source, columns, rows[keep])
 
-
-def read_table(source: object, name: str, encoding: str | None = None) -> Table:
+def read_table(source: Any, name: str, encoding: str | None = None) -> Table:
     """Read a file, a frame, a dict of columns or a list of dicts. Messages call the last `name`."""
-    if (path := as_path(source)) is not None:
-        if path.suffix.lower() in JSON_FILES:
-            return from_records(json_records(path, encoding), str(path))
-        return _from_grid(read_grid(path, encoding))
-    columns = source if isinstance(source, Mapping) else frame_columns(source)
-    if columns is not None:
-        lengths = {len(cells) for cells in columns.values()}
-        if len(lengths) != 1:
-            raise InputError(f"{name}: the columns must have one length; got {sorted(lengths)}.")
-        texts = {str(header): text_column(cells) for header, cells in columns.items()}
-        return Table.of(name, texts, np.arange(1, lengths.pop() + 1))
-    if not isinstance(source, Iterable):
-        raise InputError(f"{name}: expected a path, a frame or a list; got {source!r:.60}.")
-    return from_records(numbered(source, name), name)
+    return table_of(open_source(source, name, encoding))
+
+
+def table_of(source: Source) -> Table:
+    if (grid := source.grid) is None:
+        return from_records(source.records, source.name)
+
+    def batches(at: int) -> Iterator[_Batch]:
+        for batch in grid.batches():
+            cells = zip(*batch, strict=True)
+            yield range(at, at := at + len(batch)), zip(grid.header, cells, strict=True)
+
+    return _table(batches(grid.first_row), source.name)
 
 
 def from_records(records: Iterable[Record], source: str) -> Table:
-    """A column for each key, and `metadata.KEY` for each key of a record's metadata."""
-    rows, flat = [], []
-    for row, record in records:
-        if isinstance(metadata := record.get("metadata"), Mapping):
-            record = {**record, "metadata": "", **{f"metadata.{k}": v for k, v in metadata.items()}}
-        rows.append(row)
-        flat.append(record)
-    headers = dict.fromkeys(header for record in flat for header in record)
-    columns = {str(h): text_column([record.get(h) for record in flat]) for h in headers}
-    return Table.of(source, columns, np.array(rows, np.intp))
+    """A column for each key."""
+
+    def batches(rest: Iterator[Record]) -> Iterator[_Batch]:
+        while batch := list(islice(rest, BATCH)):
+            rows, objects = zip(*batch, strict=True)
+            yield rows, _by_key(objects, source).items()
+
+    return _table(batches(iter(records)), source)
 
 
 def text_column(cells: Sequence[Any]) -> Column:
-    try:
-        return Column.of(cells).map(cell_text)
-    except TypeError:  # a list or an object, which cannot be hashed
-        return Column.of(map(cell_text, cells))
+    return _as_text(Column.of(_hashable(cells)))
 
 
-def _from_grid(grid: Grid) -> Table:
-    coders, count = [Coder() for _ in grid.header], 0
-    for batch in grid.batches():
-        count += len(batch)
-        for coder, cells in zip(coders, zip(*batch, strict=True), strict=True):
+def _table(batches: Iterable[_Batch], source: str) -> Table:
+    coders: dict[str, Coder] = {}
+    filled: dict[str, int] = {}
+    numbers, count = [], 0
+    for rows, columns in batches:
+        for header, cells in _flat(dict(columns), source, 0).items():
+            coder = coders.get(header) or coders.setdefault(header, Coder())
+            if gap := count - filled.get(header, 0):
+                coder.add(repeat("", gap))
             coder.add(cells)
-    columns = {h: c.column().map(cell_text) for h, c in zip(grid.header, coders, strict=True)}
-    return Table.of(grid.source, columns, np.arange(grid.first_row, grid.first_row + count))
+            filled[header] = count + len(rows)
+        check_width(len(coders), source)
+        numbers.append(np.fromiter(rows, np.intp, len(rows)))
+        count += len(rows)
+    # Blank rows go, as do the header's repeats in files that were joined end to end.
+    blank, again, table = np.ones(count, np.bool_), np.ones(count, np.bool_), {}
+    while coders:
+        name = next(iter(coders))
+        table[name] = _as_text(coders.pop(name).add(repeat("", count - filled[name])).column())
+        blank &= table[name].equals("")
+        again &= table[name].equals(name) | name.startswith("unnamed ")
+    if not (keep := ~(blank | again)).any():
+        raise InputError(f"{source} has no rows.")
+    if not keep.all():
+        table = {name: column.take(keep).compact() for name, column in table.items()}
+    return Table(source, table, np.concatenate(numbers)[keep])
+
+
+def _by_key(objects: Sequence[Mapping[Any, Any]], source: str) -> dict[Any, Sequence[Any]]:
+    keys = dict.fromkeys(chain.from_iterable(objects))
+    check_width(len(keys), source)
+    return {key: [one.get(key) for one in objects] for key in keys}
+
+
+def _flat(columns: dict[Any, Sequence[Any]], source: str, depth: int) -> dict[str, Sequence[Any]]:
+    """`{"human": {"label": 1}}` becomes `human.label`, and `{"labels": [1, 0]}` `labels[1]`..."""
+    flat: dict[str, Sequence[Any]] = {}
+    for key, cells in columns.items():
+        header = cell_text(key)
+        try:
+            hash(tuple(cells))
+        except TypeError:
+            words = set(names.words(header))
+            metadata = "metadata" in words and not depth
+            if not metadata and (depth == _MOST_DEPTH or not (depth or words & _RATED)):
+                # Passages and turns hold no labels, but a list of one choice does.
+                flat[header] = (
+                    _hashable(cells) if words.isdisjoint(names.TEXT_WORDS) else [""] * len(cells)
+                )
+                continue
+            parts = _by_key([_parts(cell) for cell in cells], source)
+            for part, inner in _flat(parts, source, depth + 1).items():
+                joint = "" if part[:1] in ("", "[") else "."
+                own = (
+                    metadata and part not in columns and set(names.words(part)) & names.LABEL_WORDS
+                )
+                flat[part if own else f"{header}{joint}{part}"] = inner
+        else:
+            flat[header] = cells
+    return flat
+
+
+def _parts(cell: Any) -> Mapping[str, Any]:
+    if isinstance(cell, list | np.ndarray):
+        return {f"[{at}]": item for at, item in enumerate(cell, 1)}
+    return cell if isinstance(cell, Mapping) else {} if cell is None else {"": cell}
+
+
+def _hashable(cells: Sequence[Any]) -> Sequence[Any]:
+    if all(kind.__hash__ for kind in set(map(type, cells))):
+        return cells
+    return [cell_text(c[0] if isinstance(c, list) and len(c) == 1 else c) for c in cells]
+
+
+def _as_text(column: Column) -> Column:
+    return column if is_plain(column.values) else column.map(cell_text)

@@ -1,6 +1,5 @@
 """Recorded verdicts, put on the scale of the human labels."""
 
-import csv
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,9 +10,9 @@ from calibrate.core.column import Column, Floats, Mask
 from calibrate.core.errors import InputError, listing
 from calibrate.core.ratings import Ratings, cut
 from calibrate.core.scale import MAX_LEVELS, Scale, canonical, number
-from calibrate.data.cells import guard
 from calibrate.data.labels import BLANKS, describe, values_on
 from calibrate.data.sheet import Sheet
+from calibrate.data.writing import write_rows
 
 _FAILURES = BLANKS | {"none", "error", "timeout", "invalid", "unparsed", "parse_error", "#error!"}
 _NO_ERROR = BLANKS | {"none", "false", "no", "0"}
@@ -114,25 +113,10 @@ class VerdictReader:
 
 def write_verdicts(path: Path, judges: Iterable[tuple[str, Ratings]]) -> None:
     """Save (criterion, verdicts) in the long form that `calibrate agree` reads."""
-    header = [
-        "case_id",
-        "judge",
-        "criterion",
-        "repeat",
-        "order",
-        "label",
-        "score",
-        "error",
-        "reason",
-    ]
-    try:
-        with path.open("w", encoding="utf-8-sig", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(header)
-            for criterion, ratings in judges:
-                writer.writerows(_row(ratings, at, criterion) for at in range(len(ratings)))
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
+    header = ["case_id", "judge", "criterion", "repeat", "order"]
+    header += ["label", "score", "error", "reason"]
+    rows = (_row(one, at, criterion) for criterion, one in judges for at in range(len(one)))
+    write_rows(path, header, rows)
 
 
 def _ratings(sheet: Sheet, scale: Scale, value: Floats, problem: Column) -> Ratings:
@@ -152,13 +136,15 @@ def _row(ratings: Ratings, at: int, criterion: str) -> list[str]:
     scored = ratings.score is not None and not np.isnan(ratings.score[at])
     label = ratings.label(at) or ""
     return [
-        *map(guard, (ratings.case[at], ratings.rater[at], criterion)),
+        ratings.case[at],
+        ratings.rater[at],
+        criterion,
         ratings.repeat[at],
         ratings.order[at],
-        label if ratings.scale.numeric else guard(label),
+        label,
         str(ratings.score[at]) if ratings.score is not None and scored else "",
         ratings.problem[at],
-        guard(ratings.reason[at]),
+        ratings.reason[at],
     ]
 
 

@@ -5,17 +5,19 @@ import io
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from calibrate.core.case import Case
 from calibrate.core.errors import InputError
 from calibrate.data.cells import VERBATIM, guard, passage_text
 from calibrate.data.files import write_text
 
+if TYPE_CHECKING:
+    from calibrate.core.case import Case
+
 _json = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def as_record(case: Case) -> dict[str, Any]:
+def as_record(case: "Case") -> dict[str, Any]:
     """The fields that are set, as JSON-like values."""
     record: dict[str, Any] = case.__pydantic_serializer__.to_python(
         case, mode="json", exclude_defaults=True, fallback=_plain
@@ -23,11 +25,11 @@ def as_record(case: Case) -> dict[str, Any]:
     return record
 
 
-def json_lines(cases: Iterable[Case]) -> str:
+def json_lines(cases: Iterable["Case"]) -> str:
     return "".join(f"{_json(as_record(case))}\n" for case in cases)
 
 
-def write_cases(path: Path, cases: Sequence[Case]) -> None:
+def write_cases(path: Path, cases: Sequence["Case"]) -> None:
     suffix = path.suffix.lower()
     if suffix == ".jsonl":
         write_text(path, json_lines(cases))
@@ -35,7 +37,7 @@ def write_cases(path: Path, cases: Sequence[Case]) -> None:
         write_text(path, json.dumps(list(map(as_record, cases)), ensure_ascii=False, indent=2))
     elif suffix in (".csv", ".tsv"):
         rows = list(map(_cells, cases))
-        header = [name for name in (*Case.model_fields, VERBATIM) if any(name in r for r in rows)]
+        header = list(dict.fromkeys(name for row in rows for name in row)) or ["id"]
         write_rows(path, header, ([row.get(name, "") for name in header] for row in rows))
     else:
         raise InputError(f"{path}: cases are saved as .jsonl, .json, .csv or .tsv.")
@@ -50,7 +52,7 @@ def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]])
     write_text(path, f"\ufeff{text.getvalue()}")
 
 
-def _cells(case: Case) -> dict[str, str]:
+def _cells(case: "Case") -> dict[str, str]:
     record = as_record(case)
     texts = {name: value for name, value in record.items() if isinstance(value, str)}
     # A cell cannot show that it is empty on purpose, or that the space round it is meant.
