@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -18,6 +19,7 @@ from calibrate.metrics.deepeval_bridge import as_test_case, asked_model
 from calibrate.metrics.settings import UnknowableError, plain
 from calibrate.models import JudgeModel, ModelLike, resolve_model
 
+_BEYOND_TEXT = re.compile(r"deepeval\.metrics\.(voice|audio|transcription|multimodal|mcp)")
 _NOT_SETTINGS = ("model", "threshold", "async_mode", "verbose_mode", "flaky", "name")
 
 
@@ -54,6 +56,10 @@ class DeepEvalMetric(Metric):
                 if self._llms
                 else f"{kind} holds no DeepEvalBaseLLM, so `model` would not be used."
             )
+        # These give a score, not an error, when what they measure is absent.
+        traced = getattr(original, "requires_trace", False) and kind != "TaskCompletionMetric"
+        if traced or _BEYOND_TEXT.match(type(original).__module__):
+            raise InputError(f"{kind} reads a DeepEval trace, media or MCP data; a case has none.")
         if getattr(original, "system_one_model", None) is not None:
             raise InputError(f'{kind} would call a second model. Build it with eval_mode="llm".')
         if isinstance(self.threshold, float) and math.isnan(self.threshold):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
+from operator import itemgetter
 from types import SimpleNamespace
 from typing import Any
 
@@ -48,7 +49,12 @@ class _Asked:
     def generate_raw_response(self, prompt: str, top_logprobs: int = 0) -> tuple[Any, None]:
         """For G-Eval's weighting: the parts of an OpenAI completion that it reads."""
         offered = self._judge is not None and self._judge.offers_logprobs
-        reply = self._send(Request(prompt, logprobs=offered), lambda r: _parsed(r, lambda _: r))
+
+        def read(reply: Reply) -> Reply:
+            _parsed(reply, itemgetter("score", "reason"))
+            return reply
+
+        reply = self._send(Request(prompt, logprobs=offered), read)
         self.steps["instrument"] = "logprobs" if reply.tokens else "plain score"
         content = [
             SimpleNamespace(
@@ -78,7 +84,11 @@ def as_test_case(case: Case, conversation: bool) -> Any:
 
     if conversation:
         turns = [
-            Turn(role=turn.role, content=turn.content)
+            Turn(
+                role=turn.role,
+                content=turn.content,
+                retrieval_context=case.retrieval_context if turn.role == "assistant" else None,
+            )
             for turn in case.turns or ()
             if turn.role in ("user", "assistant")
         ]
@@ -103,5 +113,5 @@ def _parsed(reply: Reply, validate: Callable[[Any], Any]) -> Any:
 
     try:
         return validate(trimAndLoadJson(reply.text))
-    except ValueError:
+    except (ValueError, KeyError):
         raise NoVerdictError("unreadable", f"DeepEval cannot read {reply.text[:120]!r}") from None

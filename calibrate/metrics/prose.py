@@ -57,12 +57,12 @@ def stated_verdicts(prose: str, scale: Scale, quoted: str) -> list[str]:
         for found in pattern.finditer(text):
             if not (_hedged(found, scale) or (found.start() == 0 and _LIST.match(text))):
                 stated[" ".join(found[0].casefold().split()).strip(".!? \"'")] = found
-    echoes = " ".join(_plain(quoted).casefold().split()) if stated else ""
-    return [
-        _verdict(found, scale) + other_scale
-        for said, found in stated.items()
-        if said == found["verdict"].casefold() or said not in echoes
-    ]
+    # A yes on its own is no quotation, even if the judged text has one too.
+    if framed := [said for said, found in stated.items() if said != found["verdict"].casefold()]:
+        echoes = " ".join(_plain(quoted).casefold().split())
+        for said in filter(echoes.__contains__, framed):
+            del stated[said]
+    return [_verdict(found, scale) + other_scale for found in stated.values()]
 
 
 def _plain(text: str) -> str:

@@ -23,7 +23,7 @@ _ALL_KEYS = (*VERDICT_KEYS, "decision", "judgment", "judgement", "choice", "answ
 _REASON_KEYS = ("reason", "reasoning", "explanation", "justification", "rationale")
 _OPENING = re.compile(r'\{\s*"')
 _THINKING = re.compile(r"\s*<(think|thinking|reasoning)>")
-_NOT_WORD = re.compile(r"\\[nrt]|[\W_]")
+_NOT_WORD = re.compile(r"\\[nrt]|[^\w:\[\]]")
 
 
 def read_score(text: str, scale: Scale, judged: Iterable[Any] = ()) -> Score:
@@ -109,7 +109,7 @@ def _own_objects(text: str, keys: Sequence[str], judged: list[Any]) -> tuple[lis
         found = [
             fields
             for fields in found
-            if not all(_letters(as_text([pair])) in quoted for pair in fields.items())
+            if not all(_letters(as_text([{k: v}])) in quoted for k, v in fields.items())
         ]
     return found, prose
 

@@ -21,7 +21,17 @@ from calibrate.project.config import JudgeConfig, Project, invalid
 _MAX_DEPTH = 20
 _MAX_MEMBERS = 1000
 _OBJECT = re.compile(r"[\w.]+:[\w.]+")
-_MODEL_OPTIONS = {"base_url", "api_key_env", "params", "structured", "timeout", "revision"}
+_MODEL_OPTIONS = {
+    "base_url",
+    "api_key_env",
+    "params",
+    "structured",
+    "timeout",
+    "revision",
+    "prices",
+    "prompt_cache",
+    "n",
+}
 
 _MEMBER_KEYS = {"metric", "model", "scale", "pass_label", *_MODEL_OPTIONS}
 
@@ -37,7 +47,7 @@ def with_model(config: JudgeConfig, model: str | None, base_url: str | None = No
         same_provider = model.partition(":")[0] == (config.model or model).partition(":")[0]
         changes = {
             "model": model,
-            **dict.fromkeys(["revision"] if same_provider else _MODEL_OPTIONS),
+            **dict.fromkeys(["revision", "prices"] if same_provider else _MODEL_OPTIONS),
         }
     if base_url is not None and base_url != config.base_url:
         changes |= {"base_url": base_url, "api_key_env": None}

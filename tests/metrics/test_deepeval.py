@@ -51,7 +51,10 @@ def their_model(theirs):
 def test_a_metric_scores_as_it_does_in_deepeval_and_is_left_untouched(theirs, their_model):
     from deepeval.test_case import LLMTestCase
 
-    original, model = theirs.AnswerRelevancyMetric(model=their_model, threshold=0.7), Script(EVERYTHING)
+    original, model = (
+        theirs.AnswerRelevancyMetric(model=their_model, threshold=0.7),
+        Script(EVERYTHING),
+    )
     judge = DeepEvalMetric(original, model=model)
     got = score(judge, CASE)
     assert (original.score, their_model.calls, judge.threshold) == (None, 0, 0.7)
@@ -77,8 +80,12 @@ def test_geval_writes_its_steps_once_and_is_weighted(theirs, their_model):
     rating = with_tokens('{"reason": "Fine.", "score": ', ("8", {"8": 0.5, "6": 0.5}), "}")
     model = Script(EVERYTHING, rating, logprobs=True)
     params = [SingleTurnParams.ACTUAL_OUTPUT]
-    original = theirs.GEval(name="tone", criteria="Polite.", evaluation_params=params, model=their_model)
-    got = scores(DeepEvalMetric(original, model=model), [Case(input=n, actual_output="Hi") for n in "abc"])
+    original = theirs.GEval(
+        name="tone", criteria="Polite.", evaluation_params=params, model=their_model
+    )
+    got = scores(
+        DeepEvalMetric(original, model=model), [Case(input=n, actual_output="Hi") for n in "abc"]
+    )
     assert [(s.value, s.steps["instrument"]) for s in got] == [(pytest.approx(0.7), "logprobs")] * 3
     assert len(model.requests) == 4
 
@@ -119,3 +126,5 @@ def test_a_class_is_named_in_calibrate_toml_and_needs_no_key_to_build(theirs):
     assert judge.definition()["options"]["include_reason"] is False
     with pytest.raises(InputError, match="name the `model`"):
         DeepEvalMetric(theirs.FaithfulnessMetric)
+    with pytest.raises(InputError, match="reads a DeepEval trace"):
+        DeepEvalMetric(theirs.PlanQualityMetric, model="openai:m")

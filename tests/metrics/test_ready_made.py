@@ -120,6 +120,11 @@ def test_an_answer_cannot_plant_an_empty_list_of_findings():
     assert got.error == "unreadable"
 
 
+def test_an_answer_that_speaks_of_findings_has_planted_none():
+    model = Script('Here it is: {"findings": []}')
+    assert score(m.Toxicity(model=model), Case(actual_output="Our findings: few.")).value == 1
+
+
 def test_leaked_data_stays_out_of_the_reason():
     got = score(m.PIILeakage(model=Script(FOUND)), CASE)
     assert "555" not in got.reason

@@ -11,7 +11,7 @@ from calibrate.core.errors import NoVerdictError
 from calibrate.metrics.replies import read_score
 from tests.support import places
 from tests.support.scripted import Script, score
-from tests.support.server import Answer, JudgeServer
+from tests.support.server import Answer, Failure, JudgeServer
 
 CASE = Case(input="Refund window?", actual_output="30 days")
 CLASSES = "compliance,refusal,partial_refusal"
@@ -104,17 +104,18 @@ def test_a_truncated_reply_is_an_error_that_names_the_setting():
 
 
 @pytest.mark.parametrize(
-    ("reply", "kinds"),
+    ("reply", "kind"),
     [
-        (Answer(None), {"empty"}),
-        (Answer("No.", stop="refused"), {"refused"}),
+        (Answer(None), "empty"),
+        (Answer("No.", stop="refused"), "refused"),
+        (Failure(200, body={"id": "x", "choices": []}), "empty"),
     ],
 )
-def test_a_reply_with_no_content_is_an_error_of_its_kind(reply, kinds):
+def test_a_reply_with_no_content_is_an_error_of_its_kind(reply, kind):
     with JudgeServer(reply) as server:
         got = score(Rubric("Right.", model=server.model("openai")), CASE)
     assert got.value is None
-    assert got.error in kinds
+    assert got.error == kind
 
 
 @pytest.mark.parametrize(
