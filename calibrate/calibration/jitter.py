@@ -106,10 +106,16 @@ class Jitter:
         """The cases with scores on both sides of the threshold."""
         return [] if self.verdicts.score is None else self.unstable
 
+    @cached_property
+    def unstable_ids(self) -> list[str]:
+        return self._flakiest_ids(None)
+
     def flakiest(self, most: int | None) -> list[Finding]:
+        return findings(self._flakiest_ids(most), self.reference.labels, self.verdicts, self.cases)
+
+    def _flakiest_ids(self, most: int | None) -> list[str]:
         cases = self._cases_of(self._repeated)
-        ids = heaviest(cases.values, totals(cases.codes, self._flips, len(cases.values)), most)
-        return findings(ids, self.reference.labels, self.verdicts, self.cases)
+        return heaviest(cases.values, totals(cases.codes, self._flips, len(cases.values)), most)
 
     @cached_property
     def _all(self) -> Shares:

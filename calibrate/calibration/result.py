@@ -172,7 +172,11 @@ class Calibration(Shown):
     @cached_property
     def disagreements(self) -> list[Finding]:
         """The cases where the judge differs from people more often than not, the worst first."""
-        return self.worst(None)
+        return self.findings(self.disagreement_ids)
+
+    @cached_property
+    def disagreement_ids(self) -> list[str]:
+        return heaviest(self.reference.ids, self._gaps)
 
     @property
     def disagreement_count(self) -> int:
@@ -212,13 +216,23 @@ class Calibration(Shown):
         said = " and ".join(f"{key}={value}" for key, value in metadata.items())
         if kept.isdisjoint(self.reference.ids):
             raise InputError(f"no labelled case has {said}.")
-        labels = self.reference.labels
+        labels, usage = self.reference.labels, self.usage
+        verdicts = self.verdicts.take(self.verdicts.case.where(kept.__contains__))
+        if usage and len(verdicts):  # so that the cost and the time of one verdict stay as they are
+            part, usd = len(verdicts) / len(self.verdicts), usage.reply_usd
+            usage = replace(
+                usage,
+                replies=round(usage.replies * part),
+                reply_seconds=usage.reply_seconds * part,
+                reply_usd=usd and usd * part,
+            )
         return replace(
             self,
             reference=replace(
                 self.reference, labels=labels.take(labels.case.where(kept.__contains__))
             ),
-            verdicts=self.verdicts.take(self.verdicts.case.where(kept.__contains__)),
+            verdicts=verdicts,
+            usage=usage,
             texts={case: text for case, text in self.texts.items() if case in kept},
             notes=[*self.notes, f"Only the cases with {said}."],
         )

@@ -1,11 +1,14 @@
 """`calibrate agree`."""
 
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 from typer import Argument, Option
 
 from calibrate.cli import options, output
+from calibrate.cli.html import Html, save_html
+from calibrate.cli.slicing import Where, sliced
+from calibrate.cli.source import Reading
 
 
 def agree(
@@ -13,40 +16,35 @@ def agree(
     verdicts: Annotated[
         Path | None, Argument(help="The judge's verdicts, unless LABELS holds both.")
     ] = None,
-    judge: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Only this judge. Repeatable.")
+    *,
+    reading: Reading,
+    where: Where = None,
+    alt_test: Annotated[
+        float | None,
+        Option(metavar="EPSILON", help="Test whether the judge can stand in for an annotator."),
     ] = None,
-    criterion: options.Criterion = None,
-    scale: options.ScaleSpec = None,
-    cases: options.Cases = None,
-    weights: options.Weights = None,
-    consensus: options.Consensus = None,
-    pass_label: options.PassLabel = None,
-    threshold: options.Threshold = None,
-    column: options.Columns = None,
-    encoding: options.Encoding = None,
     show: options.Show = 3,
     as_json: options.Json = False,
+    html: Html = None,
 ) -> None:
     """Compare recorded verdicts with people's labels. No model is called."""
     from calibrate.api.agree import agree
+    from calibrate.calibration.result import Calibrations
     from calibrate.report.document import document, judge_entry
     from calibrate.report.terminal import describe_all
 
-    results = agree(
-        labels,
-        verdicts,
-        judge=judge or (),
-        criterion=criterion,
-        scale=scale,
-        cases=cases,
-        weights=cast(Any, weights),
-        consensus=cast(Any, consensus),
-        pass_label=pass_label,
-        threshold=threshold,
-        columns=options.column_names(column),
-        encoding=encoding,
-    )
-    output.show(
-        document(map(judge_entry, results)) if as_json else describe_all(results.judges, show)
-    )
+    results, tests = sliced(agree(labels, verdicts, **reading.keywords()).judges, where), {}
+    if alt_test is not None:
+        from calibrate.calibration.alt_test import alt_tests
+
+        tests = dict(zip(results, alt_tests(results, alt_test), strict=True))
+    if as_json:
+        entries = {result: test and test.to_dict() for result, test in tests.items()}
+        output.show(document(judge_entry(r) | {"alt_test": entries.get(r)} for r in results))
+    else:
+        output.show(describe_all(results, show))
+        if tests:
+            from calibrate.report.probes import describe_alt_tests
+
+            output.show(f"\n{describe_alt_tests(tests)}")
+    save_html(html, Calibrations(results))

@@ -1,0 +1,60 @@
+"""Results that end in something to do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from calibrate.calibration.result import Calibration, Several
+from calibrate.calibration.shown import Shown
+from calibrate.core.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Advice(Shown, ABC):
+    """Plain figures about one judge, and a recommendation drawn from them."""
+
+    name: str
+    criterion: str | None
+    notes: Sequence[str] = ()
+
+    @property
+    @abstractmethod
+    def recommendation(self) -> str:
+        """What to do, in plain words."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """This judge's entry in the `--json` document."""
+        return {**asdict(self), "recommendation": self.recommendation}
+
+
+Results = Calibration | Several[Calibration] | Sequence[Calibration]
+
+
+def listed(results: Results) -> list[Calibration]:
+    """What `calibrate_judge` or `agree` returned, or a list of such, as one list."""
+    if isinstance(results, Calibration):
+        return [results]
+    if isinstance(results, Several | list | tuple) and len(results):
+        return [one for some in results for one in listed(some)]
+    raise InputError(f"expected what `agree` or `calibrate_judge` returns; got {results!r:.60}.")
+
+
+def single(results: Results) -> Calibration:
+    return Several(listed(results)).only()
+
+
+def sharing_labels(results: Sequence[Calibration]) -> list[list[Calibration]]:
+    """The results, gathered by the labels that they were set against."""
+    gathered: dict[object, list[Calibration]] = {}
+    for result in results:
+        reference = result.reference
+        labels = (tuple(reference.ids), reference.shares.signature().tobytes())
+        gathered.setdefault((result.criterion, reference.scale, labels), []).append(result)
+    return list(gathered.values())
+
+
+def group_names(result: Calibration) -> list[str]:
+    """For each labelled case, the name of what it must not be split from."""
+    groups = result.reference.groups
+    return [f"group {g}" if (g := groups.get(case)) else case for case in result.reference.ids]

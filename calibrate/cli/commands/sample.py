@@ -1,0 +1,62 @@
+"""`calibrate sample`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from calibrate.cli import options, output
+from calibrate.cli.source import Source
+from calibrate.cli.spending import Spending
+from calibrate.core.errors import InputError, listing
+
+
+def sample(
+    names: options.Judges = None,
+    *,
+    source: Source,
+    size: Annotated[int, Option(min=1, metavar="N", help="How many cases to choose.")] = 100,
+    out: Annotated[Path, Option(metavar="FILE", help="The new CSV file.")] = Path("queue.csv"),
+    min_kappa: Annotated[
+        float | None, Option(min=-1, max=1, metavar="K", help="The floor to be settled (0.6).")
+    ] = None,
+    seed: Annotated[int, Option(min=0, metavar="N", help="Another seed, another sample.")] = 0,
+    spending: Spending,
+    as_json: options.Json = False,
+) -> None:
+    """Choose the cases to label next, and say how many more would settle the floor."""
+    from calibrate.api.sample import sample, sample_judge
+    from calibrate.engine.sync import run_sync
+    from calibrate.report.advice import as_json as document
+
+    if out.exists():
+        raise InputError(f"{out} exists, and may hold labels. Move it, or name another with --out.")
+    if out.suffix.lower() != ".csv" or not out.parent.is_dir():
+        raise InputError(f"--out {out}: name a .csv file in a folder that exists.")
+    floor = 0.6 if min_kappa is None else min_kappa
+    if source.recorded:
+        results = source.results(names)
+        _one([f"{result.name} {result.criterion or ''}".strip() for result in results])
+        queue = sample(results, size=size, min_kappa=floor, seed=seed)
+    elif source.verdicts:
+        read = ("criterion", "scale", "pass_label", "threshold", "columns", "encoding")
+        reading = {key: source.keywords()[key] for key in read} | {"judge": source.names(names)}
+        queue = sample(None, source.verdicts, size=size, min_kappa=floor, seed=seed, **reading)
+    else:
+        judges = source.judges(names)
+        _one([judge.metric.name for judge in judges])
+        with output.only_results():
+            queue = run_sync(sample_judge(judges[0], size, min_kappa, seed, spending.options()))
+    if queue.cases:
+        queue.save(out)
+    output.show(document({"judges": [queue.to_dict()]}) if as_json else repr(queue))
+    if queue.cases:
+        output.note(f"Wrote {out}. Next: calibrate label --annotator NAME --queue {out}")
+
+
+def _one(found: list[str]) -> None:
+    if len(found) > 1:
+        raise InputError(
+            f"a sample is drawn for one judge and criterion, and there are {listing(found)}. "
+            "Pick one with --judge or --criterion."
+        )

@@ -1,0 +1,60 @@
+"""`calibrate tune`."""
+
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from calibrate.cli import options, output
+from calibrate.cli.html import Html, save_html
+from calibrate.cli.slicing import Where, pairs, sliced
+from calibrate.cli.source import Source
+from calibrate.core.errors import InputError
+
+
+def tune(
+    names: options.Judges = None,
+    *,
+    source: Source,
+    where: Where = None,
+    target: Annotated[
+        float, Option(metavar="SHARE", help="The agreement that a review band should bring.")
+    ] = 0.95,
+    cost: Annotated[
+        list[str] | None, Option(metavar="JUDGE=USD", help="A judge's cost a case. Repeatable.")
+    ] = None,
+    max_cost: Annotated[
+        float | None, Option(metavar="X", help="The most that a panel may cost a case.")
+    ] = None,
+    save: Annotated[
+        bool, Option("--save", help="Write a clearly better cut to calibrate.toml.")
+    ] = False,
+    as_json: options.Json = False,
+    html: Html = None,
+) -> None:
+    """Find the cut, review band and panel that best match people. No model is called."""
+    from calibrate.api.tune import tune
+    from calibrate.report.advice import as_json as document
+
+    if save and (source.recorded or where):
+        raise InputError("--save changes a judge of calibrate.toml: drop --labels and --where.")
+    try:
+        costs = {name: float(usd) for name, usd in pairs(cost, "--cost").items()}
+    except ValueError as error:
+        raise BadParameter(f"write JUDGE=0.002: {error}", param_hint="--cost") from None
+    results = sliced(source.results(names), where)
+    found = tune(results, target=target, costs=costs, max_cost=max_cost)
+    output.show(document(found.to_dict()) if as_json else repr(found))
+    save_html(html, found)
+    if not save:
+        return
+    from calibrate.project.config import Project
+    from calibrate.project.editing import edits
+
+    project = Project.load(source.config)
+    for one, result in zip(found, results, strict=True):
+        if result.doubts or not one.settings:
+            output.note(f"Left {one.name} as it is: {' '.join(result.doubts) or 'no clear gain.'}")
+            continue
+        for edit in edits(project, one.name, one.settings):
+            edit.save()
+            output.note(f"Saved the cut of {one.name} in {edit.path}. Next: calibrate accept")
