@@ -7,6 +7,10 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr
 
+from calibrate import Calibration, Ratings, Scale
+from calibrate.calibration.reference import Reference
+from calibrate.core.column import Column, Numbered
+
 BINARY = (0.15, 0.85)
 FIVE_LEVELS = (0.05, 0.10, 0.20, 0.35, 0.30)
 
@@ -46,27 +50,39 @@ class Judge:
         seen = steady[:, None] + self.jitter * rng.standard_normal((len(steady), repeats))
         return np.floor(seen + 0.5).clip(0, len(self.shares) - 1)
 
-    def kappa(self):
-        """The true quadratic kappa against an annotator; on two levels, Cohen's."""
-        joint = self._annotator().T @ (
-            np.array(self.shares)[:, None] * (_WEIGHTS @ self._chances())
-        )
+    def kappa(self, gold=None):
+        """The true quadratic kappa (on two levels, Cohen's): on all cases, or on those of `gold`."""
+        if gold is None:
+            levels = np.arange(len(self.shares))
+            verdicts = _WEIGHTS @ self._chances(levels[:, None], _NODES)
+            joint = self._annotator().T @ (np.array(self.shares)[:, None] * verdicts)
+        else:
+            labels = np.eye(len(self.shares))[gold.labels].mean(axis=1)
+            joint = labels.T @ self._chances(gold.truth, gold.misreading) / len(labels)
         gap = np.subtract.outer(*[np.arange(len(joint))] * 2) ** 2
         return 1 - (joint * gap).sum() / (joint.sum(axis=1) @ gap @ joint.sum(axis=0))
 
     def unstable(self, repeats=5):
-        return 1 - np.array(self.shares) @ ((self._chances() ** repeats).sum(axis=2) @ _WEIGHTS)
+        chances = self._chances(np.arange(len(self.shares))[:, None], _NODES)
+        return 1 - np.array(self.shares) @ ((chances**repeats).sum(axis=2) @ _WEIGHTS)
 
-    def tuned(self, setting, kappa, bounds=(0.001, 3.0)):
+    def tuned(self, setting, kappa):
         """The same judge, with `setting` moved until its true kappa is `kappa`."""
-        found = brentq(lambda x: replace(self, **{setting: x}).kappa() - kappa, *bounds)
+        found = brentq(lambda x: replace(self, **{setting: x}).kappa() - kappa, 0.001, 9)
         return replace(self, **{setting: found})
 
-    def _chances(self):
-        """By true level, misreading and verdict."""
-        levels = np.arange(len(self.shares))
-        steady = levels[:, None] + self.lenience + self.error * _NODES
-        edges = np.r_[-np.inf, levels[:-1] + 0.5, np.inf]
+    def worse(self, setting, drop, gold):
+        """The same judge, with `setting` raised until its true kappa on `gold` is `drop` lower."""
+        start, target = getattr(self, setting), self.kappa(gold) - drop
+        found = brentq(
+            lambda x: replace(self, **{setting: x}).kappa(gold) - target, start, 30, xtol=1e-5
+        )
+        return replace(self, **{setting: found})
+
+    def _chances(self, truth, misreading):
+        """Of each verdict, along a new last axis."""
+        steady = truth + self.lenience + self.error * misreading
+        edges = np.r_[-np.inf, np.arange(len(self.shares) - 1) + 0.5, np.inf]
         return np.diff(ndtr((edges - steady[..., None]) / self.jitter))
 
     def _annotator(self):
@@ -86,3 +102,29 @@ def judge(kappa=0.75, unstable=0.14, shares=BINARY, slips=0.0):
         return scaled(brentq(lambda spread: scaled(spread).kappa() - kappa, 0.01, 5))
 
     return split(brentq(lambda part: split(part).unstable() - unstable, 0.1, 0.999))
+
+
+def ratings(scale, values):
+    """A row of `values` for each case, as the product's table. NaN is a call that failed."""
+    case, repeat = (index.ravel() for index in np.indices(values.shape))
+    blank, flat = Column.constant("", values.size), values.ravel().astype(float)
+    return Ratings(
+        scale=scale,
+        case=Column(case, Numbered(range(len(values)))),
+        rater=blank,
+        repeat=Column(repeat, Numbered(range(values.shape[1]))),
+        order=blank,
+        value=flat,
+        problem=Column(np.isnan(flat).astype(np.intp), ["", "refused"]),
+        reason=blank,
+    )
+
+
+def results(scale, gold, *runs):
+    """A `Calibration` for each run of calls on `gold`."""
+    scale = Scale.parse(scale)
+    reference = Reference(ratings(scale, gold.labels))
+    return [
+        Calibration(name="simulated", reference=reference, verdicts=ratings(scale, calls))
+        for calls in runs
+    ]

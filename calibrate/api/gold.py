@@ -69,8 +69,13 @@ def load_gold(
         )
     if strays := sorted(labelled - known):
         notes.append(f"No case matches {count(len(strays), 'labelled id')}: {listing(strays, 3)}.")
-    chosen = [case for case in case_set.cases if unlabelled or case.id in labelled]
-    if skipped := len(known) - len(chosen):
+    if examples := known.intersection(metric.example_cases):
+        notes.append(f"Left out {count(len(examples), 'case')} that the judge sees as examples.")
+        if labelled & known <= examples:
+            raise InputError(f"{metric.name} sees every labelled case as an example.")
+    judged = (known if unlabelled else known & labelled) - examples
+    chosen = [case for case in case_set.cases if case.id in judged]
+    if skipped := len(known - examples - judged):
         notes.append(f"Did not judge {count(skipped, 'case')} with no label (see --unlabelled).")
     if limit is not None:
         notes += [f"Limited to {limit:,} of {len(chosen):,} cases."] * (limit < len(chosen))

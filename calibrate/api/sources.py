@@ -12,6 +12,10 @@ from calibrate.engine.session import Session
 from calibrate.project.lock import Lock
 
 
+class NoSamplesError(InputError):
+    """The judge has no stored verdicts as it now stands."""
+
+
 async def calibrations(
     judges: Sequence[Judge],
     *,
@@ -35,7 +39,9 @@ async def calibrations(
             if calls or not judge.metric.models:
                 await samples.complete(repeats)
         if not samples.scores:
-            raise InputError(f"{name} has no stored verdicts as it now stands. Run: calibrate run")
+            raise NoSamplesError(
+                f"{name} has no stored verdicts as it now stands. Run: calibrate run"
+            )
         return samples.result(gold)
 
     return await each_judge(judges, one, options)

@@ -1,23 +1,33 @@
 """Predicting a full run's verdict from part of its calls, and choosing the calls that tell most.
 
-A case is quiet while all its calls, the baseline's included, agree; otherwise it is live. A live
-case is predicted from its own calls, and a quiet one from how often cases like it have flipped.
+A case's calls to come are predicted from its own so far, the baseline's included. It may also
+flip to a level that it has not yet shown, as often as cases of its kind have done.
 `benchmarks/early_stop.py` measures how often the prediction is wrong, and what it saves.
 """
 
 import math
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from calibrate.core.column import Floats, Ints, Mask
+from calibrate.core.column import Floats, Ints
 from calibrate.stats.distance import Distance
 from calibrate.stats.regression import Influence, Run, allowed_drop, repeat_noise
 from calibrate.stats.shares import Shares, totals
 
-PASS_SDS, FAIL_SDS = 2.5, 3.0
+# Standard deviations by which a prediction must clear its limit.
+PASS_SDS, FAIL_SDS, ERROR_SDS = 2.5, 3.0, 4.0
 CHECKS_A_ROUND = 8
 WORTH_SAVING = 0.85
+"""Past this share of the calls, the run is finished rather than predicted."""
+
+
+class _Flips(NamedTuple):
+    chance: Floats
+    """By case and level, the chance that a call flips to it. 0 for a level already shown."""
+    group: Ints
+    evidence: Floats
+    """By group and level, how many flips that chance rests on."""
 
 
 class Predictor:
@@ -45,25 +55,21 @@ class Predictor:
         self._left, self._right = reference.expect(distance.left), distance.right(distance.levels)
         self._paired = np.flatnonzero(baseline.counts)
         self._baseline = baseline.take(self._paired)
-        self._prior = self._table(reference)
+        labels = self._table(reference)
+        self._prior = labels.copy()
         self._prior[self._paired] = self._table(self._baseline) * self._baseline.counts[:, None]
-        size, levels = self._prior.shape
-        self._new, self._made = np.zeros((size, levels)), np.zeros(size)
-        self._home = self._prior.argmax(axis=1)
         # Cases that the baseline gets wrong lie near a boundary, and flip more than the rest.
-        wrong = self._home != self._table(reference).argmax(axis=1)
-        self._kind = self._home + levels * np.where(baseline.counts, wrong, 2)
-        self._quiet: Mask = (self._prior > 0).sum(axis=1) == 1
-        self._began_quiet = self._quiet.copy()
-        self._quiet_calls = np.zeros(size)
-        self._turned_to = np.full(size, -1)
+        usual = self._prior.argmax(axis=1)
+        wrong = np.where(baseline.counts, usual != labels.argmax(axis=1), 2)
+        self._kind = usual + len(distance.levels) * wrong
+        self._new, self._made = np.zeros_like(labels), np.zeros(len(labels))
+        self._waited = np.zeros_like(labels)  # the calls made while each level was not yet shown
         self._worth: Floats = 1 / np.bincount(self._kind)[self._kind]
-        self._luck = np.random.default_rng(0).exponential(size=len(self._kind))
+        self._luck = np.random.default_rng(0).exponential(size=len(labels))
 
     def next_cases(self) -> Ints:
         """The cases to call once more. Empty when every call has been made."""
-        waiting: Ints = np.flatnonzero(self._made < self._repeats)
-        worth = self._worth
+        waiting, worth = np.flatnonzero(self._made < self._repeats), self._worth
         if not self._made.all():  # at random within a kind, since these stand for the others
             waiting, worth = np.flatnonzero(self._made == 0), np.sqrt(worth) / self._luck
         step = math.ceil(len(self._made) / CHECKS_A_ROUND)
@@ -72,98 +78,85 @@ class Predictor:
     def record(self, cases: Ints, values: Floats) -> None:
         """One more call for each of `cases`, with NaN for an error."""
         self._made[cases] += 1
-        valid = ~np.isnan(values)
-        cases, level = cases[valid], np.searchsorted(self._distance.levels, values[valid])
-        self._new[cases, level] += 1
-        self._quiet_calls[cases] += self._quiet[cases]
-        turned = self._quiet[cases] & (level != self._home[cases])
-        self._turned_to[cases[turned]] = level[turned]
-        self._quiet[cases[turned]] = False
+        cases, values = cases[~np.isnan(values)], values[~np.isnan(values)]
+        self._waited[cases] += (self._prior[cases] + self._new[cases]) == 0
+        self._new[cases, np.searchsorted(self._distance.levels, values)] += 1
         self.verdict = self._check() if self._made.mean() < WORTH_SAVING * self._repeats else None
 
     def _check(self) -> Literal["pass", "fail"] | None:
         valid, left = self._new.sum(axis=1), self._repeats - self._made
-        seen = self._prior + self._new
-        calls = seen.sum(axis=1)
-        shares = seen / calls[:, None]
-        flips, evidence, group = self._flips(valid)
-        expected = (self._new + shares) / (valid + 1)[:, None]
-        home = np.eye(len(self._right))[self._home]
-        expected[self._quiet] = (flips + home * (1 - flips.sum(axis=1))[:, None])[self._quiet]
+        seen, flips = self._prior + self._new, self._flips(valid)
+        own = (self._new + seen / seen.sum(axis=1)[:, None]) / (valid + 1)[:, None]
+        expected = flips.chance + own * (1 - flips.chance.sum(axis=1))[:, None]
         final = np.maximum(valid + left, 1)
-        completed = (self._new + np.where(valid + left, left, 1)[:, None] * expected) / final[
-            :, None
-        ]
+        completed = (self._new + (final - valid)[:, None] * expected) / final[:, None]
         silent = (valid == 0) & (self._made > 0)
 
-        rules = [(np.arange(len(valid)), self._min_kappa)]
+        self.kappa, gains = self._gains(completed, np.arange(len(valid)))
+        rules = [(self.kappa - self._min_kappa, gains)]
         if len(self._paired):
-            rules.append((self._paired, self._regression_bar(completed, final)))
-        passes, fails = [], []
+            kappa, gains = self._gains(completed, self._paired)
+            self.drop = self._compare(completed, final) - kappa
+            rules.append((allowed_drop(self._max_drop, self.noise) - self.drop, gains))
+        passing = bool(self._made.all()) and self._few_errors(valid)
         self._worth = np.where(silent, np.inf, 0.0)
-        for cases, bar in rules:
-            kappa, gains = self._gains(completed, cases)
+        for gap, gains in rules:
             step = gains / final[:, None]
-            # A live case's calls to come: their own spread, and our doubt about its true shares.
-            centred = step - (shares * step).sum(axis=1)[:, None]
-            spread = (shares * centred**2).sum(axis=1) * calls / np.maximum(calls - 1, 1)
-            live = spread * (1 + left / (valid + 1))
-            # A quiet case's flips come in runs, and all of a kind share one uncertain rate.
-            moved = step - (home * step).sum(axis=1)[:, None]
-            quiet = (flips * moved**2).sum(axis=1) * (1 + (left - 1) / np.where(self._made, 3, 1))
-            each = flips * moved * (left * self._quiet)[:, None]
-            kinds = np.column_stack([totals(group, c, len(evidence)) for c in each.T])
-            per_call = np.where(self._quiet, quiet, live)
-            sd = math.sqrt(left @ per_call + (kinds**2 / evidence).sum())
-            now = (completed * gains).sum(axis=1)
-            best, worst = (gains.max(axis=1) - now)[silent], (gains.min(axis=1) - now)[silent]
+            sd, worth = self._spread(step, flips, valid)
             # Late in a run the spread is far from normal, so leave room for one more flip.
             flip = np.ptp(step, axis=1)[left > 0].max()
-            passes.append(kappa + worst.sum() - bar > PASS_SDS * sd + flip)
-            fails.append(kappa + best.sum() - bar < -FAIL_SDS * sd - flip)
-            if not passes[-1]:
-                shared = (2 * flips * moved * (kinds / evidence)[group]).sum(axis=1)
-                self._worth += per_call + np.abs(shared) * self._quiet
-            if cases is rules[0][0]:
-                self.kappa = kappa
-            else:
-                self.drop = bar + allowed_drop(self._max_drop, self.noise) - kappa
-        if any(fails):
-            return "fail"
-        return "pass" if all(passes) and self._made.all() and self._few_errors(valid) else None
+            fills = (gains - (completed * gains).sum(axis=1)[:, None])[silent]
+            if gap + fills.max(axis=1).sum() < -FAIL_SDS * sd - flip:
+                return "fail"
+            if gap + fills.min(axis=1).sum() <= PASS_SDS * sd + flip:
+                passing = False
+                self._worth += worth
+        return "pass" if passing else None
 
-    def _flips(self, valid: Floats) -> tuple[Floats, Floats, Ints]:
-        """For each case, a quiet one's chance of each other level; by kind, the flips behind it."""
-        levels = len(self._right)
-        turned = np.flatnonzero(self._turned_to >= 0)
-        later = valid[turned] - self._quiet_calls[turned]
-        returned = self._new[turned, self._home[turned]] - (self._quiet_calls[turned] - 1)
-        # A case that never comes back has changed for good, and says little of the others' jitter.
-        weight = np.where(later > 0, returned / np.maximum(later, 1), 0.5)
-        cell = self._kind[turned] * levels + self._turned_to[turned]
-        kinds = 3 * levels
-        # A case not yet called may have changed for good too, so for it every first flip counts.
-        counted = [weight, self._quiet_calls[turned] == 1], [self._quiet_calls, valid > 0]
-        evidence = np.concatenate([totals(cell, w, kinds * levels) for w in counted[0]])
-        evidence = evidence.reshape(-1, levels) + 0.5 / (levels - 1)
-        tried = np.concatenate(
-            [totals(self._kind, w * self._began_quiet, kinds) for w in counted[1]]
+    def _spread(self, step: Floats, flips: _Flips, valid: Floats) -> tuple[float, Floats]:
+        """The SD of the predicted kappa, and how much of its variance each next call would remove.
+
+        `step` is what kappa gains from one call, by case and level.
+        """
+        seen, left = self._prior + self._new, self._repeats - self._made
+        calls = seen.sum(axis=1)
+        moved = step - ((seen * step).sum(axis=1) / calls)[:, None]
+        # Among the levels shown: the calls' own spread, and our doubt about the case's true shares.
+        per_call = (seen * moved**2).sum(axis=1) / np.maximum(calls - 1, 1) * (1 + left / (valid + 1))
+        # Flips come in runs, and a group's all rest on one uncertain rate.
+        runs = 1 + (left - 1) / np.where(self._made, 3, 1)
+        per_call += (flips.chance * moved**2).sum(axis=1) * runs
+        pull = flips.chance * moved
+        groups = _sums(flips.group, pull * left[:, None], len(flips.evidence))
+        shared = 2 * (pull * (groups / flips.evidence)[flips.group]).sum(axis=1)
+        variance = left @ per_call + (groups**2 / flips.evidence).sum()
+        return math.sqrt(variance), per_call + np.abs(shared)
+
+    def _flips(self, valid: Floats) -> _Flips:
+        levels, later = len(self._right), valid[:, None] - self._waited
+        flipped, kinds = (self._prior == 0) & (self._new > 0), 3 * levels
+        # A case that stays where it flipped has changed for good, and says little of jitter.
+        passing = np.where(later > 0, 1 - (self._new - 1) / np.maximum(later, 1), 0.5)
+        # But a case not yet called may have changed too, so for those every first flip counts.
+        found = flipped * passing, flipped * (self._waited == 1)
+        tried = self._waited, np.minimum(self._waited, 1)
+        evidence, calls = (
+            np.vstack([_sums(self._kind, each, kinds) for each in both]) for both in (found, tried)
         )
+        evidence += 0.5 / (levels - 1)
         group = self._kind + kinds * (self._made == 0)
-        flips = (evidence / (tried + 1)[:, None])[group]
-        flips[np.arange(len(flips)), self._home] = 0
-        return flips, evidence, group
+        chance = (evidence / (calls + 1))[group] * (self._prior + self._new == 0)
+        return _Flips(chance / np.maximum(chance.sum(axis=1), 1)[:, None], group, evidence)
 
-    def _regression_bar(self, completed: Floats, final: Floats) -> float:
-        """The lowest kappa that the regression rule would pass."""
+    def _compare(self, completed: Floats, final: Floats) -> float:
+        """Work out `noise` as the full run would, and give the baseline's kappa."""
         paired, levels = self._paired, self._distance.levels
         left, ones = self._left[paired], np.ones(len(paired))
         case = np.repeat(np.arange(len(paired)), len(levels))
         shares = Shares(case, np.tile(levels, len(paired)), completed[paired].ravel(), len(paired))
         runs = Run.of(self._baseline), Run(shares, final[paired])
         self.noise = repeat_noise(left, ones, *runs, self._distance)
-        before = Influence.of(left, self._baseline.expect(self._distance.right), ones)
-        return before.kappa - allowed_drop(self._max_drop, self.noise)
+        return Influence.of(left, self._baseline.expect(self._distance.right), ones).kappa
 
     def _gains(self, table: Floats, cases: Ints) -> tuple[float, Floats]:
         """Kappa on `cases`, and what it gains from each level on each case."""
@@ -176,9 +169,14 @@ class Predictor:
         failed, left = self._made - valid, self._repeats - self._made
         # Some cases always fail, so each that has is charged at its own rate.
         own = left @ (failed / self._made)
-        rate = (failed.sum() + PASS_SDS * math.sqrt(failed.sum() + 1) + 1) / self._made.sum()
+        doubt = math.sqrt((failed.sum() + 2) * (1 + self._made.sum() / left.sum()))
+        rate = (failed.sum() + ERROR_SDS * doubt) / self._made.sum()
         most = failed.sum() + max(own, rate * left.sum())
         return bool(most <= self._max_errors * self._repeats * len(valid))
 
     def _table(self, shares: Shares) -> Floats:
         return shares.rounded().expect(lambda v: np.equal.outer(v, self._distance.levels) * 1.0)
+
+
+def _sums(group: Ints, rows: Floats, size: int) -> Floats:
+    return np.column_stack([totals(group, column, size) for column in rows.T])

@@ -1,0 +1,105 @@
+"""How often a gate that stops early gives the full run's verdict, and how many calls it saves.
+
+    python benchmarks/early_stop.py [RUNS] [SETTING...]
+
+Each setting tries an unchanged simulated judge, one that drops 0.06 (the hardest to call), and one
+that drops 0.2. Drops take turns at larger errors, more jitter and lenience. Exits 1 if a setting
+agrees in under 99% of its runs.
+"""
+
+import asyncio
+import sys
+from dataclasses import dataclass, field
+
+import numpy as np
+from gate_power import KINDS
+from simulated import FIVE_LEVELS, Judge, judge, results
+
+from calibrate.api.gate import gate_results
+from calibrate.calibration import early
+from calibrate.calibration.change import Change
+from calibrate.calibration.limits import Limits
+
+LIMITS = Limits()
+
+
+@dataclass
+class Setting:
+    cases: int = 200
+    repeats: int = 5
+    baseline_repeats: int = 5
+    annotators: int = 1
+    scale: str = "binary"
+    errors: float = 0.0
+    """The share of calls that fail at random."""
+    refused: float = 0.0
+    """The share of cases on which every call fails."""
+    old: Judge = field(default_factory=judge)
+
+
+SETTINGS = {
+    "200 cases": Setting(),
+    "500 cases": Setting(cases=500),
+    "50 cases": Setting(cases=50, old=judge(shares=(0.3, 0.7))),
+    "half pass": Setting(old=judge(shares=(0.5, 0.5))),
+    "95% pass": Setting(old=judge(shares=(0.05, 0.95), unstable=0.06)),
+    "25% unstable": Setting(old=judge(unstable=0.25)),
+    "no baseline": Setting(baseline_repeats=0, old=judge(0.68)),
+    "2 repeats": Setting(repeats=2, baseline_repeats=2),
+    "3 repeats": Setting(repeats=3, baseline_repeats=3),
+    "10 repeats": Setting(repeats=10, baseline_repeats=10),
+    "baseline of 1": Setting(baseline_repeats=1),
+    "3 annotators": Setting(annotators=3, old=judge(0.72, slips=0.02)),
+    "1-5": Setting(scale="0-4", old=judge(0.8, 0.45, FIVE_LEVELS)),
+    "1-5, 3 annotators": Setting(
+        annotators=3, scale="0-4", old=judge(0.75, 0.45, FIVE_LEVELS, 0.2)
+    ),
+    "3 classes": Setting(scale="x,y,z", old=judge(0.87, 0.2, (0.45, 0.15, 0.4))),
+    "3% errors": Setting(errors=0.03),
+    "5% errors": Setting(errors=0.05),
+    "1% refused": Setting(refused=0.01),
+}
+
+
+async def trial(rng, setting, kind, drop):
+    """Whether the early verdict is the full one, and the share of calls made."""
+    old, repeats = setting.old, setting.repeats
+    gold = old.gold(rng, setting.cases, setting.annotators)
+    calls = (old.worse(kind, drop, gold) if drop else old).calls(rng, gold, repeats)
+    calls[rng.random(calls.shape) < setting.errors] = np.nan
+    calls[rng.random(len(calls)) < setting.refused] = np.nan
+    earlier = old.calls(rng, gold, setting.baseline_repeats)
+    before, after, empty = results(setting.scale, gold, earlier, calls, calls[:, :0])
+    baselines = [before] if setting.baseline_repeats else None
+    terms = empty, baselines and Change(before, empty), LIMITS, repeats
+
+    async def call(cases, turns):
+        return calls[cases, turns]
+
+    stopped = await early.run_until_clear(call, *terms) if early.may_stop(*terms) else None
+    if stopped is None:
+        return True, 1.0
+    predicted, objections = stopped
+    full = gate_results([after], baselines, LIMITS).verdict
+    return full == ("fail" if objections else "pass"), predicted.calls / predicted.full_calls
+
+
+async def main(runs, names):
+    print("setting: same verdict / calls saved, when unchanged; at a drop of 0.06; of 0.2")
+    worst = 1.0
+    for name in names:
+        rng, cells = np.random.default_rng(2027), []
+        for drop in (0, 0.06, 0.2):
+            trials = [await trial(rng, SETTINGS[name], KINDS[at % 3], drop) for at in range(runs)]
+            cells.append(np.mean(trials, axis=0))
+        print(
+            f"{name}: " + "; ".join(f"{same:.1%} / {1 - made:.0%}" for same, made in cells),
+            flush=True,
+        )
+        worst = min(worst, np.mean(cells, axis=0)[0])
+    return bool(worst < 0.99)
+
+
+if __name__ == "__main__":
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 600
+    sys.exit(asyncio.run(main(runs, sys.argv[2:] or SETTINGS)))
