@@ -51,7 +51,7 @@ class Judge:
         return np.floor(seen + 0.5).clip(0, len(self.shares) - 1)
 
     def kappa(self, gold=None):
-        """The true quadratic kappa (on two levels, Cohen's): on all cases, or on those of `gold`."""
+        """The true quadratic kappa, which on two levels is Cohen's: overall, or on `gold`."""
         if gold is None:
             levels = np.arange(len(self.shares))
             verdicts = _WEIGHTS @ self._chances(levels[:, None], _NODES)

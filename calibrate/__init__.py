@@ -10,9 +10,15 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from calibrate.api.agree import agree as agree
+    from calibrate.api.assertions import assert_test as assert_test
+    from calibrate.api.assertions import assert_test_async as assert_test_async
     from calibrate.api.compare import compare as compare
+    from calibrate.api.evaluate import evaluate as evaluate
+    from calibrate.api.evaluate import evaluate_async as evaluate_async
+    from calibrate.api.evaluating import evaluating as evaluating
     from calibrate.api.gate import gate as gate
     from calibrate.api.gate import gate_async as gate_async
+    from calibrate.api.history import History as History
     from calibrate.api.judges import load_judge as load_judge
     from calibrate.api.run import calibrate_judge as calibrate_judge
     from calibrate.api.run import calibrate_judge_async as calibrate_judge_async
@@ -33,16 +39,31 @@ if TYPE_CHECKING:
     from calibrate.core.scale import Scale as Scale
     from calibrate.core.score import Score as Score
     from calibrate.data.dataset import Dataset as Dataset
+    from calibrate.evaluation.configs import AsyncConfig as AsyncConfig
+    from calibrate.evaluation.configs import CacheConfig as CacheConfig
+    from calibrate.evaluation.configs import DisplayConfig as DisplayConfig
+    from calibrate.evaluation.configs import ErrorConfig as ErrorConfig
+    from calibrate.evaluation.result import Evaluation as Evaluation
     from calibrate.metrics.base import JudgedMetric as JudgedMetric
     from calibrate.metrics.base import Metric as Metric
     from calibrate.metrics.function import metric as metric
+    from calibrate.metrics.geval import GEval as GEval
+    from calibrate.metrics.pairwise import Pairwise as Pairwise
     from calibrate.metrics.rubric import Rubric as Rubric
     from calibrate.models.base import JudgeModel as JudgeModel
+    from calibrate.pytest_plugin.units import llm_unit as llm_unit
+    from calibrate.pytest_plugin.units import parametrize as parametrize
+    from calibrate.tracing.observe import observe as observe
+    from calibrate.tracing.observe import update_span as update_span
 
 _EXPORTS = {
     "api.agree": ["agree"],
+    "api.assertions": ["assert_test", "assert_test_async"],
     "api.compare": ["compare"],
+    "api.evaluate": ["evaluate", "evaluate_async"],
+    "api.evaluating": ["evaluating"],
     "api.gate": ["gate", "gate_async"],
+    "api.history": ["History"],
     "api.judges": ["load_judge"],
     "api.run": ["calibrate_judge", "calibrate_judge_async"],
     "calibration.gate": ["Gate"],
@@ -60,13 +81,20 @@ _EXPORTS = {
     "core.scale": ["Scale"],
     "core.score": ["Score"],
     "data.dataset": ["Dataset"],
+    "evaluation.configs": ["AsyncConfig", "CacheConfig", "DisplayConfig", "ErrorConfig"],
+    "evaluation.result": ["Evaluation"],
     "metrics.base": ["JudgedMetric", "Metric"],
     "metrics.function": ["metric"],
+    "metrics.geval": ["GEval"],
+    "metrics.pairwise": ["Pairwise"],
     "metrics.rubric": ["Rubric"],
     "models.base": ["JudgeModel"],
+    "pytest_plugin.units": ["llm_unit", "parametrize"],
+    "tracing.observe": ["observe", "update_span"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = list(_HOMES)
+# Leaves out what imports pytest, so that `from calibrate import *` works without it.
+__all__ = [name for name, module in _HOMES.items() if not module.startswith("pytest_plugin")]
 
 
 def __getattr__(name: str) -> Any:
@@ -76,4 +104,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted(__all__)
+    return sorted(_HOMES)

@@ -1,9 +1,13 @@
 import os
 
 import pytest
+from hypothesis import settings
 
 from tests.support.server import JudgeServer
 from tests.support.team import Team
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=30)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from calibrate.api.sampled import sampled_in
 from calibrate.api.sheets import by_criterion, column_notes, groups_in, label_sheet
 from calibrate.calibration.reference import Reference
 from calibrate.core.case import Case
@@ -84,7 +85,8 @@ def load_gold(
 
     ids = {case.id for case in chosen}
     groups = {**groups_in(sheet), **{k: v for k, v in case_set.groups().items() if v}}
-    reference = Reference(ratings.take(ratings.case.where(ids.__contains__)), groups=groups)
+    kept = ratings.take(ratings.case.where(ids.__contains__))
+    reference = Reference(kept, groups=groups, sampled=sampled_in(sheet, kept))
     if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
         notes.append(f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}.")
     return Gold(chosen, reference, criterion_found or criterion, notes)
@@ -103,7 +105,7 @@ def require_fields(metric: Metric, cases: Sequence[Case], source: str) -> None:
 def _labels(case_set: CaseSet, labels: Any, columns: Overrides, encoding: str | None) -> Sheet:
     ids = [case.id for case in case_set.cases]
     if labels is not None:
-        sheet = label_sheet(labels, columns, encoding, ids)
+        sheet = label_sheet(labels, columns, encoding, ids, case_set.cases)
         if case_set.unnamed and is_table(labels) and set(ids).isdisjoint(sheet.case.values):
             raise InputError(f"{case_set.source}: labels kept apart need cases that have an `id`.")
         return sheet

@@ -11,7 +11,7 @@ from typing import Any
 from calibrate.core.digest import digest
 from calibrate.core.errors import InputError
 from calibrate.core.score import Score
-from calibrate.data.files import read_text
+from calibrate.data.files import read_text, write_bytes
 
 FILE = "calibrate.lock"
 FORMAT = 1
@@ -99,17 +99,7 @@ class Lock:
             for name, locked in sorted(self.judges.items())
         }
         text = _laid_out({"format": FORMAT, "retired": self.retired, "judges": judges}, ())
-        draft = path.with_name(f".{path.name}.{os.getpid()}")
-        try:
-            with draft.open("wb") as file:
-                file.write(f"{text}\n".encode(errors="backslashreplace"))
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        except OSError as error:
-            raise InputError(f"{path}: cannot be written: {error.strerror}.") from None
-        finally:
-            draft.unlink(missing_ok=True)
+        write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
 
 
 def raw(score: Score, labelled: bool) -> Any:

@@ -16,7 +16,7 @@ from calibrate.stats.regression import Influence, Run, allowed_drop, repeat_nois
 from calibrate.stats.shares import Shares, totals
 
 # Standard deviations by which a prediction must clear its limit.
-PASS_SDS, FAIL_SDS, ERROR_SDS = 2.5, 3.0, 4.0
+PASS_SDS, FAIL_SDS, ERROR_SDS = 2.75, 3.0, 4.0
 CHECKS_A_ROUND = 8
 WORTH_SAVING = 0.85
 """Past this share of the calls, the run is finished rather than predicted."""
@@ -122,7 +122,9 @@ class Predictor:
         calls = seen.sum(axis=1)
         moved = step - ((seen * step).sum(axis=1) / calls)[:, None]
         # Among the levels shown: the calls' own spread, and our doubt about the case's true shares.
-        per_call = (seen * moved**2).sum(axis=1) / np.maximum(calls - 1, 1) * (1 + left / (valid + 1))
+        per_call = (
+            (seen * moved**2).sum(axis=1) / np.maximum(calls - 1, 1) * (1 + left / (valid + 1))
+        )
         # Flips come in runs, and a group's all rest on one uncertain rate.
         runs = 1 + (left - 1) / np.where(self._made, 3, 1)
         per_call += (flips.chance * moved**2).sum(axis=1) * runs

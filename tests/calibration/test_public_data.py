@@ -21,7 +21,9 @@ def files(name):
     [([], [0.6498, 0.6434, 0.5854]), (["--consensus", "majority"], [0.6960, 0.6743, 0.6163])],
 )
 def test_nq301(flags, kappas):
-    judges = {j["name"]: j for j in command("agree", *files("nq301"), "--json", *flags).json["judges"]}
+    judges = {
+        j["name"]: j for j in command("agree", *files("nq301"), "--json", *flags).json["judges"]
+    }
     found = [judges[name]["kappa"]["value"] for name in ("gpt-4", "text-davinci-003", "bem")]
     assert found == near(kappas)
     assert (judges["gpt-4"]["cases"], judges["gpt-4"]["unanswered"]) == (1489, 11)
@@ -39,13 +41,17 @@ def test_stories():
     davinci = results["davinci"]
     assert davinci.reference.alpha == near({"ordinal": 0.5346, "interval": 0.5277})
     assert (davinci.jitter.score_sd, davinci.jitter.alpha) == near((0.3041, 0.7198))
-    assert [results[j].association.spearman for j in ("davinci", "curie")] == near([0.5452, -0.0207])
+    assert [results[j].association.spearman for j in ("davinci", "curie")] == near(
+        [0.5452, -0.0207]
+    )
 
 
 def test_hanna():
     results = agree(*files("hanna"), criterion="coherence", judge=["ChatGPT/p1", "bleu"])
     assert results["ChatGPT/p1"].reference.alpha == near({"ordinal": -0.0539, "interval": -0.0547})
-    verdicts = pd.read_csv(files("hanna")[1]).query("judge == 'ChatGPT/p1' and criterion == 'coherence'")
+    verdicts = pd.read_csv(files("hanna")[1]).query(
+        "judge == 'ChatGPT/p1' and criterion == 'coherence'"
+    )
     assert results["ChatGPT/p1"].errors == (~verdicts["label"].between(1, 5)).sum()
 
 
@@ -58,7 +64,9 @@ def test_llmbar():
 
 def test_pandalm():
     results = agree(*files("pandalm"), consensus="majority")
-    assert [results[j].kappa.value for j in ("pandalm-7b", "gpt-3.5-turbo")] == near([0.4354, 0.4929])
+    assert [results[j].kappa.value for j in ("pandalm-7b", "gpt-3.5-turbo")] == near(
+        [0.4354, 0.4929]
+    )
     assert results[0].human_kappa.value == near(0.8642)
 
 

@@ -40,18 +40,27 @@ def test_one_call_and_one_annotator_give_scikit_learns_figures(rows, weights):
     result = agree(people, judge, scale="1-5", weights=weights)
     assert result.kappa.value == pytest.approx(by_scikit_learn(people, judge, weights))
     assert result.agreement.value == pytest.approx(metrics.accuracy_score(people, judge))
-    assert result.confusion.tolist() == metrics.confusion_matrix(people, judge, labels=range(1, 6)).tolist()
-    expected = metrics.precision_recall_fscore_support(people, judge, labels=range(1, 6), zero_division=np.nan)
+    assert (
+        result.confusion.tolist()
+        == metrics.confusion_matrix(people, judge, labels=range(1, 6)).tolist()
+    )
+    expected = metrics.precision_recall_fscore_support(
+        people, judge, labels=range(1, 6), zero_division=np.nan
+    )
     found = np.array([[c.precision, c.recall] for c in result.classes.values()], float)
     np.testing.assert_allclose(found.T, expected[:2])
 
 
 @given(panels, weightings)
-def test_kappa_is_that_of_every_label_against_every_call_with_cases_weighing_the_same(rows, weights):
+def test_kappa_is_that_of_every_label_against_every_call_with_cases_weighing_the_same(
+    rows, weights
+):
     crossed = [(a, b, 1 / len(ours) / len(its)) for ours, its in rows for a in ours for b in its]
     people, judge, weight = sides(crossed)
     kappa = agree(*sides(rows), scale="1-5", weights=weights).kappa
-    assert kappa.value == pytest.approx(by_scikit_learn(people, judge, weights, sample_weight=weight), abs=1e-9)
+    assert kappa.value == pytest.approx(
+        by_scikit_learn(people, judge, weights, sample_weight=weight), abs=1e-9
+    )
     assert -1 - 1e-9 <= kappa.low <= kappa.value <= kappa.high <= 1
 
 
@@ -90,15 +99,27 @@ def test_jitter_is_what_its_definitions_say(rows):
     assert jitter.unstable_share == pytest.approx(np.mean([len(set(c)) > 1 for c in repeated]))
     assert jitter.score_sd == pytest.approx(np.mean([np.std(c, ddof=1) for c in repeated]))
     padded = np.array([calls + [np.nan] * (4 - len(calls)) for calls in repeated]).T
-    assert jitter.alpha == pytest.approx(krippendorff.alpha(padded, level_of_measurement="interval"), abs=1e-9)
+    assert jitter.alpha == pytest.approx(
+        krippendorff.alpha(padded, level_of_measurement="interval"), abs=1e-9
+    )
 
 
-@given(st.lists(st.tuples(st.booleans(), st.lists(st.booleans(), min_size=5, max_size=5)), min_size=4, max_size=20))
+@given(
+    st.lists(
+        st.tuples(st.booleans(), st.lists(st.booleans(), min_size=5, max_size=5)),
+        min_size=4,
+        max_size=20,
+    )
+)
 def test_a_votes_kappa_is_that_of_every_way_to_choose_its_voters(rows):
     assume(len({label for label, _ in rows}) > 1)
     found = agree(*sides(rows)).jitter.vote_kappa
     for voters in (3, 5):
-        votes = [(label, sum(some) > voters / 2) for label, calls in rows for some in combinations(calls, voters)]
+        votes = [
+            (label, sum(some) > voters / 2)
+            for label, calls in rows
+            for some in combinations(calls, voters)
+        ]
         assert found[voters] == pytest.approx(metrics.cohen_kappa_score(*sides(votes)), abs=1e-9)
 
 
@@ -120,7 +141,9 @@ def test_correlations_and_auc_are_scipys_and_scikit_learns():
     people = rng.integers(1, 6, (80, 3))
     judge = (people.mean(axis=1) + rng.normal(0, 1, 80)).clip(1, 5).round(2)
     linked, mean = agree(people.tolist(), judge).association, people.mean(axis=1)
-    expected = [test(mean, judge).statistic for test in (stats.pearsonr, stats.spearmanr, stats.kendalltau)]
+    expected = [
+        test(mean, judge).statistic for test in (stats.pearsonr, stats.spearmanr, stats.kendalltau)
+    ]
     assert [linked.pearson, linked.spearman, linked.kendall] == pytest.approx(expected)
     assert linked.mae == pytest.approx(metrics.mean_absolute_error(mean, judge))
     passed, scores = mean > 3, (judge - 1) / 4
@@ -129,10 +152,14 @@ def test_correlations_and_auc_are_scipys_and_scikit_learns():
 
 def test_the_interval_of_agreement_is_clopper_pearsons():
     found = agree([1] * 25 + [0] * 25, [1] * 32 + [0] * 18).agreement
-    assert (found.low, found.high) == pytest.approx(stats.binomtest(43, 50).proportion_ci(), abs=0.01)
+    assert (found.low, found.high) == pytest.approx(
+        stats.binomtest(43, 50).proportion_ci(), abs=0.01
+    )
 
 
 def test_copies_within_a_group_add_no_certainty():
-    table = pd.DataFrame({"human": [1, 0] * 30, "judge": [1, 0] * 24 + [0, 1] * 6, "group": range(60)})
+    table = pd.DataFrame(
+        {"human": [1, 0] * 30, "judge": [1, 0] * 24 + [0, 1] * 6, "group": range(60)}
+    )
     once, tenfold = agree(table).kappa, agree(pd.concat([table] * 10, ignore_index=True)).kappa
     assert tenfold.high - tenfold.low == pytest.approx(once.high - once.low, rel=0.15)

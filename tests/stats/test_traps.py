@@ -67,7 +67,9 @@ def test_alpha_takes_its_metric_from_the_scale_and_its_raters_from_the_table():
     cases, verdicts = krippendorffs_cases(), [1] * 12
     assert agree(cases, verdicts, scale="1,2,3,4,5").reference.alpha == close({"nominal": 0.743421})
     # Gwet's "ordinal" weights would give 0.833638.
-    assert agree(cases, verdicts).reference.alpha == close({"ordinal": 0.815388, "interval": 0.849107})
+    assert agree(cases, verdicts).reference.alpha == close(
+        {"ordinal": 0.815388, "interval": 0.849107}
+    )
 
 
 def test_a_missing_rating_is_not_a_category():
@@ -79,7 +81,9 @@ def test_a_missing_rating_is_not_a_category():
 def test_the_headline_is_cohens_kappa_not_fleiss():
     people, judge = from_table(table("20 5 / 10 15"))
     assert agree(people, judge).kappa.value == close(0.4)
-    assert fleiss_kappa(shares(list(zip(people, judge, strict=True))), np.arange(2.0)) == close(0.393939)
+    assert fleiss_kappa(shares(list(zip(people, judge, strict=True))), np.arange(2.0)) == close(
+        0.393939
+    )
 
 
 def test_fleiss_kappa_takes_unequal_numbers_of_raters():
