@@ -12,8 +12,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from calibrate import InputError, agree
-from calibrate.api.estimate import estimate
+from calibrate import InputError, agree, estimate
 from calibrate.calibration.queue import draw
 
 DESIGNS = ("random", "by-verdict", "by-label", "elsewhere")

@@ -168,6 +168,8 @@ def _slope(name: str, result: Calibration, trait: Floats, needs: str) -> Probe:
     if min(having, lacking) < LEAST_CASES:
         raise UnmeasurableError(f"needs {needs}, {LEAST_CASES} of each")
     (judge, people), ones = _both_scores(result), np.ones(len(trait))
+    if np.ptp(people) and abs(np.corrcoef(trait, people)[0, 1]) > 1 - 1e-9:
+        raise UnmeasurableError(f"needs {needs} that people's labels do not already tell apart")
     plain = effect(judge - people, design, trait, ones)
     found = confirmed(plain, effect(judge - people, design, trait, ones, people))
     return _probe(name, found, effect(people, design, trait, ones).value + pairwise / 2, len(trait))
