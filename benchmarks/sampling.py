@@ -12,7 +12,8 @@ from statistics import NormalDist
 
 import numpy as np
 
-from calibrate import InputError, agree, estimate
+from calibrate import InputError, agree
+from calibrate.api.estimate import estimate
 from calibrate.calibration.queue import draw
 
 DESIGNS = ("random", "by-verdict", "by-label", "elsewhere")

@@ -12,7 +12,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from calibrate import Case, Rubric, agree, align, calibrate_judge, tune
+from calibrate import Case, Rubric, agree, calibrate_judge
+from calibrate.api.align import align
+from calibrate.api.tune import tune
 from calibrate.calibration.panel import panels
 from calibrate.calibration.tuning import tuning
 

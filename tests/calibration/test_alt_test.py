@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from calibrate import InputError, agree, alt_test
+from calibrate import InputError, agree
+from calibrate.calibration.alt_test import alt_test
 from tests.support.commands import command
 
 

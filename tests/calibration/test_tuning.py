@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from benchmarks import tuning as simulated
-from calibrate import Case, InputError, agree, tune
+from calibrate import Case, InputError, agree
+from calibrate.api.tune import tune
 from tests.support.places import reference
 
 
