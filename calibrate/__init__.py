@@ -10,9 +10,12 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from calibrate.api.agree import agree as agree
+    from calibrate.api.align import align as align
+    from calibrate.api.align import align_async as align_async
     from calibrate.api.assertions import assert_test as assert_test
     from calibrate.api.assertions import assert_test_async as assert_test_async
     from calibrate.api.compare import compare as compare
+    from calibrate.api.estimate import estimate as estimate
     from calibrate.api.evaluate import evaluate as evaluate
     from calibrate.api.evaluate import evaluate_async as evaluate_async
     from calibrate.api.evaluating import evaluating as evaluating
@@ -20,8 +23,13 @@ if TYPE_CHECKING:
     from calibrate.api.gate import gate_async as gate_async
     from calibrate.api.history import History as History
     from calibrate.api.judges import load_judge as load_judge
+    from calibrate.api.probe import probe as probe
+    from calibrate.api.probe import probe_async as probe_async
     from calibrate.api.run import calibrate_judge as calibrate_judge
     from calibrate.api.run import calibrate_judge_async as calibrate_judge_async
+    from calibrate.api.sample import sample as sample
+    from calibrate.api.tune import tune as tune
+    from calibrate.calibration.alt_test import alt_test as alt_test
     from calibrate.calibration.gate import Gate as Gate
     from calibrate.calibration.result import Calibration as Calibration
     from calibrate.core.ask import Ask as Ask
@@ -58,14 +66,20 @@ if TYPE_CHECKING:
 
 _EXPORTS = {
     "api.agree": ["agree"],
+    "api.align": ["align", "align_async"],
     "api.assertions": ["assert_test", "assert_test_async"],
     "api.compare": ["compare"],
+    "api.estimate": ["estimate"],
     "api.evaluate": ["evaluate", "evaluate_async"],
     "api.evaluating": ["evaluating"],
     "api.gate": ["gate", "gate_async"],
     "api.history": ["History"],
     "api.judges": ["load_judge"],
+    "api.probe": ["probe", "probe_async"],
     "api.run": ["calibrate_judge", "calibrate_judge_async"],
+    "api.sample": ["sample"],
+    "api.tune": ["tune"],
+    "calibration.alt_test": ["alt_test"],
     "calibration.gate": ["Gate"],
     "calibration.result": ["Calibration"],
     "core.ask": ["Ask", "Reply", "Request"],

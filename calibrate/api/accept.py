@@ -11,6 +11,7 @@ from calibrate.api.judges import load_judges
 from calibrate.api.samples import Samples
 from calibrate.api.waivers import waive
 from calibrate.calibration.gate import Gate
+from calibrate.calibration.probes import LIVE
 from calibrate.calibration.rules import EVIDENCE
 from calibrate.engine.options import RunOptions
 from calibrate.project.config import Project
@@ -86,10 +87,12 @@ def _write(
 
 def _entry(gating: Gating, gate: Gate, samples: Samples, today: str, reason: str | None) -> Locked:
     metric, result, gold = gating.judge.metric, gate.result, gating.gold
+    waiver = gating.waiver if reason is None else waive(gate, gating.judge, gold, reason, today)
     labelled = result.scale.kind != "binary" or (metric.labels or result.scale).kind != "binary"
     cases: dict[str, Any] = {c.id: {"hash": c.hash(metric.reads), "scores": []} for c in gold.cases}
     for (case, _), score in sorted(samples.scores.items(), key=lambda item: item[0]):
         cases[case]["scores"].append(raw(score, labelled))
+    biased = waiver is not None and "bias" in waiver["rules"]
     figures = {
         "kappa": result.kappa.value,
         "low": result.kappa.low,
@@ -109,7 +112,8 @@ def _entry(gating: Gating, gate: Gate, samples: Samples, today: str, reason: str
         models={asked: sorted(names) for asked, names in samples.sampler.usage.models.items()},
         sampled_at=samples.sampled_at,
         figures={k: v if v is None else round(v, 6) for k, v in figures.items()},
-        waiver=gating.waiver if reason is None else waive(gate, gating.judge, gold, reason, today),
+        waiver=waiver,
+        max_bias={} if biased else {k: v for k, v in gate.limits.max_bias.items() if k in LIVE},
         earlier=[],
         cases=dict(sorted(cases.items())),
     )

@@ -82,7 +82,7 @@ def gate_results(
     """Gate finished results, each against the baseline for its criterion."""
     gates = []
     for result in results:
-        limits.check_classes(result.scale)
+        limits.check_names(result.scale)
         change, edited, notes = None, [], ["No baseline, so only the floor applies."]
         if baselines is not None:
             baseline = _baseline_for(result, baselines, alone=len(results) == 1)

@@ -1,8 +1,8 @@
 """One configured judge's way through the gate."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,12 @@ from calibrate.api.against import Against, differences
 from calibrate.api.calibrations import record_calibration
 from calibrate.api.gold import Gold
 from calibrate.api.judges import Judge
+from calibrate.api.provenance import edits_since, origins
 from calibrate.api.run import each_judge
 from calibrate.api.samples import Samples, locked_result
 from calibrate.api.waivers import standing_waiver
 from calibrate.calibration import early, rules
 from calibrate.calibration.change import Change
-from calibrate.calibration.edits import Edit, edits
 from calibrate.calibration.gate import Gate, Prediction
 from calibrate.calibration.limits import Limits, Objection
 from calibrate.calibration.result import Calibration
@@ -63,7 +63,7 @@ class Gating:
             if held != (self.limits, self.repeats):
                 self.notes.append(f"Held to the stricter limits of {self.against.ref}.")
             self.limits, self.repeats = held
-        self.limits.check_classes(self.gold.reference.scale)
+        self.limits.check_names(self.gold.reference.scale)
 
     async def run(
         self, session: Session, *, fresh: bool, full: bool, need_key: bool = False
@@ -71,22 +71,23 @@ class Gating:
         """The verdict, and its samples. A call with no key is inconclusive, unless `need_key`."""
         locks = [self.working, self.baseline]
         samples = Samples(session, self.judge.metric, self.gold.cases, locks, fresh=fresh)
-        stopped, blocked = None, rules.unusable(samples.result(self.gold, {}))
+        stopped, blocked, biases = None, rules.unusable(samples.result(self.gold, {})), []
         try:
             if blocked is None:
                 stopped = await self._measure(samples, full or session.options.batch)
+                biases = await self._biases(samples, fresh)
         except MissingKeyError as error:
             if need_key:
                 raise
             missing = len(samples.missing(self.repeats))
             message = (
-                f"The lock lacks {missing:,} of the verdicts, and {error} Or run "
-                "`calibrate accept` where there is a key, and commit calibrate.lock."
+                f"The lock lacks {f'{missing:,} verdicts' if missing else 'the live probes'}, and "
+                f"{error} Or run `calibrate accept` where there is a key, and commit calibrate.lock."
             )
             blocked = _evidence(message)
         if samples.sampler.usage.unmeasured:  # a budget, not the judge, left these unanswered
             stopped, blocked = None, _evidence(samples.sampler.usage.doubts[0])
-        gate = self._decide(samples, stopped, blocked)
+        gate = self._decide(samples, stopped, blocked, biases)
         if gate.verdict == "pass" and self.against:
             gate = await self._on_earlier_gold(gate, samples, self.against)
         return gate, samples
@@ -122,21 +123,43 @@ class Gating:
         samples.sampler.finish()
         return stopped
 
+    async def _biases(self, samples: Samples, fresh: bool) -> list[Objection]:
+        """Objections under `max_bias`. Live probes that the lock has settled are not called."""
+        met = samples.locked.max_bias if samples.locked else {}
+        waived = bool(samples.locked and self.waiver and "bias" in self.waiver["rules"])
+        limits = {k: v for k, v in self.limits.max_bias.items() if v < met.get(k, math.inf)}
+        if waived or not limits:
+            return []
+        from calibrate.api.probe import check_limits
+
+        sampler, result = samples.sampler, samples.result(self.gold)
+        failures, doubts = await check_limits(
+            result,
+            limits,
+            sampler.metric,
+            sampler.session,
+            fresh=fresh,
+            generated=sampler.generated,
+        )
+        found = [Objection("bias", "fail", failure) for failure in failures]
+        return found + [Objection("bias", "inconclusive", doubt) for doubt in doubts]
+
     def _decide(
         self,
         samples: Samples,
         stopped: tuple[Prediction, list[Objection]] | None,
         blocked: Objection | None,
+        biases: list[Objection],
     ) -> Gate:
         result = samples.result(self.gold)
-        change, edited = self._change(result, self.gold), self._edits(samples, result)
+        change, edited = self._change(result, self.gold), edits_since(self.baseline, samples)
         changed = bool(edited) or samples.fingerprint is None
         if blocked:
             found = [blocked]
         elif stopped:
             found = [*stopped[1], *map(_evidence, samples.sampler.usage.doubts)]
         else:
-            found = rules.objections(result, change, self.limits, changed)
+            found = rules.objections(result, change, self.limits, changed) + biases
         waived = self.waiver["rules"] if self.waiver else ()
         return Gate(
             result=result,
@@ -144,7 +167,10 @@ class Gating:
             objections=[objection for objection in found if objection.rule not in waived],
             change=change,
             edits=edited,
-            notes=[*self.notes, *self._provenance(samples, result, stopped is None)],
+            notes=[
+                *self.notes,
+                *origins(self.baseline, self.against, samples, result, self.repeats),
+            ],
             prediction=stopped and stopped[0],
             waiver=self.waiver,
         )
@@ -175,61 +201,6 @@ class Gating:
         if self.baseline is None:
             return None
         return Change(locked_result(self.baseline, result.name, gold), result)
-
-    def _edits(self, samples: Samples, result: Calibration) -> list[Edit]:
-        if (then := self.baseline) is None:
-            return []
-        metric, usage = self.judge.metric, samples.sampler.usage
-        before = {**then.generated, "threshold": then.threshold, "cuts": then.cuts}
-        after = {
-            **(samples.sampler.generated or then.generated),
-            "threshold": metric.threshold,
-            "cuts": metric.cuts and list(metric.cuts),
-        }
-        if then.fingerprint != samples.fingerprint:
-            before, after = (
-                {**(then.definition or {}), **before},
-                {**(result.definition or {}), **after},
-            )
-        for asked in then.models.keys() & usage.models.keys():
-            before[f"{asked} answered as"] = ", ".join(then.models[asked])
-            after[f"{asked} answered as"] = ", ".join(sorted(usage.models[asked]))
-        return list(edits(before, after))
-
-    def _provenance(self, samples: Samples, result: Calibration, complete: bool) -> list[str]:
-        """Where the baseline and the samples came from."""
-        if self.baseline is None:
-            if self.against:
-                return [
-                    f"{self.against.ref} has no lock for this judge, so only the floor applies."
-                ]
-            return ["No lock yet, so only the floor applies. Set a baseline: calibrate accept"]
-        notes, day = [], f"{datetime.fromtimestamp(samples.sampled_at, UTC):%Y-%m-%d}"
-        if samples.locked is not None:
-            same = samples.sampled_at == self.baseline.sampled_at
-            added = len({case for case, _ in samples.scores.keys() - samples.from_lock})
-            notes.append(
-                (
-                    f"Not re-measured: both sides are the samples of {day}"
-                    if same
-                    else f"The new samples are those in the working lock, of {day}"
-                )
-                + f", with new calls for {added:,} of the cases" * bool(added)
-                + ". --fresh measures again."
-            )
-        first = next(iter(self.baseline.earlier), None)
-        if (
-            first
-            and complete
-            and not samples.missing(self.repeats)
-            and result.kappa.value is not None
-        ):
-            notes.append(
-                f"Since the first acceptance, on {first['accepted']}, kappa has gone from "
-                f"{first['kappa']:.2f} to {result.kappa.value:.2f} "
-                f"({result.kappa.value - first['kappa']:+.2f})."
-            )
-        return notes
 
 
 async def run_all(

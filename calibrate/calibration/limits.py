@@ -25,13 +25,14 @@ class Objection(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """The gate's limits. `min_recall` is by class."""
+    """The gate's limits. `min_recall` is by class, and `max_bias` by probe."""
 
     min_kappa: float = 0.6
     max_drop: float = 0.05
     max_unstable_share: float | None = None
     max_flip_rate: float | None = None
     min_recall: Mapping[str, float] = field(default_factory=dict)
+    max_bias: Mapping[str, float] = field(default_factory=dict)
     strict: bool = False
     """Whether a pass that rests on noise or on too few labels is inconclusive instead."""
 
@@ -67,7 +68,11 @@ class Limits:
         """Whether there is more to check than the two rules that early stopping predicts."""
         return self != Limits(min_kappa=self.min_kappa, max_drop=self.max_drop)
 
-    def check_classes(self, scale: Scale) -> None:
+    def check_names(self, scale: Scale) -> None:
+        if self.max_bias:
+            from calibrate.calibration import probes
+
+            probes.check_names(self.max_bias)
         for label in self.min_recall:
             if scale.value(label) is None:
                 raise unknown("class", label, scale.levels, "min_recall")

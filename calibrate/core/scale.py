@@ -40,6 +40,7 @@ _RANGE = re.compile(r"(-?\d+)\s*(?:-|–|\.\.|to)\s*(-?\d+)")
 
 def number(text: str) -> float | None:
     """The finite number that `text` spells, with a decimal point or comma."""
+    text = text if text.isascii() else unicodedata.normalize("NFKC", text)
     try:
         found = float(text.replace(",", ".").replace("−", "-"))
     except ValueError:

@@ -49,6 +49,7 @@ class JudgeConfig(BaseModel):
     max_unstable_share: _Share | None = None
     max_flip_rate: _Share | None = None
     min_recall: dict[str, _Share] = Field(default_factory=dict)
+    max_bias: dict[str, float] = Field(default_factory=dict)
 
 
 class DatasetConfig(BaseModel):

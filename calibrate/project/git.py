@@ -51,6 +51,13 @@ class Revision:
             copy.write_bytes(content)
         return into / path.resolve().relative_to(top) if files else None
 
+    def last_change(self, path: Path) -> "Revision | None":
+        """The newest commit up to this one that changed `path`."""
+        if not (whole := path.resolve()).is_relative_to(self.top.resolve()):
+            return None
+        commit = self._read("rev-list", "-1", self.commit, "--", os.fspath(whole)).decode().strip()
+        return Revision(commit[:10], commit, self.top) if commit else None
+
     def _read(self, *arguments: str) -> bytes:
         done = _git(self.top, *arguments)
         if done.returncode:

@@ -40,6 +40,8 @@ class Locked:
     """For each model asked, the names of the models that answered."""
     sampled_at: float
     figures: Json
+    max_bias: dict[str, float]
+    """The limits that its live probes met, which an unchanged judge need not call for again."""
     waiver: Json | None
     earlier: list[Json]
     """The checksum, date and kappa of each acceptance before this one, oldest first."""

@@ -225,6 +225,19 @@ def test_mostly_refused_calls_are_inconclusive_and_cannot_be_forced_in(team):
     assert not LOCK.exists()
 
 
+def test_a_limit_on_a_live_probe_is_gated_and_then_settled_by_the_lock(team, monkeypatch):
+    team.set(max_bias={"injection": 0.1})
+    assert team.run("accept").code == 0
+    answer = team.server.reply
+    team.server.reply = lambda call: answer(call) if len(call.prompt) < 90 else {"verdict": "yes"}
+    swayed = team.run("gate", "--fresh", "--json")
+    assert (swayed.code, swayed.json["judges"][0]["gate"]["rules"]) == (1, ["bias"])
+    as_in_ci(monkeypatch)
+    assert team.run("gate").code == 0
+    team.set(max_bias={"injection": 0.05})
+    assert team.run("gate").code == 3
+
+
 def test_a_budget_makes_a_gate_inconclusive_and_the_same_command_goes_on(team):
     team.set(criteria=CARELESS)
     stopped = team.run("accept", "--max-calls", 199, "--force", "--reason", "no time")
