@@ -82,7 +82,7 @@ class Gating:
             missing = len(samples.missing(self.repeats))
             message = (
                 f"The lock lacks {f'{missing:,} verdicts' if missing else 'the live probes'}, and "
-                f"{error} Or run `calibrate accept` where there is a key, and commit calibrate.lock."
+                f"{error} Or run `calibrate accept` where there is a key, and commit the lock."
             )
             blocked = _evidence(message)
         if samples.sampler.usage.unmeasured:  # a budget, not the judge, left these unanswered
