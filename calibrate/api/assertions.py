@@ -15,7 +15,7 @@ from calibrate.data.layers import blocks
 from calibrate.engine.session import Session
 from calibrate.engine.sync import run_sync
 from calibrate.evaluation.configs import ErrorConfig
-from calibrate.evaluation.traced import calls_about, completed
+from calibrate.evaluation.traced import calls_about, completed, is_about, within
 from calibrate.project.config import default_root
 from calibrate.report.failures import metric_line
 from calibrate.report.text import clip
@@ -73,13 +73,9 @@ async def _judge(
 ) -> Judged:
     if not isinstance(case, Case):
         raise InputError(f"assert_test takes a Case; got {case!r:.60}.")
-    own, test, calls = named(metrics), current.test, []
-    if test is not None:
-        calls = calls_about(case, [call for call in test.calls if call.seconds is not None])
-        test.calls = [call for call in test.calls if call not in calls]
-        # A second assertion on one answer reads the same calls as the first.
-        test.covered = calls or calls_about(case, test.covered)
-    whole = completed(case, test.covered if test else (), own.values())
+    own, test = named(metrics), current.test
+    calls = [] if test is None else _claim(test, case)
+    whole = completed(case, calls, own.values())
     for name, metric in own.items() if errors.missing == "fail" else ():
         if problem := lacking(name, metric, whole):
             raise InputError(f"{problem}.")
@@ -89,6 +85,20 @@ async def _judge(
     if test is not None:
         test.assertions.append(result)
     return result, entries
+
+
+def _claim(test: current.RunningTest, case: Case) -> list[Span]:
+    """The calls that an assertion is about. A second one on the same answer reads the same."""
+    test.case = test.case or case
+    ended = [call for call in test.calls if call.seconds is not None]
+    earlier = test.covered.get(case.input, [])
+    asked_again = any(is_about(case, call) for call in ended)
+    if not ended or (not asked_again and any(is_about(case, call) for call in earlier)):
+        return earlier
+    calls = test.covered[case.input] = calls_about(case, ended)
+    claimed = set(calls)
+    test.calls = [call for call in test.calls if call not in claimed]
+    return calls
 
 
 async def score_case(
@@ -109,10 +119,11 @@ async def score_case(
         reuse, required = reuse or flags.calibrate_cache, required or flags.calibrate_required
         judges, tracking = not flags.calibrate_no_judges, flags.calibrate_tracking or reuse
         repeat, salt = test.repeat, f"/{len(test.assertions)}" * bool(test.assertions)
-    asks = any(metric.models for metric in metrics.values()) or bool(calls)
-    place = (
-        folder if not asks or (tracking and _writable(folder.resolve())) else Path(_scratch().name)
+    asks = any(one.models for one in metrics.values()) or any(
+        getattr(one, "models", ()) for span in within(calls) for one in span.metrics
     )
+    kept = not asks or (tracking and _writable(folder.resolve()))
+    place = folder if kept else Path(_scratch().name)
     async with Session(place) as session:
         scorer = Scorer(session, folder, errors, reuse, required, judges, salt)
         scorer.admit(metrics)
@@ -132,22 +143,15 @@ def conclude(result: CaseResult, entries: list[dict[str, Any]]) -> CaseResult:
     """Raise, warn or skip, as the result demands."""
     __tracebackhide__ = True
     standings = {entry["name"]: entry.get("standing") for entry in entries}
-    lines = [
-        metric_line(metric, 2000) + f" [judge: {standing}]" * bool(standing)
-        for metric in result.metrics
-        if metric.outcome not in ("passed", "skipped")
-        for standing in [standings.get(metric.name)]
-    ]
-    if lines:
-        title = (
-            f"{', '.join(m.name for m in result.metrics if m.outcome not in ('passed', 'skipped'))}"
-        )
-        message = "\n  ".join(
-            [f"{clip(title)} did not pass on the case {clip(result.name)}", *lines]
-        )
+    if short := [one for one in result.metrics if one.outcome not in ("passed", "skipped")]:
+        names = ", ".join(dict.fromkeys(one.name for one in short))
+        lines = [f"{clip(names)} did not pass on the case {clip(result.name)}"]
+        for one in short:
+            standing = standings.get(one.name)
+            lines.append(metric_line(one, 2000) + f" [judge: {standing}]" * bool(standing))
         if result.blocking:
-            raise AssertionError(message)
-        warnings.warn(message, ReportedFailureWarning, stacklevel=3)
+            raise AssertionError("\n  ".join(lines))
+        warnings.warn("\n  ".join(lines), ReportedFailureWarning, stacklevel=3)
     elif result.outcome == "skipped" or any(m.reason == JUDGES_OFF for m in result.metrics):
         reason = next(m.reason for m in result.metrics if m.outcome == "skipped")
         if current.test is None or reason != JUDGES_OFF:

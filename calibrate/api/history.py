@@ -10,13 +10,11 @@ from calibrate.core.errors import InputError, unknown
 from calibrate.evaluation.change import Change, change
 from calibrate.evaluation.recorder import stored
 from calibrate.evaluation.result import Evaluation
-from calibrate.evaluation.traced import filled, observed
+from calibrate.evaluation.traced import asked_in, updated
 from calibrate.project.config import default_root
 from calibrate.store.cases import traced_result
 from calibrate.store.database import Database
 from calibrate.store.runs import Run, delete_runs, find_run, list_runs
-from calibrate.tracing.spans import METRIC
-from calibrate.tracing.values import as_text
 
 KINDS = ("evaluate", "pytest", "calibration", "gate")
 _EVALUATIONS = "kind IN ('evaluate', 'pytest')"
@@ -79,10 +77,7 @@ class History:
         """What a stored trace was asked and what it answered. The start of its id is enough."""
         with self._open() as database:
             result = traced_result(database, trace_id)
-        calls = [span for span in result.spans[0].children if span.type != METRIC]
-        asked = [as_text(value) for call in calls for value in call.input.values()]
-        case = filled(result.case, {"input": next(iter(asked), None), **observed(calls)})
-        return Case.model_validate({**vars(case), "id": ""})
+        return updated(asked_in(result.case, result.spans[0].children), {"id": ""})
 
     @contextmanager
     def _open(self) -> Iterator[Database]:

@@ -70,6 +70,15 @@ def completed(case: Case, calls: Sequence[Span], metrics: Iterable[Metric]) -> C
     return case
 
 
+def asked_in(case: Case, calls: Sequence[Span]) -> Case:
+    """The case, with the question and the answer that it lacks read from the calls."""
+    calls = [call for call in calls if call.type != METRIC]
+    texts = (value for call in calls for value in call.input.values() if isinstance(value, str))
+    if case.input is None:
+        case = updated(case, {"id": "", "input": next(texts, None)})
+    return filled(case, observed(calls))
+
+
 def filled(case: Case, fields: Mapping[str, Any]) -> Case:
     """The case, with those of `fields` that it lacks."""
     return updated(case, {key: new for key, new in fields.items() if getattr(case, key) is None})
@@ -84,11 +93,25 @@ def updated(case: Case, fields: Mapping[str, Any]) -> Case:
         raise NoVerdictError("bad_field", said) from None
 
 
+def is_about(case: Case, call: Span) -> bool:
+    """Whether a call was given the case's input."""
+    return case.input is not None and case.input in call.input.values()
+
+
 def calls_about(case: Case, calls: Sequence[Span]) -> list[Span]:
-    """The calls that concern a case: all but those of the same functions on another input."""
-    asked = [call for call in calls if case.input is not None and case.input in call.input.values()]
-    names = {call.name for call in asked}
-    return [call for call in calls if call.name not in names or call in asked]
+    """The outermost calls that concern a case. Of a function that was given its input, only one."""
+    asked = {call.name: call for call in calls if call.type != "tool" and is_about(case, call)}
+    return [call for call in calls if asked.get(call.name, call) is call]
+
+
+def by_question(calls: Sequence[Span]) -> list[list[Span]]:
+    """Outermost calls in groups. A second call of a function, other than a tool, begins another."""
+    groups: list[list[Span]] = [[]]
+    for call in calls:
+        if call.type != "tool" and any(call.name == earlier.name for earlier in groups[-1]):
+            groups.append([])
+        groups[-1].append(call)
+    return groups
 
 
 def _answer(span: Span) -> str | None:

@@ -57,8 +57,13 @@ class _Watcher:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
-        repeat = getattr(getattr(item, "callspec", None), "params", {}).get(REPEAT, 0)
-        current.test = self.test = current.RunningTest(item.nodeid, repeat, self.config.option)
+        given = getattr(getattr(item, "callspec", None), "params", {})
+        test = current.RunningTest(item.nodeid, given.get(REPEAT, 0), self.config.option)
+        cases = (
+            value for value in given.values() if type(value).__module__ == "calibrate.core.case"
+        )
+        test.case = next((value for value in cases if type(value).__name__ == "Case"), None)
+        current.test = self.test = test
         current.ambient = None if item.get_closest_marker("untraced") else self.test
 
     @pytest.hookimpl(wrapper=True, trylast=True)
@@ -66,7 +71,6 @@ class _Watcher:
         __tracebackhide__ = True
         if (test := self.test) is None:
             return (yield)
-        test.case = getattr(item, "funcargs", {}).get("case")
         own, inherited = (
             getattr(getattr(item, owner, None), UNIT, None) for owner in ("obj", "cls")
         )
@@ -87,7 +91,7 @@ class _Watcher:
             test.reports.append(report)
             if report.when == "teardown":
                 self.test, (current.test, current.ambient) = None, self.outer
-                if test.assertions or test.unit is not None:
+                if test.assertions or test.case or test.unit:
                     from calibrate.pytest_plugin.outcomes import attach
 
                     attach(test, report)
@@ -104,7 +108,7 @@ class _Watcher:
 
 def _conclude(test: current.RunningTest, failure: Exception | None) -> None:
     __tracebackhide__ = True
-    if test.calls or test.unjudged:
+    if test.unjudged or any(span.metrics for span in test.spans):
         from calibrate.pytest_plugin.outcomes import conclude_test
 
         conclude_test(test, failure)

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar, overload
 
@@ -57,7 +58,9 @@ def parametrize(
     dataset = Dataset.load(cases, layers)
     ids = []
     for case in dataset:
-        words = "-".join(re.findall(r"\w+", (case.input or "")[:200])).lower()[:40].rstrip("-")
+        # Pytest would spell any other letter as an escape.
+        text = unicodedata.normalize("NFKD", (case.input or "")[:200]).encode("ascii", "ignore")
+        words = "-".join(re.findall(r"\w+", text.decode().lower()))[:40].rstrip("-")
         unnamed = words and case.id.startswith(own := case.content_id())
         ids.append(f"{words}-{own[:4]}{case.id[len(own) :]}" if unnamed else case.id)
     return pytest.mark.parametrize(name, list(dataset), ids=ids)

@@ -29,12 +29,12 @@ class RunningTest(Trace):
     def __init__(self, name: str, repeat: int, options: Any) -> None:
         super().__init__(name)
         self.repeat, self.options = repeat, options
-        self.covered: list[Span] = []
-        """The calls that the last assertion covered."""
+        self.covered: dict[str | None, list[Span]] = {}
+        """By a case's input, the calls that the last assertion on it covered."""
         self.assertions: list[Any] = []
         self.judges: list[Any] = []
         self.case: Any = None
-        """Its argument named `case`, if it has one."""
+        """The case that it is parametrized with, or else the first that it asserts on."""
         self.unit: dict[str, Any] | None = None
         """The arguments that `llm_unit` records."""
         self.unjudged = False
