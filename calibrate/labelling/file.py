@@ -2,8 +2,6 @@
 
 import csv
 import io
-import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,8 +14,8 @@ from calibrate.core.errors import InputError, listing
 from calibrate.core.scale import number
 from calibrate.data import names
 from calibrate.data.cells import cell_text, guard
-from calibrate.data.files import read_text
-from calibrate.data.grid import MAX_CELL_CHARS, read_grid
+from calibrate.data.files import MAX_CELL_CHARS, read_text, write_bytes
+from calibrate.data.grid import read_grid
 from calibrate.data.layout import Overrides
 from calibrate.data.sheet import Sheet
 
@@ -104,6 +102,12 @@ class LabelFile:
                     f"{self.path} has a column for each rater ({listing([self._label, *others])}), "
                     "and labels are written a row each. Name a new file with --labels."
                 )
+            ids = {_cell(line, self._place("id")) for line in self._body}
+            if self._label not in grid.header or not ids.issuperset(self.sheet.case.counts()):
+                raise InputError(
+                    f"{self.path} is not a plain table of ids and labels, so rows cannot be added "
+                    "to it. Name a new file with --labels."
+                )
 
     def _place(self, part: str) -> int | None:
         header = [cell_text(cell) for cell in self._head.cells]
@@ -169,7 +173,6 @@ class LabelFile:
     @contextmanager
     def _changing(self) -> Iterator[None]:
         target = self.path.resolve()
-        draft = target.with_name(f".{target.name}.draft")
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(target.with_name(f".{target.name}.lock"), timeout=_LOCK_SECONDS):
@@ -177,14 +180,7 @@ class LabelFile:
                 self._stamp = (-1, -1, -1)  # if this fails, the file is read again
                 yield
                 text = "".join(line.text for line in (*self._above, self._head, *self._body))
-                data = text.encode(self._written_as)
-                with draft.open("wb") as out:
-                    out.write(data)
-                    out.flush()
-                    os.fsync(out.fileno())
-                if target.exists():
-                    shutil.copymode(target, draft)
-                draft.replace(target)
+                write_bytes(self.path, text.encode(self._written_as))
                 self._stamp = self._now()
         except (OSError, UnicodeError) as error:
             raise InputError(f"{self.path} cannot be written: {error}") from None

@@ -130,7 +130,7 @@ def _csv(rows: list[list[str]]) -> bytes:
 
 
 def _workbook(desk: Desk, rows: list[list[str]]) -> bytes:
-    from xlsxwriter import Workbook  # type: ignore[import-untyped, unused-ignore]
+    from xlsxwriter import Workbook
 
     if any(len(cell) > _MOST_CELL_CHARS for row in rows for cell in row):
         raise InputError(

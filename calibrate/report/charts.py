@@ -30,6 +30,7 @@ COLOURS = {
 
 INK, MUTED, LINE, ACCENT, CARD = COLOURS.values()
 _SIZE = 9.5
+_DASHED: dict[str, Any] = {"color": INK, "lw": 1, "ls": (0, (4, 3)), "zorder": 1.5}
 _MOST_NAMED_POINTS = 8
 
 
@@ -74,7 +75,7 @@ def intervals(
             where: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center"}
             ax.text(1.02, at, figure(one.value, spec), color=INK, size=_SIZE, **where)
         if mark:
-            ax.axvline(mark[1], color=INK, lw=1, ls=(0, (4, 3)), zorder=1)
+            ax.axvline(mark[1], **_DASHED)
             _above(ax, mark[1], mark[0])
         pad = (max(ends) - min(ends)) * 0.03 or 0.1
         ax.set(xlim=(min(ends) - pad, max(ends) + pad), ylim=(len(bars) - 0.4, -0.6))
@@ -155,9 +156,9 @@ def histogram(
                 **where,
             )
         if threshold is not None:
-            ax.axvline(threshold, color=INK, lw=1, ls=(0, (4, 3)))
+            ax.axvline(threshold, **_DASHED)
             _above(ax, threshold, f"threshold {threshold:.3g}")
-        ax.axhline(0, color=MUTED, lw=0.8)
+        ax.axhline(0, color=CARD, lw=1.5)
         bottom, top = ax.get_ylim()
         room = (top - bottom) * 0.12
         ax.set_ylim(bottom - room * (len(sides) > 1), top + room)
@@ -184,7 +185,7 @@ def paired_bars(name: str, levels: Sequence[str], shares: Mapping[str, Floats]) 
     return Chart(name, draw)
 
 
-def by_cost(points: Sequence[tuple[str, float, Estimate]], floor: float) -> Chart:
+def by_cost(points: Sequence[tuple[str, float, Estimate]], floor: float | None) -> Chart:
     """Each judge's kappa against its price."""
 
     def draw(ax: "Axes") -> None:
@@ -232,27 +233,36 @@ def over_time(points: Sequence[tuple[datetime, Estimate]], floor: float) -> Char
     return Chart("history", draw)
 
 
-def curves(
-    name: str,
-    lines: Mapping[str, tuple[Sequence[float], Sequence[float]]],
-    axes: tuple[str, str],
-    diagonal: bool = False,
-) -> Chart:
-    """Shares against shares, for one or two lines. The last is the one that matters."""
+def reliability(fits: Mapping[str, Sequence[tuple[float, float, float]]]) -> Chart:
+    """For one or two fits, (chance given, share observed, share of cases). The last is filled."""
 
     def draw(ax: "Axes") -> None:
-        _style(ax, "both", *axes)
-        if diagonal:
-            ax.plot([0, 1], [0, 1], color=INK, lw=1, ls=(0, (4, 3)))
-        looks = [(ACCENT, ACCENT), (MUTED, CARD)][: len(lines)][::-1]
-        for (title, (x, y)), (colour, fill) in zip(lines.items(), looks, strict=True):
-            ax.plot(x, y, "o-", color=colour, mfc=fill, ms=4.5, lw=1.4, label=title)
+        _style(ax, "both", "chance given", "labelled a pass")
+        ax.plot([0, 1], [0, 1], **_DASHED)
+        for at, (title, points) in enumerate(fits.items(), 1):
+            x, y, share = np.array(points).T
+            edge, fill = (ACCENT, ACCENT) if at == len(fits) else (MUTED, "none")
+            ax.scatter(
+                x, y, 6 + 400 * share, ec=edge, fc=fill, alpha=0.8, label=title, clip_on=False
+            )
         _ticks(ax, "x", ".0%")
         _ticks(ax, "y", ".0%")
-        if len(lines) > 1:
-            _legend(ax)
+        _legend(ax)
 
-    return Chart(name, draw)
+    return Chart("reliability", draw)
+
+
+def coverage(points: Sequence[tuple[float, Estimate]]) -> Chart:
+    """Agreement on the cases that the judge still decides, against their share."""
+
+    def draw(ax: "Axes") -> None:
+        _style(ax, "y", "cases left to the judge", "agreement on them")
+        for share, agreement in points:
+            _point(ax, share, agreement)
+        _ticks(ax, "x", ".0%")
+        _ticks(ax, "y", ".0%")
+
+    return Chart("coverage", draw)
 
 
 def _style(ax: "Axes", ruled: Any, x: str, y: str = "") -> None:
@@ -281,19 +291,20 @@ def _above(ax: "Axes", x: float, text: str) -> None:
     ax.text(x, 1.02, text, transform=where, ha="center", va="bottom", color=INK, size=_SIZE)
 
 
-def _floor(ax: "Axes", floor: float) -> None:
-    ax.axhline(floor, color=INK, lw=1, ls=(0, (4, 3)), zorder=1)
-    where = ax.get_yaxis_transform()
-    ax.text(1.01, floor, "floor", transform=where, va="center", color=INK, size=_SIZE)
+def _floor(ax: "Axes", floor: float | None) -> None:
+    if floor is not None:
+        ax.axhline(floor, **_DASHED)
+        where = ax.get_yaxis_transform()
+        ax.text(1.01, floor, "floor", transform=where, va="center", color=INK, size=_SIZE)
     ax.margins(y=0.12)
     _ticks(ax, "y", "")
 
 
-def _point(ax: "Axes", x: float, kappa: Estimate) -> None:
-    if kappa.low is not None and kappa.high is not None:
-        ax.plot([x, x], [kappa.low, kappa.high], color=ACCENT, lw=1.6, alpha=0.45)
-    if kappa.value is not None:
-        ax.plot(x, kappa.value, "o", color=ACCENT, ms=5.5)
+def _point(ax: "Axes", x: float, y: Estimate) -> None:
+    if y.low is not None and y.high is not None:
+        ax.plot([x, x], [y.low, y.high], color=ACCENT, lw=1.6, alpha=0.45)
+    if y.value is not None:
+        ax.plot(x, y.value, "o", color=ACCENT, ms=5.5)
 
 
 def _legend(ax: "Axes") -> None:

@@ -1,14 +1,22 @@
 """Results as pandas frames."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from statistics import fmean, multimode
 from typing import Any
 
+from calibrate.calibration.compare import Comparison, Comparisons
+from calibrate.calibration.probes import Diagnosis
+from calibrate.calibration.queue import Queue
 from calibrate.calibration.reference import ADJUDICATORS
 from calibrate.calibration.result import Calibration, Several
 from calibrate.core.errors import InputError
+from calibrate.evaluation.result import Evaluation
+from calibrate.report.comparison import contender_entry
 
 Row = dict[str, Any]
+
+_OF_A_METRIC = ("outcome", "score", "threshold", "label", "reason", "error")
 
 
 def frame(result: Any) -> Any:
@@ -23,14 +31,34 @@ def _rows(result: Any) -> Iterable[Row]:
     match result:
         case Calibration():
             return _cases(result)
+        case Evaluation():
+            return _measurements(result)
+        case Comparison():
+            return (_figures(contender_entry(one)) for one in result.ranking)
+        case Comparisons():
+            return (row for one in result for row in _rows(one))
+        case Diagnosis():
+            return (_figures(asdict(one)) for one in result.probes.values())
+        case Queue():
+            return map(asdict, result.cases)
         case Several() if len(result) == 1:
             return _rows(result.only())
         case Several():
-            return map(_figures, result)
-    return [_figures(result)]
+            return (_figures(one.to_dict()) for one in result)
+    return [_figures(result.to_dict())]
 
 
-def _figures(result: Any) -> Row:
+def _measurements(result: Evaluation) -> Iterator[Row]:
+    for one in result.cases:
+        case = {"case_id": one.name, "repeat": one.repeat, "case_outcome": one.outcome}
+        scored = [
+            {"metric": metric.name, **{key: getattr(metric, key) for key in _OF_A_METRIC}}
+            for metric in one.metrics
+        ]
+        yield from ({**case, **row, **one.case.content()} for row in scored or [{}])
+
+
+def _figures(entry: Row) -> Row:
     """A result's JSON without its lists, with `kappa`, `kappa_low` and so on for an estimate."""
 
     def flat(found: Row, prefix: str) -> Iterator[tuple[str, Any]]:
@@ -41,13 +69,13 @@ def _figures(result: Any) -> Row:
             elif not isinstance(value, list | tuple):
                 yield name, value
 
-    return dict(flat(result.to_dict(), ""))
+    return dict(flat(entry, ""))
 
 
 def _cases(result: Calibration) -> Iterator[Row]:
     ids = list(dict.fromkeys([*result.reference.ids, *result.verdicts.case.counts()]))
-    wrong = {found.id for found in result.disagreements}
-    unstable = {found.id for found in result.jitter.unstable} if result.jitter else set()
+    wrong = set(result.disagreement_ids)
+    unstable = set(result.jitter.unstable_ids if result.jitter else ())
     for found in result.findings(ids):
         settled = [said for name, said in found.labels.items() if name.casefold() in ADJUDICATORS]
         verdicts = [call.label for call in found.calls if call.label is not None]

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from calibrate.core.case import Case
 
 Tone = Literal["pass", "fail", "unsure", "plain"]
+VERDICT_TONES: dict[str, Tone] = {"pass": "pass", "fail": "fail", "inconclusive": "unsure"}
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Panel:
-    """One piece of evidence. With both a chart and a table, the page shows the table."""
+    """One piece of evidence. A shaded table takes the place of its chart on the page."""
 
     title: str
     text: str = ""
@@ -85,5 +86,5 @@ class View:
     panels: Sequence[Panel] = ()
     notes: Sequence[str] = ()
     listing: Listing | None = None
-    parts: Sequence["View"] = ()
-    """The results that this one sums up."""
+    parts: Callable[[], Sequence["View"]] = tuple
+    """The results that this one sums up. Only a page asks for them."""

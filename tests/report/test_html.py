@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from calibrate import agree
+from calibrate import agree, compare
 from calibrate.report.views import view_of
 from tests.support.commands import command
 from tests.support.reports import known, listed, words
@@ -54,3 +54,24 @@ def test_a_report_cannot_take_the_place_of_another_file(name):
     done = command("report", "--labels", "both.csv", "--html", name)
     assert (done.code, name in done.err) == (2, True)
     assert Path("both.csv").read_text() == "human,judge\n1,1\n0,0\n"
+
+
+def test_a_comparison_leads_with_the_judge_to_use_and_charts_the_costs():
+    labels = ["pass", "fail"] * 30
+    table = {
+        "human": labels,
+        "judge_dear": labels,
+        "judge_cheap": labels,
+        "judge_bad": ["pass"] * 60,
+    }
+    costs = {"judge_dear": 9.0, "judge_cheap": 0.2, "judge_bad": 0.1}
+    compare(agree(table), costs=costs).to_html("report.html")
+    assert words().index("Use judge_cheap") < words().index("dollars per 1,000 verdicts")
+
+
+def test_a_weak_slice_and_a_bias_are_marked():
+    labels = ["pass", "fail"] * 100
+    cases = [{"id": n, "metadata": {"language": "de" if n < 60 else "en"}} for n in range(200)]
+    agree(labels, ["pass"] * 60 + labels[60:], cases=cases).to_html("report.html")
+    assert "⚠ de" in words()
+    assert "Leniency ⚠ Bias It passes 65%" in words()

@@ -60,4 +60,4 @@ def test_a_display_has_no_script_and_keeps_text_as_text():
     shown = agree([1, 0], [[0, 0, 1], [1, 1, 0]], cases=cases)._repr_html_()
     assert "&lt;img src=x" in shown
     assert "<script" not in shown
-    assert "<img" not in shown
+    assert "<img src=x" not in shown

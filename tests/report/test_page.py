@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from calibrate import agree
+from calibrate import Case, agree, evaluate, observe
+from calibrate.metrics import ExactMatch, PatternMatch
 from tests.support.browser import HOSTILE, chromium, visit
 
 pytestmark = pytest.mark.heavy
@@ -65,3 +66,25 @@ def test_hostile_text_stays_text_and_cases_can_be_searched_and_filtered(browser,
         label = page.locator("svg text", has_text="This judge")
         assert label.evaluate("text => getComputedStyle(text).fill") == ink
         assert (int(ink[4:].split(",")[0]) > 128) == (options is PHONE)
+
+
+def test_an_evaluation_lists_its_failures_first_with_their_spans(browser):
+    @observe(name=HOSTILE[1], type="retriever", metrics=[PatternMatch("never")])
+    def retrieve(question):
+        return HOSTILE[0]
+
+    @observe()
+    def answer(question):
+        return retrieve(question) if question == HOSTILE[4] else "yes"
+
+    cases = [Case(id=text, input=text, expected_output="yes") for text in ("fine", HOSTILE[4])]
+    with opened(browser, evaluate(cases, [ExactMatch()], app=answer), **PHONE) as page:
+        assert page.inner_text("h1") == "This run fails."
+        assert page.locator(".entry > summary code").all_inner_texts() == [HOSTILE[4], "fine"]
+        page.locator(".entry > summary").first.click()
+        retriever = page.locator(".span", has=page.locator(".tag", has_text="retriever"))
+        assert retriever.evaluate("span => span.style.getPropertyValue('--depth')") == "2"
+        retriever.locator("summary").click()
+        assert HOSTILE[1] in retriever.inner_text()
+        assert HOSTILE[0] in retriever.inner_text()
+        assert "failed" in retriever.locator("summary").inner_text()

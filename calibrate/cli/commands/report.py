@@ -19,13 +19,22 @@ def report(
     *,
     source: Source,
 ) -> None:
-    """Write the HTML report from stored or recorded verdicts. No model is called."""
+    """Write calibrate-report.html from stored or recorded verdicts. No model is called."""
     import webbrowser
 
-    from calibrate.api.report import write_report
+    from calibrate.api.report import stored_results, write_report
+    from calibrate.engine.sync import run_sync
 
     path = html or DEFAULT
-    write_report(source.results(names), path, () if source.recorded else source.judges(names))
+    if source.recorded:
+        write_report(source.results(names), path)
+    else:
+        judges = source.judges(names)
+        with output.only_results():
+            results, skipped = run_sync(stored_results(judges))
+        for reason in skipped:
+            output.note(reason)
+        write_report(results, path, judges)
     output.show(f"Wrote {path}")
     if browser:
         webbrowser.open(path.resolve().as_uri())

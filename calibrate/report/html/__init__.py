@@ -36,14 +36,15 @@ def save(view: View, path: Path) -> None:
 
 def page(view: View) -> str:
     """The whole report. Its policy lets one script run, and nothing be fetched."""
-    script = _asset("cases.js")
+    script, parts = _asset("cases.js"), view.parts()
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _render(
         "page.html",
         view=view,
         script=Markup(script),
         allowed=allowed,
-        data=Markup(_data([view, *view.parts])),
+        data=Markup(_data([view, *parts])),
+        sections=parts,
         made=datetime.now(UTC),
     )
 
@@ -53,8 +54,17 @@ def fragment(view: View) -> str:
     return _render("fragment.html", view=view)
 
 
-def svg(chart: Chart) -> Markup:
-    """A chart whose text stays text, and whose colours follow the page's theme."""
+def _inline(chart: Chart) -> Markup:
+    """A chart whose colours and type follow the page's theme."""
+    return Markup(_TAG.sub(_themed, re.sub(r"<style.*?</style>", "", _svg(chart), count=1)))
+
+
+def _image(chart: Chart) -> str:
+    """A chart as an image's address: a notebook that is not yet trusted strips inline SVG."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(_svg(chart).encode()).decode()}"
+
+
+def _svg(chart: Chart) -> str:
     from matplotlib import rc_context, rcParamsDefault
     from matplotlib.figure import Figure
 
@@ -69,8 +79,7 @@ def svg(chart: Chart) -> Markup:
         chart.draw(figure.add_subplot())
         unsigned = dict.fromkeys(["Date", "Creator", "Format", "Type"])
         figure.savefig(out, format="svg", transparent=True, metadata=unsigned)
-    text = re.sub(r"<style.*?</style>", "", out.getvalue().partition("<svg")[2], count=1)
-    return Markup(_TAG.sub(_themed, "<svg" + text))
+    return "<svg" + out.getvalue().partition("<svg")[2]
 
 
 def _themed(tag: re.Match[str]) -> str:
@@ -112,7 +121,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    templates.filters.update(svg=svg, clip=clip)
+    templates.filters.update(inline=_inline, image=_image, clip=clip)
     templates.globals.update(
         style=Markup(_asset("theme.css") + _asset("report.css")),
         most_listed=MOST_LISTED,

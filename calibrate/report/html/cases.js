@@ -11,7 +11,7 @@ function element(tag, className, ...children) {
 }
 
 const titled = (title, ...body) => element("div", "", element("p", "caption", title), ...body);
-const passages = (items) => element("div", "passages", ...items.map((text) => element("p", "text", text)));
+const passages = (items) => element("div", "passages", ...(items.length ? items : [""]).map((text) => element("p", "text", text)));
 const remark = ([who, what, why]) =>
   element("div", "remark", element("bdi", "muted", who), element("b", "", what), why && element("p", "text", why));
 

@@ -1,25 +1,66 @@
 """Each kind of result as a `View`."""
 
-from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from calibrate.calibration.result import Calibration, Calibrations
+from calibrate.calibration.advice import sharing_labels
+from calibrate.calibration.compare import Comparison, Comparisons
+from calibrate.calibration.gate import Gate, Gates
+from calibrate.calibration.pass_rate import PassRate
+from calibrate.calibration.probes import Diagnosis
+from calibrate.calibration.result import Calibration, Calibrations, Several
+from calibrate.calibration.tuning import Tuning
+from calibrate.evaluation.change import Change
+from calibrate.evaluation.result import Evaluation
+from calibrate.report.text import count
 from calibrate.report.view import Panel, View
+from calibrate.report.views import advice
 from calibrate.report.views.calibration import Setting, calibration_view
-from calibrate.report.views.ranking import ranking_view
+from calibrate.report.views.evaluation import change_panels, evaluation_view
+from calibrate.report.views.gate import gate_view, gates_view
+from calibrate.report.views.ranking import MOST_IN_FULL, Settings, comparison_view, ranking_view
+
+_PANELS: dict[type, Any] = {
+    Diagnosis: advice.probe_panels,
+    Tuning: advice.tuning_panels,
+    PassRate: advice.rate_panels,
+    Change: change_panels,
+}
 
 
-def view_of(result: Any, setting: Callable[[Calibration], Setting] = lambda _: Setting()) -> View:
-    """The view of a result, or of a list of results of one kind."""
+def view_of(result: Any, setting: Settings = lambda _: Setting()) -> View:
+    """The view of a result, or of a list of calibrations."""
     match result:
         case Calibration():
             return calibration_view(result, setting(result))
-        case Calibrations():
-            return view_of(list(result), setting)
-        case [one]:
-            return view_of(one, setting)
-        case [Calibration(), *_]:
-            return ranking_view(result, setting)
-    headline, _, rest = repr(result).partition("\n")
-    details = [Panel("Details", verbatim=rest, wide=True)] * bool(rest)
-    return View(name=type(result).__name__, headline=headline, panels=details)
+        case Calibrations() | list() if len(result) == 1:
+            return view_of(result[0], setting)
+        case Calibrations() | list():
+            return ranking_view([Comparison(g, {}) for g in sharing_labels(list(result))], setting)
+        case Comparison():
+            return comparison_view([result], setting)
+        case Comparisons():
+            return comparison_view(list(result), setting)
+        case Gate():
+            return gate_view(result, setting(result.result))
+        case Gates() if len(result) == 1 and not result.vanished:
+            view = view_of(result[0], setting)
+            return replace(view, notes=[*view.notes, *result.notes])
+        case Gates():
+            return gates_view(result, setting)
+        case Evaluation():
+            return evaluation_view(result)
+        case Several() if len(result) == 1:
+            return advice.worded_view(result, result.name, _panels(result[0]))
+        case Several():
+            return View(
+                name=type(result).__name__,
+                headline=count(len(result), "judge"),
+                panels=[Panel("In full", verbatim=repr(result), wide=True)],
+                parts=lambda: [view_of(one) for one in result.judges[:MOST_IN_FULL]],
+            )
+    return advice.worded_view(result, type(result).__name__, _panels(result))
+
+
+def _panels(result: object) -> list[Panel]:
+    return list(_PANELS[type(result)](result)) if type(result) in _PANELS else []

@@ -1,11 +1,12 @@
 """The cases that a judge gets wrong or cannot make up its mind on."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import compress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, groupby, islice, zip_longest
 
 import numpy as np
 
+from calibrate.calibration.change import Change
 from calibrate.calibration.findings import Call, Finding
 from calibrate.calibration.result import Calibration
 from calibrate.report import charts
@@ -15,15 +16,16 @@ MOST_MAPPED = 12
 _MOST_REPEATS = 15
 
 
-def troubled(result: Calibration, first: Mapping[str, Sequence[str]] | None = None) -> Listing:
-    """Disagreements, unstable cases and failed calls, after the ids of each kind in `first`."""
+def troubled(result: Calibration, change: Change | None = None, partial: bool = False) -> Listing:
+    """The cases worth reading, the worst first. A `partial` run lacks verdicts by design."""
     failed = result.verdicts.case.take(~result.verdicts.valid).counts()
-    unanswered = compress(result.reference.ids, result.calls.counts == 0)
+    unanswered = () if partial else compress(result.reference.ids, result.calls.counts == 0)
     kinds = {
-        **(first or {}),
-        "Disagreement": [found.id for found in result.disagreements],
-        "Unstable": [found.id for found in result.jitter.unstable] if result.jitter else [],
+        "Got worse": change.worse if change else [],
+        "Disagreement": result.disagreement_ids,
+        "Unstable": result.jitter.unstable_ids if result.jitter else [],
         "No verdict": list(dict.fromkeys([*failed, *unanswered])),
+        "Got better": change.better if change else [],
     }
     tags: dict[str, list[str]] = {}
     for kind, ids in kinds.items():
@@ -31,28 +33,35 @@ def troubled(result: Calibration, first: Mapping[str, Sequence[str]] | None = No
             tags.setdefault(case, []).append(kind)
 
     def entries(most: int) -> Iterator[Entry]:
-        for found in result.findings(list(tags)[:most]):
-            yield entry(found, tags[found.id])
+        ids = list(islice(tags, most))
+        before = change.before.findings(ids) if change else []
+        for found, earlier in zip_longest(result.findings(ids), before):
+            yield _entry(found, tags[found.id], earlier.calls if earlier else [])
 
     return Listing("Cases to read", len(tags), entries)
 
 
-def entry(found: Finding, kinds: Sequence[str]) -> Entry:
+def _entry(found: Finding, kinds: Sequence[str], baseline: Sequence[Call]) -> Entry:
     labels, verdicts = Counter(found.labels.values()), Counter(map(_verdict, found.calls))
-    repeats: Counter[str] = Counter()
-    calls = []
-    for call in found.calls:
-        repeats[call.order] += 1
-        who = f"call {repeats[call.order]}" + f", {call.order[:1]} first" * bool(call.order)
-        score = "" if call.score is None else f" ({call.score:.2f})"
-        calls.append((who, _verdict(call) + score, call.reason))
     return Entry(
         found.id,
         found.case,
         {"Labels": _tally(labels), "Judge": _tally(verdicts)},
         {"Kind": kinds, "Label": list(labels), "Verdict": list(verdicts)},
-        {"Labels": [(name, label, "") for name, label in found.labels.items()], "Judge": calls},
+        {
+            "Labels": [(name, label, "") for name, label in found.labels.items()],
+            "Judge": list(_calls(found.calls)),
+            "Baseline": list(_calls(baseline)),
+        },
     )
+
+
+def _calls(calls: Iterable[Call]) -> Iterator[tuple[str, str, str]]:
+    for order, same in groupby(calls, lambda call: call.order):
+        for number, call in enumerate(same, 1):
+            score = "" if call.score is None else f" ({call.score:.2f})"
+            first = f", {order[:1]} first" * bool(order)
+            yield f"call {number}{first}", _verdict(call) + score, call.reason
 
 
 def jitter_map(result: Calibration, flakiest: Iterable[Finding]) -> Chart:

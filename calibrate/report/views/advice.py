@@ -1,0 +1,90 @@
+"""Probes, tuning, a corrected pass rate, and whatever else ends in a recommendation."""
+
+import textwrap
+from collections.abc import Iterator
+
+from calibrate.calibration.pass_rate import PassRate
+from calibrate.calibration.probes import Diagnosis
+from calibrate.calibration.tuning import Tuning
+from calibrate.report import charts
+from calibrate.report.charts import Bar
+from calibrate.report.probes import meaning
+from calibrate.report.text import count
+from calibrate.report.view import Panel, Table, View
+from calibrate.stats.interval import Estimate
+
+_MOST_SLICES = 10
+
+
+def worded_view(result: object, name: str, panels: list[Panel]) -> View:
+    """A result in the words of the terminal: its first line, its advice, and then the rest."""
+    first, _, rest = repr(result).partition("\n")
+    said = getattr(result, "recommendation", "")
+    rest = textwrap.dedent(rest).replace(said, "").strip("\n ") if said else textwrap.dedent(rest)
+    about, _, answer = first.partition("  ")
+    headline = answer if answer and said else first
+    return View(
+        name=about if answer and said else name,
+        headline=headline[:1].upper() + headline[1:],
+        lines=[said] * bool(said),
+        panels=[*panels, *[Panel("In full", verbatim=rest, wide=True)] * bool(rest)],
+    )
+
+
+def probe_panels(found: Diagnosis) -> Iterator[Panel]:
+    if found.slices:
+        shown, weak = found.slices[:_MOST_SLICES], len(found.weak_slices)
+        bars = [Bar(f"{'⚠ ' * one.flagged}{one.value}", one.kappa) for one in shown]
+        keys = ", ".join(dict.fromkeys(f"“{one.key}”" for one in shown))
+        lowest = f" The lowest {len(shown)} of {len(found.slices)}." * (
+            len(shown) < len(found.slices)
+        )
+        finding = f"⚠ marks {count(weak, 'slice')} that" if weak else "No slice"
+        overall = found.kappa.value or 0.0
+        yield Panel(
+            "By slice",
+            f"Cases by {keys}.{lowest} {finding} "
+            f"{'fall' if weak > 1 else 'falls'} below the rest by more than noise.",
+            charts.intervals("slices", bars, (f"overall {overall:.2f}", overall)),
+        )
+    if found.probes:
+        names = {name: name.replace("_", "-").capitalize() for name in found.probes}
+        bars = [Bar(names[name], probe.effect) for name, probe in found.probes.items()]
+        rows = [
+            [
+                names[name],
+                "⚠ Bias" if probe.flagged else "Within noise",
+                f"It {meaning(probe, found.scale)}.",
+            ]
+            for name, probe in found.probes.items()
+        ]
+        yield Panel(
+            "Bias",
+            "Whether the judge leans one way by more than its own noise explains.",
+            charts.intervals("probes", bars, ("no bias", 0), "effect", "+.2f", (-0.2, 0.2)),
+            Table(["Probe", "Finding", ""], rows, text_columns=3),
+        )
+
+
+def tuning_panels(found: Tuning) -> Iterator[Panel]:
+    bars = [Bar("As it is", found.gain.before if found.gain else found.kappa, reference=True)]
+    bars += [Bar("Best cut", found.gain.after)] if found.gain else []
+    text = "The best cut is scored on cases that it was not chosen on."
+    yield Panel("Kappa", text * bool(found.gain), charts.intervals("kappa", bars, None))
+    if (best := found.chance) is not None:
+        fits = {
+            one.method: [(p.predicted, p.observed.value or 0, p.share) for p in one.curve]
+            for one in [*(one for one in found.calibrations if one.method == "raw"), best]
+        }
+        text = "On the line, a chance of 80% comes true 80% of the time. A dot's area is its cases."
+        yield Panel("Scores as chances", text, charts.reliability(fits))
+    if found.bands:
+        points = [(1.0, found.agreement), *((one.coverage, one.agreement) for one in found.bands)]
+        text = "What is gained by sending the least certain scores to a person."
+        yield Panel("Review", text, charts.coverage(points))
+
+
+def rate_panels(found: PassRate) -> Iterator[Panel]:
+    bars = [Bar("Judge says", Estimate(found.judge_rate), True), Bar("Corrected", found.pass_rate)]
+    chart = charts.intervals("pass_rate", bars, None, "pass rate, with its 95% interval", ".0%")
+    yield Panel("Pass rate", "Corrected for the judge's errors on the labelled cases.", chart)

@@ -1,0 +1,57 @@
+"""The report of a project's judges: its baseline, its gate and its past."""
+
+import shutil
+
+from tests.support.reports import listed, words
+from tests.support.team import ALSO_GOOD, CARELESS, LENIENT
+
+PAGE = "calibrate-report.html"
+
+
+def worse(entries):
+    return sorted(int(one["id"][1:]) for one in entries if "Got worse" in one["facets"]["Kind"])
+
+
+def test_after_a_regression_above_the_floor_both_pages_fail_and_list_its_cases(team):
+    team.run("accept")
+    team.set(criteria=LENIENT)
+    assert team.run("gate", "--full", "--html", "report.html").code == 1
+    assert "This judge has got worse." in words()
+    assert f"+ {LENIENT}" in words() or f"-> {LENIENT}" in words()
+    assert team.run("report").calls == 0
+    assert "would not pass its gate" in words(PAGE)
+    assert "The last 2 measurements" in words(PAGE)
+    assert worse(listed()[0]) == worse(listed(PAGE)[0]) == [0, 4, 8, 12, 16, 20]
+    assert listed(PAGE)[0][0]["details"]["Judge"][0][2].startswith("Checked")
+
+
+def test_a_gate_that_stopped_early_shows_only_a_prediction(team):
+    team.set(criteria=CARELESS, repeats=5)
+    gated = team.run("gate", "--html", "report.html")
+    assert gated.calls < 500
+    assert "predicted" in words()
+    assert "Where they differ" not in words()
+    team.run("report")
+    assert "calls were made" in words(PAGE)
+
+
+def test_a_fresh_clone_reports_from_the_lock_against_the_judges_own_floor(team):
+    team.run("accept")
+    shutil.rmtree(".calibrate")
+    team.set(min_kappa=0.99)
+    assert (team.run("report").calls, "It needs to reach 0.99." in words(PAGE)) == (0, True)
+
+
+def test_a_judge_that_has_changed_is_shown_as_it_was_and_one_never_run_is_named(team):
+    assert "calibrate run" in team.run("report").err
+    assert team.run("run", "--html", "report.html").code == 0
+    assert "agrees well" in words()
+    team.set(criteria=ALSO_GOOD)
+    team.set("other", criteria=CARELESS)
+    assert "other has no stored verdicts" in team.run("report").err
+    assert "right as of run 1" in words(PAGE)
+
+
+def test_a_bad_path_is_refused_before_any_call(team):
+    done = team.run("run", "--html", "labels.csv")
+    assert (done.code, done.calls) == (2, 0)
