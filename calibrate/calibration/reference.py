@@ -106,9 +106,12 @@ class Reference:
     @cached_property
     def shares(self) -> Shares:
         """What a judge is compared with: each case's labels, pooled or as their majority."""
-        settled = np.zeros(len(self.ids), np.bool_)
-        settled[self.case.codes[self._adjudicated]] = True
-        pooled = self._shares(self._adjudicated | ~settled[self.case.codes])
+        if self._adjudicated.any():
+            settled = np.zeros(len(self.ids), np.bool_)
+            settled[self.case.codes[self._adjudicated]] = True
+            pooled = self._shares(self._adjudicated | ~settled[self.case.codes])
+        else:
+            pooled = self.independent
         return majority(pooled) if self.consensus else pooled
 
     @cached_property
@@ -195,4 +198,5 @@ class Reference:
         return dict(zip(self.ids, range(len(self.ids)), strict=True))
 
     def _shares(self, rows: Mask) -> Shares:
-        return Shares.of(self.case.codes[rows], self.given.value[rows], len(self.ids))
+        kept = slice(None) if rows.all() else rows
+        return Shares.of(self.case.codes[kept], self.given.value[kept], len(self.ids))

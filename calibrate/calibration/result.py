@@ -266,7 +266,7 @@ class Calibration(Shown):
     @cached_property
     def calls(self) -> Shares:
         """The valid verdicts on labelled cases."""
-        rows = self.counted
+        rows = slice(None) if len(self.counted) == len(self.verdicts) else self.counted
         return Shares.of(self.located[rows], self.verdicts.value[rows], self.cases)
 
     @cached_property

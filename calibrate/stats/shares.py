@@ -38,15 +38,26 @@ class Shares:
     @classmethod
     def of(cls, case: Ints, value: Floats, size: int) -> "Shares":
         """Ratings that count equally within their case."""
-        return cls(case, value, 1.0 / np.bincount(case, minlength=size)[case], size)
+        counts = np.bincount(case, minlength=size)
+        alone = counts.max(initial=0) <= 1
+        shares = cls(case, value, np.ones(len(case)) if alone else 1.0 / counts[case], size)
+        shares.__dict__["counts"] = counts
+        return shares
 
     @cached_property
     def counts(self) -> Ints:
         """How many rows each case has."""
         return np.bincount(self.case, minlength=self.size)
 
+    @cached_property
+    def _in_order(self) -> bool:
+        """Whether row `i` is the one rating of case `i`, as it is for two plain lists."""
+        return len(self.case) == self.size and bool((self.case[1:] > self.case[:-1]).all())
+
     def take(self, cases: Ints) -> "Shares":
         """Only `cases`, numbered from 0 in the order given."""
+        if self._in_order:
+            return Shares(np.arange(len(cases)), self.value[cases], self.share[cases], len(cases))
         position = np.full(self.size, -1)
         position[cases] = np.arange(len(cases))
         case = position[self.case]
@@ -76,7 +87,11 @@ class Shares:
 
     def signature(self) -> NDArray[np.uint64]:
         """A hash of each case's rows that does not depend on their order."""
-        rows = _mix(_mix((self.value + 1.0).view(np.uint64)) ^ self.share.view(np.uint64))
+        rows = _mix((self.value + 1.0).view(np.uint64))
+        rows ^= self.share.view(np.uint64)
+        _mix(rows)
+        if self._in_order:
+            return rows
         sums = np.zeros(self.size, np.uint64)
         np.add.at(sums, self.case, rows)
         return sums
@@ -100,8 +115,10 @@ class Paired:
 
     @classmethod
     def of(cls, first: Shares, second: Shares, weight: Floats | None = None) -> "Paired":
-        signature = _mix(first.signature()) + second.signature()
-        distinct, pattern = np.unique(signature, return_inverse=True)
+        signature = _mix(first.signature())
+        signature += second.signature()
+        distinct, _ = np.unique(signature, return_counts=True)
+        pattern = np.searchsorted(distinct, signature)
         example = np.empty(len(distinct), np.intp)
         example[pattern] = np.arange(len(pattern))
         counts = np.bincount(pattern, weight).astype(np.float64)
@@ -129,6 +146,8 @@ class Paired:
 
 
 def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Spread every input bit over the whole word."""
-    bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return (bits ^ (bits >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
+    """Spread every input bit over the whole word, in place."""
+    for shift, odd in ((32, 0x9E3779B97F4A7C15), (29, 0xBF58476D1CE4E5B9)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(odd)
+    return bits
