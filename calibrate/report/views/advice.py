@@ -61,7 +61,7 @@ def probe_panels(found: Diagnosis) -> Iterator[Panel]:
         yield Panel(
             "Bias",
             "Whether the judge leans one way by more than its own noise explains.",
-            charts.intervals("probes", bars, ("no bias", 0), "effect", "+.2f", (-0.2, 0.2)),
+            charts.intervals("probes", bars, ("no bias", 0), "effect", ".2f", (-0.2, 0.2)),
             Table(["Probe", "Finding", ""], rows, text_columns=3),
         )
 
