@@ -1,8 +1,9 @@
 import json
 
-from calibrate import Case, JudgeModel, Reply, evaluate
+from calibrate import Case, JudgeModel, Reply
 from calibrate.metrics import Entailment
 from calibrate.metrics.entailment import closest, sentences
+from tests.support import scripted
 
 
 class Substring(JudgeModel):
@@ -14,7 +15,7 @@ class Substring(JudgeModel):
 
 def score(answer, context="Cats purr. Dogs bark."):
     case = Case(actual_output=answer, retrieval_context=context)
-    return evaluate([case], [Entailment(model=Substring())]).cases[0].results[0].scores[0]
+    return scripted.score(Entailment(model=Substring()), case)
 
 
 def test_the_least_supported_sentence_decides():
