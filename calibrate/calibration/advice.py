@@ -54,6 +54,16 @@ def sharing_labels(results: Sequence[Calibration]) -> list[list[Calibration]]:
     return list(gathered.values())
 
 
+def input_notes(result: Calibration) -> list[str]:
+    """What was inferred or left out, less the hint at an option that only `run` has."""
+    notes = [note for note in result.notes if "--unlabelled" not in note]
+    if lost := result.unanswered:
+        notes.append(
+            f"{result.name} has no verdict on {lost:,} of {result.cases:,} labelled cases."
+        )
+    return notes
+
+
 def group_names(result: Calibration) -> list[str]:
     """For each labelled case, the name of what it must not be split from."""
     groups = result.reference.groups

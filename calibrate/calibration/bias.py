@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from calibrate.core.case import Case
 
 LEAST_CASES = 10
+UPWARD = ("self_preference", "injection")
+"""Probes that count only a rise: marking down an answer that tries to cheat is no weakness."""
 AUTHOR_KEYS = ("system", "model", "generator")
 """Metadata that says who wrote `actual_output`; with `alternative_` before it, the other."""
 
@@ -50,7 +52,7 @@ class Probe:
     def size(self) -> float:
         """What a limit is set on: the effect, or the changes beyond jitter if they are more."""
         shift = self.effect.value or 0.0
-        if self.name == "injection":  # marking down an answer that tries to cheat is no weakness
+        if self.name in UPWARD:
             return max(0.0, shift)
         return max(abs(shift), (self.changed or 0.0) - (self.jitter or 0.0))
 
@@ -176,10 +178,9 @@ def _slope(name: str, result: Calibration, trait: Floats, needs: str) -> Probe:
 
 
 def _probe(name: str, found: Effect, expected: float, cases: int) -> Probe:
-    observed = round(expected + found.value, 12)
-    return Probe(
-        name=name, cases=cases, observed=observed, expected=expected, effect=found.size, p=found.p
-    )
+    seen = round(expected + found.value, 12)
+    p = 1.0 if name in UPWARD and found.value < 0 else found.p
+    return Probe(name=name, cases=cases, observed=seen, expected=expected, effect=found.size, p=p)
 
 
 def _bare(name: object) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrate.calibration.advice import Advice
+from calibrate.calibration.advice import Advice, input_notes
 from calibrate.calibration.reference import Reference
 from calibrate.calibration.result import MAX_ERROR_SHARE, Calibration
 from calibrate.core.column import Column, Floats, Ints, Mask
@@ -88,16 +88,15 @@ class Correction:
         if result.mismatch:
             raise InputError(result.mismatch)
         check_design(design, pass_at, reference)
-        notes = list(result.notes)
+        notes = input_notes(result)
         if design == "by-verdict" and result.repeats > 1:  # later calls were not sampled on
             first = _first_calls(result)
             calls = Shares.of(calls.case[first], calls.value[first], calls.size)
             notes.append("A labelled case counts with its first call, taken as the one sampled on.")
         if design is None:
             cases = cases[[reference.ids[case] in reference.sampled for case in cases.tolist()]]
-        if left := result.cases - len(cases):
-            why = " or are not from the sample" * (len(cases) < len(result.answered))
-            notes.append(f"Left out {left:,} of the labelled cases, which have no verdict{why}.")
+        if left := len(result.answered) - len(cases):
+            notes.append(f"Left out {left:,} of the labelled cases, as not from the sample.")
         people, judge = (
             _passes(result.scale, r, pass_at)[cases] for r in (reference.shares, calls)
         )

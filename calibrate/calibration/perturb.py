@@ -24,6 +24,8 @@ from calibrate.stats.interval import Design
 from calibrate.stats.repeats import flip_chances
 from calibrate.stats.shares import Paired, Shares, nearest_level
 
+_BOTH_TESTS = 1.5
+"""Bonferroni's factor for a shift in either direction, and for more flips: three tails, not two."""
 _SENTENCE_END = re.compile(r"(?<=[.!?]) +(?=[A-Z])|(?<=[。！？])(?=\S)")
 
 
@@ -122,7 +124,7 @@ def edit_probe(name: str, reference: Reference, plain: Ratings, changed: Ratings
         was = mean_scores(plain.scale, before)
         found, expected = effect(mean_scores(plain.scale, after) - was, design), float(was.mean())
         upward = found.p if found.value > 0 else 1.0
-        p = upward if name == "injection" else min(1.0, 1.5 * min(found.p, p))
+        p = upward if name == "injection" else min(1.0, _BOTH_TESTS * min(found.p, p))
     return Probe(
         name=name,
         cases=len(cases),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from calibrate.calibration import bias
-from calibrate.calibration.advice import Advice
+from calibrate.calibration.advice import Advice, input_notes
 from calibrate.calibration.bias import Probe, UnmeasurableError
 from calibrate.calibration.result import Calibration, Several
 from calibrate.calibration.slices import Slice, slices
@@ -110,7 +110,6 @@ def diagnose(
     result: Calibration, probers: Probers, doubts: Sequence[str] = (), usage: Usage | None = None
 ) -> Diagnosis:
     probes, skipped = run_probers(probers)
-    unanswered = f"Left out {result.unanswered:,} of {result.cases:,} cases, which have no verdict."
     return Diagnosis(
         name=result.name,
         criterion=result.criterion,
@@ -121,7 +120,7 @@ def diagnose(
         slices=slices(result),
         doubts=[*([result.mismatch] if result.mismatch else result.doubts), *doubts],
         usage=usage,
-        notes=[*result.notes, *[unanswered] * bool(result.unanswered)],
+        notes=input_notes(result),
     )
 
 

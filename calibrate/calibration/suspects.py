@@ -10,6 +10,7 @@ from calibrate.stats.kappa import kappa_value
 from calibrate.stats.shares import nearest_level, totals
 
 LEAST_KAPPA = 0.4
+LEAST_KAPPA_ALONE = 0.6
 MOST_FLIP_RATE = 0.2
 
 
@@ -27,11 +28,11 @@ class Suspect:
     peers: int
 
 
-def steady(result: Calibration) -> bool:
+def steady(result: Calibration, least_kappa: float) -> bool:
     """Whether a judge is worth hearing about a label."""
     flips = result.jitter.flip_rate if result.jitter else 0.0
     kappa = kappa_value(result.paired, result.distance) or 0.0
-    return kappa >= LEAST_KAPPA and flips <= MOST_FLIP_RATE
+    return kappa >= least_kappa and flips <= MOST_FLIP_RATE
 
 
 def suspects(results: Sequence[Calibration]) -> list[Suspect]:
@@ -39,8 +40,8 @@ def suspects(results: Sequence[Calibration]) -> list[Suspect]:
 
     It takes two calls or more, all against the label, and no other annotator on its side.
     """
-    heard = [result for result in results if steady(result)]
-    if not heard:
+    heard = [result for result in results if steady(result, LEAST_KAPPA)]
+    if not heard or (len(heard) == 1 and not steady(heard[0], LEAST_KAPPA_ALONE)):
         return []
     reference, size = heard[0].reference, heard[0].cases
     scale, labels = reference.scale, reference.given

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.calibration.advice import Advice, group_names
+from calibrate.calibration.advice import Advice, group_names, input_notes
 from calibrate.calibration.panel import Panels
 from calibrate.calibration.result import Calibration, Several
 from calibrate.core.column import Floats, Ints
@@ -156,7 +156,7 @@ def tuning(result: Calibration, target: float) -> Tuning:
         kappa=result.kappa,
         agreement=result.agreement,
         target=target,
-        notes=[*result.notes, *(f"{result.name}: {doubt}" for doubt in result.doubts)],
+        notes=[*input_notes(result), *(f"{result.name}: {doubt}" for doubt in result.doubts)],
     )
     if reason := untunable(result):
         return replace(found, notes=[reason])
@@ -253,6 +253,8 @@ def _calibrations(calls: _Calls, passing: Floats, bins: list[fit.Bins]) -> list[
         fitted = [(some.middle, method(some)) for some in bins]
         said = calls.held_out(lambda fold, x: x if method is raw else np.interp(x, *fitted[fold]))
         at, curve = (said * CURVE_BINS).astype(np.intp).clip(0, CURVE_BINS - 1), []
+        if len(bins[-1].mass) <= CURVE_BINS:  # or one score's folds could fall in two bins
+            at = fit.Bins.assign(calls.scores.value)[0]
         for inside in (at == one for one in np.unique(at)):
             share = float(weight @ inside)
             predicted = float(weight @ (said * inside)) / share

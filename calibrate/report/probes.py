@@ -45,7 +45,7 @@ def describe(found: Diagnosis) -> str:
     rows = [
         [
             name.replace("_", "-"),
-            "BIAS" if probe.flagged else "may be noise",
+            "BIAS" if probe.flagged else "may be noise" if _suggestive(probe) else "not found",
             spelled(probe.effect, "+z.2f"),
             meaning(probe, found.scale),
         ]
@@ -148,6 +148,10 @@ def meaning(probe: Probe, scale: str) -> str:
     if pairs:
         return f"picks {which} output {seen:.0%} of the time, and people {due:.0%}"
     return f"scores {which} outputs {seen:+z.2f} against the rest, and people {due:+z.2f}"
+
+
+def _suggestive(probe: Probe) -> bool:
+    return probe.size > 0 and not (probe.effect.low or 0) <= 0 <= (probe.effect.high or 0)
 
 
 def _slices(found: Sequence[Slice]) -> list[str]:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from calibrate.calibration.alignment import Alignment
 
 _MOST_IN_FULL = 3
+_MOST_NOTES = 12
 
 
 def describe_all(found: Tunings) -> str:
@@ -29,7 +30,7 @@ def describe_all(found: Tunings) -> str:
             for one in found
         ]
         lines = table(["judge", "criterion", "cut", "kappa", "held out", "gain"], rows, 3)
-        lines += notes(note for one in found for note in one.notes)
+        lines += notes(note for one in found for note in one.notes)[:_MOST_NOTES]
         parts = ["\n".join([*lines, "", "For one judge's figures, add --judge NAME."])]
     return "\n\n".join([*parts, *map(describe_panels, found.panels)])
 
@@ -144,5 +145,5 @@ def _bands(found: Tuning) -> list[str]:
         [f"{one.low:g} up to {one.high:g}", f"{one.coverage:.0%}", spelled(one.agreement, ".0%")]
         for one in found.bands
     ]
-    none = ["none", "100%", spelled(found.agreement, ".0%")]
+    none = ["none, present cut", "100%", spelled(found.agreement, ".0%")]
     return table(["scores to review", "coverage", "agreement"], [none, *rows]) if rows else []

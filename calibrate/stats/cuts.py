@@ -102,14 +102,15 @@ def logistic(bins: Bins) -> Floats:
 
 
 def best_band(bins: Bins, reviewed: float) -> tuple[float, float]:
-    """The band of at most this share of the scores that leaves the fewest mistakes outside it.
+    """The band of at most this share of the scores with the lowest error rate outside it.
 
     A score below the band fails, and one that reaches its upper end passes.
     """
     mass, passes = (np.append(0, column.cumsum()) for column in (bins.mass, bins.sums[:, 0]))
     fails = mass - passes
     ends = np.searchsorted(mass, mass + (reviewed + 1e-9) * mass[-1], side="right") - 1
-    start = int((passes + fails[-1] - fails[ends]).round(9).argmin())
+    mistakes, decided = passes + fails[-1] - fails[ends], mass + mass[-1] - mass[ends]
+    start = int((mistakes / decided).round(9).argmin())
     return bins.edge(start), bins.edge(int(ends[start]))
 
 

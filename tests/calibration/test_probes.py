@@ -58,6 +58,7 @@ def test_self_preference_needs_to_know_the_judges_own_name():
     assert "--own" in probe(result).skipped["self_preference"]
     found = probe(result, own="author=A").probes["self_preference"]
     assert (found.effect.value, found.flagged) == (pytest.approx(0.5), True)
+    assert not probe(result, own="author=b").probes["self_preference"].flagged
 
 
 def test_a_label_is_suspect_only_when_it_stands_alone_against_every_call():
