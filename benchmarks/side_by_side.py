@@ -168,8 +168,8 @@ def main(folder, chosen):
     scripts = {
         sys.executable: ("from calibrate import agree", "agree(people, judge).kappa"),
         pythons["judgegate"]: (
-            "from judgegate.stats import bootstrap, kappa",
-            "bootstrap.kappa_interval(kappa.confusion_matrix(people, judge, ['pass', 'fail']), resamples=4000)",
+            "from judgegate.stats import bootstrap, kappa; labels = ['pass', 'fail']",
+            "bootstrap.kappa_interval(kappa.confusion_matrix(people, judge, labels), resamples=4000)",
         ),
     }
     ours, theirs = (
