@@ -63,6 +63,8 @@ class Endpoint:
                 f"{self.model.label} keeps failing: {next(iter(self._given_up.values()))}\n"
                 "Replies so far are stored, and the same command resumes."
             )
+        if self.batches and (earlier := await self.batches.earlier(call, wait=self._batched)):
+            return earlier
         return await self._shared(call) if self._shared else (await self._draw([call]))[0]
 
     def price(self, input_tokens: int, output_tokens: int) -> float | None:
@@ -130,8 +132,6 @@ class Endpoint:
         self, calls: list[Call], request: Request, refused: frozenset[str], again: bool
     ) -> list[Stored]:
         call, session = calls[0], self.session
-        if self.batches and (earlier := await self.batches.earlier(call, wait=self._batched)):
-            return [earlier]
         self._check()
         send = self._send or await self.connect()
         expected, least = self._expected_cost(request)

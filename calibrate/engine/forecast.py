@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from calibrate.core.ask import Reply, Request
 from calibrate.core.case import Case
 from calibrate.engine.budget import prompt_tokens
-from calibrate.engine.call import Call
+from calibrate.engine.call import Call, without
 from calibrate.engine.endpoint import Endpoint
 from calibrate.engine.sampler import Sampler
 
@@ -62,7 +62,8 @@ class Rehearsal(Sampler):
         found, sent = self._found, 0
         self._calls += 1
         if endpoint.n == 1 or self._asked[call.question] % endpoint.n == 0:
-            found.requests, sent = found.requests + 1, prompt_tokens(call.request)
+            plain = frozenset(() if getattr(endpoint.model, "structured", True) else ["schema"])
+            found.requests, sent = found.requests + 1, prompt_tokens(without(call.request, plain))
         if endpoint.n > 1:
             self._asked[call.question] += 1
         written = 0 if call.request.choices else self._reply_tokens

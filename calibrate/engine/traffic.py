@@ -68,12 +68,13 @@ class Traffic:
         share = (self._now() - ticket.sent_at) / self._timeout
         if share < 1 / 6:
             self.window = min(self.window + _GROWTH, self._widest)
-        elif share < 1 / 2 and self.window < self._first:
+        elif share < 1 / 3 and self.window < self._first:
             self.window += 1
 
     def failed(self, ticket: Ticket, kind: str) -> None:
         if kind == "timeout" and ticket.sent_at > self._narrowed_at:
-            self.window, self._narrowed_at = max(self.window // 2, 1), self._now()
+            self.window = max(self.window // 2, min(PROBES, self._widest))
+            self._narrowed_at = self._now()
         elif kind == "rate_limit":
             self.pace.rejected(ticket.number, self._now())
             self.answered.set()  # the key is good, and the pace takes over

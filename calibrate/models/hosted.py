@@ -159,7 +159,11 @@ class HostedModel(JudgeModel):
         self.check()
         sdk = import_module(self.sdk)
         if self.client is not None:  # it is the user's to close
-            client = self.client.with_options(max_retries=0, timeout=self.timeout)
+            # An async client's idle connections would outlive this event loop, and fail the next.
+            closing = {"Connection": "close"} if hasattr(self.client, "__aenter__") else {}
+            client = self.client.with_options(
+                max_retries=0, timeout=self.timeout, default_headers=closing
+            )
             yield Connection(self, sdk, client, self._sender)
             return
         async with self.make_client(
