@@ -18,7 +18,9 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 def blocks(page, language):
     """A page's code, less the blocks marked as fragments."""
-    found = re.findall(rf"^(<!-- fragment -->\n)?```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+    found = re.findall(
+        rf"^(<!-- fragment -->\n)?```{language}\n(.*?)^```", page.read_text(), re.M | re.S
+    )
     return [code for fragment, code in found if not fragment]
 
 
@@ -29,7 +31,9 @@ def test_python_blocks_run_in_a_new_project(page):
     Path("page.py").write_text("\n".join(blocks(page, "python")))
     with JudgeServer(reply=varied_reply(flip=0.05)) as server:
         environment = os.environ | server.env | {"PYTHONPATH": str(ROOT), "MPLBACKEND": "agg"}
-        done = subprocess.run([sys.executable, "page.py"], env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            [sys.executable, "page.py"], env=environment, capture_output=True, text=True
+        )
     assert done.returncode == 0, done.stderr
 
 
@@ -38,7 +42,9 @@ def test_every_flag_in_a_shell_block_exists(page):
     for code in re.findall(r"^```sh\n(.*?)^```", page.read_text(), re.M | re.S):
         for line in re.findall(r"\bcalibrate ([a-z][^#|&\n]*)", code.replace("\\\n", " ")):
             name, *rest = line.split()
-            nested = rest[:1] if name in ("dataset", "history") and rest and rest[0].isalpha() else []
+            nested = (
+                rest[:1] if name in ("dataset", "history") and rest and rest[0].isalpha() else []
+            )
             usage = command(name, *nested, "--help")
             assert usage.code == 0, line
             flags = [word.partition("=")[0] for word in rest if word.startswith("--")]

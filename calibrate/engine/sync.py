@@ -35,7 +35,8 @@ def run_sync(work: Coroutine[Any, Any, T]) -> T:
     else:
         return _run_in_thread(work)
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-        return runner.run(_with_threads(work))
+        # The runner takes its task's repr, which would work out a result's whole report.
+        return runner.run(_with_threads(work))()
 
 
 def _run_in_thread(work: Coroutine[Any, Any, T]) -> T:
@@ -44,7 +45,7 @@ def _run_in_thread(work: Coroutine[Any, Any, T]) -> T:
 
     def run() -> T:
         with asyncio.Runner(loop_factory=lambda: loop) as runner:
-            return runner.get_loop().run_until_complete(task)
+            return runner.get_loop().run_until_complete(task)()
 
     with ThreadPoolExecutor(1) as thread:
         try:
@@ -54,11 +55,12 @@ def _run_in_thread(work: Coroutine[Any, Any, T]) -> T:
             raise
 
 
-async def _with_threads(work: Coroutine[Any, Any, T]) -> T:
+async def _with_threads(work: Coroutine[Any, Any, T]) -> Callable[[], T]:
     # The default pool has a few threads a core, which would cap a blocking judge's concurrency.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1024))
     with _seldom_collecting():
-        return await work
+        result = await work
+    return lambda: result
 
 
 @contextmanager

@@ -49,7 +49,9 @@ def test_saved_verdicts_give_agree_the_same_figures(team):
     assert recorded["kappa"] == pytest.approx(live["kappa"])
     assert recorded["jitter"]["flip_rate"] == pytest.approx(live["jitter"]["flip_rate"])
     assert recorded["usage"] is None
-    assert len(list(csv.DictReader(Path("verdicts.csv").read_text("utf-8-sig").splitlines()))) == 200
+    assert (
+        len(list(csv.DictReader(Path("verdicts.csv").read_text("utf-8-sig").splitlines()))) == 200
+    )
 
 
 def test_show_prompt_calls_nothing_and_limit_calls_little(team):

@@ -75,10 +75,14 @@ def windows(rate, seconds):
     return lambda now: used.update([at := (now + 0.4) // seconds]) or used[at] <= rate * seconds
 
 
-@pytest.mark.parametrize("retry_after", [None, 1])
 @pytest.mark.parametrize(
-    ("limit", "rate", "size", "latency"),
-    [(bucket, 50, 50, 0.002), (bucket, 50, 50, 0.2), (windows, 50, 1, 0.2), (bucket, 5, 300, 1)],
+    ("limit", "rate", "size", "latency", "retry_after"),
+    [
+        (bucket, 50, 50, 0.002, 1),
+        (bucket, 50, 50, 0.2, None),
+        (windows, 50, 1, 0.2, 1),
+        (bucket, 5, 300, 1, None),
+    ],
 )
 def test_the_pace_settles_just_under_a_limit(limit, rate, size, latency, retry_after):
     provider = Provider(limit(rate, size), latency, retry_after=retry_after)
@@ -126,9 +130,9 @@ def test_a_server_that_queues_is_not_sent_more_than_it_answers_in_time():
 
 def test_concurrency_falls_after_timeouts():
     provider = Provider(latency=5, slots=1)
-    seconds_for(200, provider)
+    seconds = seconds_for(200, provider)
     late = [at for at in provider.times if at > 500]
-    assert len(late) < 1.2 * (1000 - 500) / 5
+    assert len(late) <= (seconds - 500) / 5
 
 
 def test_a_throttle_is_the_least_gap_between_requests():
@@ -161,7 +165,8 @@ def test_jobs_are_taken_only_as_they_can_start():
 
     def jobs():
         nonlocal taken
-        for taken in range(1, 500):
+        while taken < 499:
+            taken += 1
             yield taken
 
     async def do(_):

@@ -7,6 +7,7 @@ from itertools import count, cycle
 import pytest
 
 from calibrate import Case, ProviderError, Request, Rubric, Score, calibrate_judge
+from calibrate.engine.sync import run_sync
 from calibrate.metrics import JudgedMetric
 from tests.support.judging import cases, counting, label, rubric, run, truthful, verdict_on
 from tests.support.server import Answer, JudgeServer
@@ -180,6 +181,21 @@ def test_the_sync_api_works_inside_a_running_loop_and_patches_nothing():
         result = run(Rubric("Right.", model=verdict_on))
         assert before == (type(loop).run_until_complete, asyncio.run)
         assert asyncio.get_running_loop() is loop
-        return result
+        return result.kappa.value
 
-    assert asyncio.run(notebook()).kappa.value == 1
+    assert asyncio.run(notebook()) == 1
+
+
+def test_a_result_is_not_shown_on_its_way_out_of_the_loop():
+    shown = []
+
+    class Costly:
+        def __repr__(self):
+            shown.append(self)
+            return "costly"
+
+    async def work():
+        return Costly()
+
+    assert isinstance(run_sync(work()), Costly)
+    assert shown == []

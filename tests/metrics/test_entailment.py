@@ -10,7 +10,9 @@ class Substring(JudgeModel):
     """A simulated classifier: a claim is entailed where the premise holds it word for word."""
 
     async def complete(self, request):
-        return Reply(json.dumps({"entailment": 0.9 if request.hypothesis in request.prompt else 0.2}))
+        return Reply(
+            json.dumps({"entailment": 0.9 if request.hypothesis in request.prompt else 0.2})
+        )
 
 
 def score(answer, context="Cats purr. Dogs bark."):
@@ -37,5 +39,10 @@ def test_sentences_end_at_stops_but_not_at_initials_or_decimals():
 
 
 def test_the_evidence_shares_the_claims_rarest_words_and_keeps_its_order():
-    context = ["The fee is low.", "The plan is new.", "Strollers are free.", "The sky is the limit."]
+    context = [
+        "The fee is low.",
+        "The plan is new.",
+        "Strollers are free.",
+        "The sky is the limit.",
+    ]
     assert closest("The strollers fee", context, 2) == [context[0], context[2]]

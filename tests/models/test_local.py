@@ -47,7 +47,10 @@ def test_a_sampled_model_draws_from_the_chances_that_transformers_gives():
     judge = Rubric(template="Is {{ input }} blue? Answer yes or no.", model=f"local:{SMALL}")
     cases = [Case(id=thing, input=thing) for thing in ("the sky", "a lemon")]
     result = calibrate_judge(judge, cases, LABELS, repeats=400)
-    tokenizer, model = AutoTokenizer.from_pretrained(SMALL), AutoModelForSeq2SeqLM.from_pretrained(SMALL)
+    tokenizer, model = (
+        AutoTokenizer.from_pretrained(SMALL),
+        AutoModelForSeq2SeqLM.from_pretrained(SMALL),
+    )
     prompt = tokenizer("Is the sky blue? Answer yes or no.", return_tensors="pt")
     with torch.no_grad():
         chances = model(**prompt, decoder_input_ids=torch.tensor([[0]])).logits[0, 0].softmax(0)
@@ -56,7 +59,9 @@ def test_a_sampled_model_draws_from_the_chances_that_transformers_gives():
         for word in ("yes", "no")
     )
     calls = result.findings(["the sky"])[0].calls
-    assert sum(call.label == "pass" for call in calls) / 400 == pytest.approx(float(yes / (yes + no)), abs=0.11)
+    assert sum(call.label == "pass" for call in calls) / 400 == pytest.approx(
+        float(yes / (yes + no)), abs=0.11
+    )
     assert result.jitter.flip_rate > 0
 
 
