@@ -13,6 +13,7 @@ from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.layout import Overrides
 from calibrate.data.sheet import Sheet
 from calibrate.data.verdicts import MismatchError, VerdictReader
+from calibrate.report.text import count
 
 
 def agree(
@@ -54,6 +55,10 @@ def agree(
         raise InputError(
             f"no id in {humans.source} ({listing(humans.case.values, 3)}) is that of a case "
             f"({listing(texts, 3)})."
+        )
+    if texts and (strays := [name for name in humans.case.counts() if name not in texts]):
+        humans = humans.noting(
+            f"No case matches {count(len(strays), 'labelled id')}: {listing(strays, 3)}."
         )
     texts = texts or Texts(humans, judges)
     groups = {**groups_in(judges), **groups_in(humans), **{k: v for k, v in groups.items() if v}}

@@ -1,22 +1,25 @@
 """Laying out a new project."""
 
+import os
 from pathlib import Path
 
-from calibrate.core.errors import InputError
+from calibrate.data.files import write_bytes
+from calibrate.data.layers import FOLDER
 
 _STARTER = Path(__file__).parent / "starter"
 
 
 def init(folder: Path) -> dict[Path, bool]:
     """Copy the starter files into `folder`. For each, whether it was made: none is overwritten."""
-    made = {}
+    made, own_dataset = {}, any((folder / FOLDER).rglob("*.jsonl"))
     for source in sorted(path for path in _STARTER.rglob("*") if path.is_file()):
-        target = folder / source.relative_to(_STARTER)
-        made[target] = not target.exists()
-        try:
-            if made[target]:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(source.read_bytes())
-        except OSError as error:
-            raise InputError(f"{target}: cannot be written: {error.strerror}.") from None
+        name = source.relative_to(_STARTER)
+        # Example cases must not slip into a dataset that is already someone's own.
+        if "__pycache__" in name.parts or (
+            own_dataset and name.parts[0] == FOLDER and source.suffix == ".jsonl"
+        ):
+            continue
+        made[folder / name] = not os.path.lexists(folder / name)
+        if made[folder / name]:
+            write_bytes(folder / name, source.read_bytes())
     return made

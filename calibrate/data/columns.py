@@ -68,7 +68,7 @@ class Columns:
                 raise self.ambiguous("label", [plain, *clear])
             judged = sided and names.key(plain) in ("verdict", "score")
             sided = clear or (sided if judged else [plain])
-        return self._final(sided) or self._others("label", free, names.JUDGE_WORDS)
+        return sided or self._others("label", free, names.JUDGE_WORDS | {"verdicts"})
 
     def judges(self, humans: list[str], vocabulary: Collection[str]) -> list[str]:
         """Beside `humans`, or in a table of verdicts alone. `vocabulary` is what people wrote."""
@@ -78,8 +78,12 @@ class Columns:
         sided = [h for h in self._sided(names.JUDGE_WORDS, names.HUMAN_WORDS) if h in free]
         # A column called `judge` may hold the verdicts or the judge's name: its cells tell which.
         bare = [h for h in free if names.find(names.ROLES["judge_name"], [h])]
-        sided += [header for header in bare if self.holds_labels(header, vocabulary)]
         plain = names.find(names.JUDGE_VALUES, free)
+        sided += [
+            h
+            for h in bare
+            if self.holds_labels(h, vocabulary) and not (plain and self._tells_apart(h))
+        ]
         rated = self._best([*sided, plain] if plain else sided, vocabulary)
         sided = [header for header in sided if header in rated]
         if plain and not (sided and (plain not in rated or "" in map(names.topic, sided))):
@@ -113,7 +117,7 @@ class Columns:
 
     def holds_labels(self, header: str, vocabulary: Collection[str] = ()) -> bool:
         """Whether most cells are numbers, words for pass and fail, or in `vocabulary`."""
-        known = {*vocabulary, *BINARY_WORDS, *PAIRWISE_LEVELS}
+        known = {*(vocabulary or PAIRWISE_LEVELS), *BINARY_WORDS}
         cells = self._cells(header)
         return sum(cell in known or number(cell) is not None for cell in cells) * 2 > len(cells)
 
@@ -144,6 +148,13 @@ class Columns:
         filled = np.flatnonzero(~column.equals(""))
         return [canonical(column[row][:100]) for row in filled[:: len(filled) // _SAMPLE + 1]]
 
+    def _tells_apart(self, header: str) -> bool:
+        """Whether every case has several of a column's values, as of judges named 1 and 2."""
+        ids = self.table.columns[self.role("id") or header]
+        cells = self.table.columns[header]
+        pairs = np.unique(ids.codes * len(cells.values) + cells.codes)
+        return len(pairs) >= 2 * len(ids.values) - 1 > 1
+
     def _sided(self, side: frozenset[str], other: frozenset[str]) -> list[str]:
         """Columns whose names say whose values they hold, such as `human_label` or `judge 2`."""
         return [
@@ -160,18 +171,10 @@ class Columns:
         cells = {header: self._cells(header) for header in headers}
         usual = {header for header in headers if self.holds_labels(header, vocabulary)}
         classes = {h for h, some in cells.items() if len(set(some)) <= max(3, len(some) / 2)}
+        words = {cell for header in usual for cell in cells[header]}
+        usual |= {header for header in classes if not words.isdisjoint(cells[header])}
         blank = {header for header, some in cells.items() if not some}
         return [h for h in headers if h in (usual or classes - blank or headers) or h in blank]
-
-    def _final(self, headers: list[str]) -> list[str]:
-        """An adjudicated label is the reference. As one more rater it would flatter the others."""
-        final = [header for header in headers if set(names.words(header)) & names.FINAL_WORDS]
-        if not final or final == headers:
-            return headers
-        blank = {header: self.table.columns[header].equals("") for header in headers}
-        if any((blank[one] & ~blank[header]).any() for one in final for header in headers):
-            raise self.ambiguous("label", headers)
-        return final
 
     def _others(self, part: str, free: list[str], other: frozenset[str]) -> list[str]:
         """What is left when every column that we know is set aside, such as `Ann` and `Bo`."""

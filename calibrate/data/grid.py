@@ -59,6 +59,8 @@ class Grid:
 
     def _fit(self, row: Row, at: int) -> Row:
         width = len(self.header)
+        if len(row) == 1 and row[0] == "```":  # the end of a table that was pasted from a chat
+            row = []
         if any(map(cell_text, row[width:])):
             raise InputError(
                 f"{self.source}, row {at}: {len(row)} cells under a header of {width}. "

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from unicodedata import normalize
 
 import numpy as np
 
@@ -102,6 +103,8 @@ class Layout:
         # Where a column names the rater, or the headers name qualities, they are criteria.
         criteria = len(set(topics)) > 1 and all(topics) and "criterion" not in shared
         criteria &= bool(rater) or (not by_judge and any(map(names.is_quality, values)))
+        # Beside other annotators, `final_label` is the one who has the last word.
+        final = [h for h in values if set(names.words(h)) & names.FINAL_WORDS and not by_judge]
         parts = []
         for header, topic in zip(values, topics, strict=True):
             name, own = header, {"header": header}
@@ -112,6 +115,7 @@ class Layout:
             if by_judge and "repeat" not in shared and (run := _REPEAT.fullmatch(header)):
                 name, own["repeat"] = run[1], run[2]
             name = plain if not name or names.key(name) in names.VALUE_WORDS else name
+            name = "final" if final == [header] != values else name
             part = {role: Column.constant(text, size) for role, text in own.items()}
             part["rater"] = Column.constant(name, size)
             if rater and (len(values) == 1 or name == plain or criteria):
@@ -130,7 +134,9 @@ class Layout:
         )
         sheet = Sheet.of(table.source, np.tile(table.rows, len(values)), **columns)
         extra = "a repeat" if by_judge else "an annotator"
-        return replace(sheet, ids=self.ids).without_copies(f"tell them apart with {extra} column")
+        return replace(sheet, ids=self.ids, notes=table.notes).without_copies(
+            f"tell them apart with {extra} column"
+        )
 
     def _noting_unread(
         self, sheet: Sheet, read: list[str], other: frozenset[str] = frozenset()
@@ -152,7 +158,7 @@ class Layout:
 def _named(raters: Column, blank: str) -> Column:
     """`Ann` and `ann` are one person."""
     spelled = {"": blank}
-    return raters.map(lambda name: spelled.setdefault(name.casefold(), name))
+    return raters.map(lambda name: spelled.setdefault(normalize("NFKC", name).casefold(), name))
 
 
 def _suffixed(raters: Column, suffix: str) -> Column:

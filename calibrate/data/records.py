@@ -57,7 +57,7 @@ def _unpacked(document: Any, source: str, row: int) -> Iterable[Record]:
     if not isinstance(document, dict):
         return numbered(document if isinstance(document, list) else [document], source)
     lists = [k for k, v in document.items() if isinstance(v, list) and v and type(v[0]) is dict]
-    if len(document) == 1 and lists and lists != ["turns"]:
+    if len(document) == 1 and lists and lists[0] not in ("turns", "testCases"):
         return numbered(document[lists[0]], source)
     if (key := names.find(_WRAPPERS, lists)) and not names.find("input turns", list(document)):
         return numbered(document[key], source)

@@ -19,6 +19,18 @@ _Batch = tuple[Sequence[int], Iterable[tuple[Any, Sequence[Any]]]]
 """Some rows' numbers, and their cells by header."""
 
 _RATED = names.VALUE_WORDS | names.HUMAN_WORDS | names.JUDGE_WORDS | {"judges", "annotations"}
+_SUMS = (
+    "total",
+    "totals",
+    "grandtotal",
+    "sum",
+    "average",
+    "mean",
+    "summe",
+    "gesamt",
+    "合計",
+    "合计",
+)
 _MOST_DEPTH = 2
 
 
@@ -29,6 +41,7 @@ class Table:
     source: str
     columns: dict[str, Column]
     rows: Ints
+    notes: tuple[str, ...] = ()
 
 
 def read_table(source: Any, name: str, encoding: str | None = None) -> Table:
@@ -86,9 +99,15 @@ def _table(batches: Iterable[_Batch], source: str) -> Table:
         again &= table[name].equals(name) | name.startswith("unnamed ")
     if not (keep := ~(blank | again)).any():
         raise InputError(f"{source} has no rows.")
+    every, last = np.concatenate(numbers), np.flatnonzero(keep)[-1]
+    first = next(iter(table.values()))
+    notes = []
+    if names.key(first[last]) in _SUMS and keep.sum() > 1 == first.equals(first[last]).sum():
+        keep[last] = False
+        notes = [f"Did not read row {every[last]} of {source}, which says {first[last]!r}."]
     if not keep.all():
         table = {name: column.take(keep).compact() for name, column in table.items()}
-    return Table(source, table, np.concatenate(numbers)[keep])
+    return Table(source, table, every[keep], tuple(notes))
 
 
 def _by_key(objects: Sequence[Mapping[Any, Any]], source: str) -> dict[Any, Sequence[Any]]:

@@ -9,7 +9,7 @@ from calibrate.cli import output
 
 
 def init(folder: Annotated[Path, Argument(help="Where the project goes.")] = Path()) -> None:
-    """Start a project: calibrate.toml, with example cases and labels. Nothing is overwritten."""
+    """Start a project: calibrate.toml, example labels and a dataset. Nothing is overwritten."""
     from calibrate.api.init import init
 
     for path, made in init(folder).items():

@@ -1,0 +1,194 @@
+"""`calibrate dataset`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Exit, Option, Typer
+
+from calibrate.cli import options, output
+
+dataset = Typer(
+    help="Keep the dataset healthy: lint, diff, add to or export it.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+)
+
+_WHERE = "A dataset's folder, or a file of cases. By default, evals/."
+Folder = Annotated[Path | None, Option("--path", metavar="PATH", help=_WHERE)]
+Layer = Annotated[str, Option(metavar="core|regression|production", help="Where new cases go.")]
+Patterns = Annotated[
+    list[str] | None,
+    Option("--pattern", metavar="NAME=REGEX", help="A kind of personal data. Repeatable."),
+]
+
+
+@dataset.command()
+def lint(
+    path: Annotated[
+        Path | None, Argument(help="By default evals/, and each judge's cases and labels.")
+    ] = None,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="Labels for those cases.")] = None,
+    against: Annotated[
+        str | None, Option(metavar="GIT_REF", help="Look for deletions and edits since (HEAD).")
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Let warnings block too.")] = False,
+    pattern: Patterns = None,
+    column: options.Columns = None,
+    encoding: options.Encoding = None,
+    show: Annotated[int, Option(min=0, metavar="N", help="How many to print for a rule.")] = 5,
+    as_json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Find duplicates, personal data, gaps and stale labels. Exits 1 on a blocking finding."""
+    from calibrate.api.dataset_lint import lint_dataset
+
+    result = lint_dataset(
+        path,
+        labels=labels,
+        against=against,
+        strict=strict,
+        patterns=_patterns(pattern),
+        columns=options.column_names(column),
+        encoding=encoding,
+        config=config,
+    )
+    output.show(_json(result) if as_json else result.describe(show))
+    if not result.passed:
+        raise Exit(output.FAILED)
+
+
+@dataset.command()
+def diff(
+    before: Annotated[str, Argument(help="A git ref.")] = "HEAD",
+    after: Annotated[str | None, Argument(help="Another. By default, the working tree.")] = None,
+    path: Folder = None,
+    show: options.Show = 20,
+    as_json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Show which cases were added, removed or changed between two git refs."""
+    from calibrate.api.dataset_diff import diff_dataset
+
+    result = diff_dataset(before, after, path, config=config)
+    output.show(_json(result) if as_json else result.describe(show))
+
+
+@dataset.command()
+def add(
+    file: Annotated[Path | None, Argument(help="A file of failures, as cases.")] = None,
+    asked: Annotated[
+        str | None, Option("--input", metavar="TEXT", help="What the user asked.")
+    ] = None,
+    answer: Annotated[
+        str | None, Option("--output", "--actual-output", metavar="TEXT", help="The bad answer.")
+    ] = None,
+    expected: Annotated[
+        str | None, Option("--expected", "--expected-output", metavar="TEXT", help="A good one.")
+    ] = None,
+    context: Annotated[
+        list[str] | None, Option(metavar="TEXT", help="A retrieved passage. Repeatable.")
+    ] = None,
+    case_id: Annotated[str | None, Option("--id", metavar="ID", help="The case's id.")] = None,
+    trace: Annotated[str | None, Option(metavar="ID", help="Add this stored trace.")] = None,
+    source: Annotated[str | None, Option(metavar="TEXT", help="Where it came from.")] = None,
+    layer: Layer = "production",
+    pattern: Patterns = None,
+    path: Folder = None,
+    column: options.Columns = None,
+    encoding: options.Encoding = None,
+    as_json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Turn a failure or a stored trace into an unreviewed case, without its personal data."""
+    from calibrate.api.dataset_add import add_cases
+
+    typed = {"id": case_id, "input": asked, "actual_output": answer, "retrieval_context": context}
+    case = {field: value for field, value in typed.items() if value is not None}
+    if file and case:
+        raise BadParameter("give a file or --input, not both", param_hint="FILE")
+    result = add_cases(
+        file or case or None,
+        trace=trace,
+        expected_output=expected,
+        layer=layer,
+        source=source,
+        patterns=_patterns(pattern),
+        path=path,
+        columns=options.column_names(column),
+        encoding=encoding,
+        config=config,
+    )
+    output.show(_json(result) if as_json else repr(result))
+
+
+@dataset.command()
+def synthesize(
+    documents: Annotated[list[Path], Argument(help="Text or Markdown files, or folders of them.")],
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    count: Annotated[int, Option(min=1, metavar="N", help="How many cases, at most.")] = 20,
+    layer: Layer = "production",
+    pattern: Patterns = None,
+    path: Folder = None,
+    encoding: options.Encoding = None,
+    concurrency: options.Concurrency = None,
+    fresh: options.Fresh = False,
+    as_json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Draft cases from documents with a model. They are marked unreviewed and model-made."""
+    from calibrate.api.dataset_synthesize import synthesize
+    from calibrate.models import resolve_model
+
+    result = synthesize(
+        documents,
+        resolve_model(model, **({"base_url": base_url} if base_url else {})),
+        count=count,
+        layer=layer,
+        patterns=_patterns(pattern),
+        path=path,
+        encoding=encoding,
+        concurrency=concurrency,
+        fresh=fresh,
+        config=config,
+    )
+    output.show(_json(result) if as_json else repr(result))
+
+
+@dataset.command()
+def export(
+    out: Annotated[Path, Argument(help="A new .jsonl, .json, .csv or .tsv file.")],
+    path: Folder = None,
+    column: options.Columns = None,
+    encoding: options.Encoding = None,
+    config: options.Config = None,
+) -> None:
+    """Save the cases as one file. With --path, this converts another tool's cases."""
+    from calibrate.api.dataset import Home
+    from calibrate.data.dataset import Dataset
+
+    if out.exists():
+        raise BadParameter(f"{out} exists already", param_hint="OUT")
+    where = Home.of(path, config).path
+    cases = Dataset.load(where, columns=options.column_names(column), encoding=encoding)
+    cases.save(out)
+    output.show(f"{cases!r}\nSaved as {out}")
+
+
+def _patterns(pairs: list[str] | None) -> dict[str, str]:
+    patterns: dict[str, str] = {}
+    for name, _, pattern in (pair.partition("=") for pair in pairs or ()):
+        if not (name and pattern) or name in patterns:
+            raise BadParameter(
+                r"write NAME=REGEX with a name of its own, as in 'order=ORD-\d+'",
+                param_hint="--pattern",
+            )
+        patterns[name] = pattern
+    return patterns
+
+
+def _json(result: Any) -> str:
+    from calibrate.report.document import SCHEMA_VERSION
+
+    return json.dumps({"schema_version": SCHEMA_VERSION, **result.to_dict()}, indent=2)

@@ -1,0 +1,128 @@
+"""Which columns are labels, verdicts, raters, repeats and criteria, and how files are joined."""
+
+import pytest
+
+from calibrate import InputError, agree
+from calibrate.api.sheets import both_sheets, matched
+from tests.support.sheets import labels_in, ratings, saved
+
+
+def compared(labels, verdicts=None, criterion=None, **columns):
+    """For each criterion: its annotators, and its (judge, repeat) pairs."""
+    second = verdicts and saved("verdicts.csv", verdicts)
+    sheets = both_sheets(saved("labels.csv", labels), second, columns, None, ())
+    return {
+        name: (sorted(ours.rater.counts()), sorted(set(ratings(theirs, "rater", "repeat"))))
+        for name, ours, theirs in matched(*sheets, criterion)
+    }
+
+
+def table(header, *constants):
+    """Two cases, with pass and fail in every column after the id and the constants."""
+    rated = len(header.split(",")) - 1 - len(constants)
+    rows = ([case, *constants, *[label] * rated] for case, label in (("a", "pass"), ("b", "fail")))
+    return "\n".join([header, *map(",".join, rows)])
+
+
+@pytest.mark.parametrize(
+    ("text", "humans", "judges"),
+    [
+        (table("id,human,judge"), ["human"], [("judge", "")]),
+        (table("ID,Gold,LLM"), ["Gold"], [("LLM", "")]),
+        (table("id,label,verdict"), ["human"], [("judge", "")]),
+        (table("id,y_true,y_pred"), ["y_true"], [("y_pred", "")]),
+        (table("id,a1,a2,judge"), ["a1", "a2"], [("judge", "")]),
+        (table("id,Ann,Bo,judge"), ["Ann", "Bo"], [("judge", "")]),
+        (table("id,human,mistral,qwen"), ["human"], [("mistral", ""), ("qwen", "")]),
+        (table("id,human,run 1,run 2"), ["human"], [("judge", "1"), ("judge", "2")]),
+        (table("id,human,gpt_run1,gpt_run2"), ["human"], [("gpt", "1"), ("gpt", "2")]),
+        (table("id,judge,human,verdict", "v2"), ["human"], [("v2", "")]),
+        (table("id,model,human,judge_score", "app"), ["human"], [("judge_score", "")]),
+        (table("id,ground_truth,label,judge", "Paris"), ["human"], [("judge", "")]),
+        (table("id,rater 1,final_label,judge"), ["final", "rater 1"], [("judge", "")]),
+        (table("id,notes,notes,human,judge", "x", "y"), ["human"], [("judge", "")]),
+    ],
+)
+def test_side_by_side(text, humans, judges):
+    assert compared(text) == {"": (humans, judges)}
+
+
+@pytest.mark.parametrize(
+    ("text", "judges"),
+    [
+        (table("id,gpt-4,mistral"), [("gpt-4", ""), ("mistral", "")]),
+        (table("id,verdict_1,verdict_2"), [("judge", "1"), ("judge", "2")]),
+        (table("id,judge,run1,run2", "v2"), [("v2", "1"), ("v2", "2")]),
+        ("id,judge,verdict\na,a,pass\na,b,fail\n", [("a", ""), ("b", "")]),
+        ("id,judge,label\na,1,1\na,2,0\nb,1,1\nb,2,1\n", [("1", ""), ("2", "")]),
+    ],
+)
+def test_verdicts_in_a_file_of_their_own(text, judges):
+    assert compared(table("id,label"), text) == {"": (["human"], judges)}
+
+
+@pytest.mark.parametrize(
+    ("labels", "verdicts"),
+    [
+        (table("id,human_fit,human_wit,judge_fit,judge_wit"), None),
+        (table("id,Fit,Wit"), table("id,fit,wit")),
+        (table("id,annotator,fit,wit", "human"), table("id,judge,fit,wit", "v2")),
+        (table("id,fit,wit"), "id,criterion,verdict\na,fit,pass\na,wit,pass\n"),
+    ],
+)
+def test_columns_named_alike_on_both_sides_are_criteria(labels, verdicts):
+    found = compared(labels, verdicts)
+    assert {name: (humans, len(judges)) for name, (humans, judges) in found.items()} == {
+        "fit": (["human"], 1),
+        "wit": (["human"], 1),
+    }
+
+
+def test_qualities_are_never_taken_for_annotators():
+    labels, verdicts = table("id,accuracy,tone"), table("id,verdict")
+    with pytest.raises(InputError, match="criteria 'accuracy', 'tone'"):
+        compared(labels, verdicts)
+    assert compared(labels, verdicts, "tone") == {"tone": (["human"], [("judge", "")])}
+
+
+def test_unlike_columns_are_ambiguous_until_one_is_named():
+    path = saved("labels.csv", "id,ok,level\na,pass,3\nb,fail,5\n")
+    with pytest.raises(InputError, match="'ok', 'level' could hold the labels"):
+        labels_in(path)
+    assert labels_in(path, "label", label="Level") == [("3",), ("5",)]
+    with pytest.raises(InputError, match="Did you mean 'level'"):
+        labels_in(path, label="levl")
+
+
+def test_a_column_like_the_labels_that_is_not_read_is_pointed_out():
+    assert "Did not read 'Bo'" in " ".join(agree(saved("s.csv", table("id,human,Bo,judge"))).notes)
+
+
+def test_lists_in_json_are_annotators_and_repeats():
+    records = [{"id": at, "labels": [at, at], "verdicts": [at, at, 1]} for at in (0, 1)]
+    result = agree(saved("all.jsonl", records))
+    assert (result.repeats, result.human_kappa.value, result.jitter.unstable_share) == (3, 1, 0.5)
+
+
+def test_what_a_labelling_page_adds_is_carried_and_never_taken_for_labels():
+    text = "case_id,note,case_hash,stratum,weight,settled_by,ok\na,x,ff,low,2,Bo,pass\n"
+    parts = ("label", "case_hash", "stratum", "weight")
+    assert labels_in(saved("labels.csv", text), *parts) == [("pass", "ff", "low", "2")]
+
+
+def test_files_without_ids_are_joined_by_their_text():
+    labels = saved("l.csv", "question,answer,label\nWhy?,So.,pass\nWhy?,No.,fail\nHow?,So.,pass\n")
+    verdicts = saved("v.csv", "input,output,verdict\nHow?,So.,1\nWhy?,No.,0\n Why? ,So.,1\n")
+    assert agree(labels, verdicts).kappa.value == 1
+    with pytest.raises(InputError, match="rows 2 and 3: two cases have the input 'Why"):
+        agree(labels, saved("v.csv", "input,verdict\nHow?,1\nWhy?,0\n"))
+
+
+def test_files_with_neither_ids_nor_text_are_never_joined_by_position():
+    with pytest.raises(InputError, match="never by position"):
+        agree(saved("l.csv", "label\n1\n0\n"), saved("v.csv", "verdict\n1\n0\n"))
+
+
+def test_a_side_by_side_sheet_shows_the_text_of_a_disagreement():
+    result = agree(saved("s.csv", "question,human,judge\nWhy?,1,0\nHow?,0,0\n"))
+    assert [found.case.input for found in result.disagreements] == ["Why?"]
