@@ -19,13 +19,17 @@ from calibrate.evaluation.traced import calls_about, completed, is_about, within
 from calibrate.project.config import default_root
 from calibrate.report.failures import metric_line
 from calibrate.report.text import clip
-from calibrate.store.database import Database, StoreError
+from calibrate.store.database import StoreError
 from calibrate.store.results import CaseResult, judged
 from calibrate.tracing import current
 from calibrate.tracing.spans import Span
 
 Judged = tuple[CaseResult, list[dict[str, Any]]]
 """A case's result, and the entries of the metrics that were used."""
+
+
+_unwritable: set[Path] = set()
+"""A failure to record must not fail a test, so replies for these go to a scratch folder."""
 
 
 class ReportedFailureWarning(UserWarning):
@@ -111,7 +115,7 @@ async def score_case(
     root: str | Path | None = None,
 ) -> Judged:
     """Score a case and the components under `calls`, as the running test's flags ask."""
-    test, folder = current.test, default_root() if root is None else Path(root)
+    test, folder = current.test, default_root() if root is None else Path(root).resolve()
     repeat, salt, judges, tracking = 0, "", True, True
     if test is not None:
         flags = test.options
@@ -119,24 +123,36 @@ async def score_case(
         reuse, required = reuse or flags.calibrate_cache, required or flags.calibrate_required
         judges, tracking = not flags.calibrate_no_judges, flags.calibrate_tracking or reuse
         repeat, salt = test.repeat, f"/{len(test.assertions)}" * bool(test.assertions)
-    asks = any(one.models for one in metrics.values()) or any(
-        getattr(one, "models", ()) for span in within(calls) for one in span.metrics
-    )
-    kept = not asks or (tracking and _writable(folder.resolve()))
-    place = folder if kept else Path(_scratch().name)
-    async with Session(place) as session:
-        scorer = Scorer(session, folder, errors, reuse, required, judges, salt)
-        scorer.admit(metrics)
-        tasks = [Task(name, metric, case) for name, metric in metrics.items()]
-        tasks += scorer.components(calls, case)
+    unjudged = [(span, span.metrics) for span in within(calls)]
+
+    async def attempt(place: Path) -> Judged:
+        for span, own in unjudged:
+            span.metrics = own
+        async with Session(place) as session:
+            scorer = Scorer(session, folder, errors, reuse, required, judges, salt)
+            scorer.admit(metrics)
+            tasks = [Task(name, metric, case) for name, metric in metrics.items()]
+            try:
+                results = await scorer.score(
+                    tasks + scorer.components(calls, case), repeat, {}, test
+                )
+            finally:
+                entries = scorer.entries()
+                if test is not None:
+                    test.judges += entries
+            scorer.finish()
+        return judged(case.id, case, results, blocks(case)), entries
+
+    if tracking and folder not in _unwritable:
         try:
-            results = await scorer.score(tasks, repeat, {}, test)
-        finally:
-            entries = scorer.entries()
-            if test is not None:
-                test.judges += entries
-        scorer.finish()
-    return judged(case.id, case, results, blocks(case)), entries
+            return await attempt(folder)
+        except StoreError as error:
+            _unwritable.add(folder)
+            if test is None:
+                warnings.warn(f"Replies are not stored: {error}", stacklevel=1)
+            else:
+                test.trouble = str(error)
+    return await attempt(Path(_scratch().name))
 
 
 def conclude(result: CaseResult, entries: list[dict[str, Any]]) -> CaseResult:
@@ -158,22 +174,6 @@ def conclude(result: CaseResult, entries: list[dict[str, Any]]) -> CaseResult:
             raise SkipTest(reason)
         current.test.unjudged = True  # skipped at its end, so that its later checks still run
     return result
-
-
-@cache
-def _writable(root: Path) -> bool:
-    """A failure to record must not fail a test, so replies then go to a folder that is removed."""
-    database = Database(root)
-    try:
-        with database.transaction():
-            database.execute("DELETE FROM generations WHERE 0")
-    except StoreError as error:
-        if current.test is None:  # the plugin says it once, when it cannot store the run
-            warnings.warn(f"Replies are not stored: {error}", stacklevel=1)
-        return False
-    finally:
-        database.close()
-    return True
 
 
 @cache

@@ -26,10 +26,11 @@ from calibrate.engine.sync import synchronous
 from calibrate.engine.traffic import DEFAULT_CONCURRENCY
 from calibrate.evaluation.application import FILLS, Application, Attempt
 from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
-from calibrate.evaluation.recorder import Recorder, git_commit
+from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.traced import answered
 from calibrate.models.secrets import without_keys
+from calibrate.project.commit import git_commit
 from calibrate.project.config import default_root
 from calibrate.report.evaluation import describe
 from calibrate.report.progress import progress

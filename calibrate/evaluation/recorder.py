@@ -12,7 +12,6 @@ from pydantic import TypeAdapter
 from calibrate.core.errors import InputError
 from calibrate.evaluation.result import Evaluation, StoredResults
 from calibrate.evaluation.tally import Summary, Tally
-from calibrate.project.git import Revision
 from calibrate.store.cases import add_results
 from calibrate.store.database import Database
 from calibrate.store.results import CaseResult, Rows, to_rows
@@ -100,11 +99,3 @@ def stored(run: Run, root: Path) -> Evaluation:
             tally.add(result)
         summary = tally.summary()
     return Evaluation(run, summary, StoredResults(root.resolve(), run.id, summary.results))
-
-
-def git_commit(folder: Path) -> str | None:
-    """The commit that is checked out, or None outside a repository."""
-    try:
-        return Revision.of("HEAD", folder).commit
-    except InputError:
-        return None

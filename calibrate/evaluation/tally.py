@@ -14,7 +14,7 @@ from calibrate.stats.repeats import standard_deviations
 from calibrate.stats.shares import Shares
 from calibrate.store.results import WORST_FIRST, CaseResult
 
-MOST_SPREADS = 200
+MOST_SPREADS = 1000
 NEAR = 2.0
 """A threshold within this many standard deviations of a case's mean score is inside its jitter."""
 

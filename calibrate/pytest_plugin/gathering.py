@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from calibrate.core.digest import digest
-from calibrate.evaluation.recorder import Recorder, git_commit
+from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
+from calibrate.project.commit import git_commit
 from calibrate.project.config import default_root
 from calibrate.report.evaluation import describe
 from calibrate.store.cases import add_items

@@ -44,7 +44,7 @@ def attach(test: RunningTest, report: pytest.TestReport) -> None:
         results = _results(test)
         payload = {"rows": list(map(to_rows, results)), "judges": test.judges}
         payload["item"] = test.unit and [results[0].item_id, *map(_json, test.unit.values())]
-        text = json.dumps(payload)
+        text = json.dumps({**payload, "trouble": test.trouble})
     except Exception as error:
         text = json.dumps({"trouble": f"{type(error).__name__}: {error}"})
     report.calibrate = text  # type: ignore[attr-defined]

@@ -15,7 +15,8 @@ Table = tuple[Sequence[str], list[Sequence[str]]]
 
 _WORDS = {"error": "in error", "not_applicable": "not applicable"}
 _ORDER = ("passed", "failed", "flaky", "error", "not_applicable", "skipped")
-_MOST_SPREADS = 40
+_MOST_SPREADS = {"case": 20, "test": 200}
+_MOST_NAMED = 10
 
 
 def describe(result: Evaluation, show: int = 5) -> str:
@@ -53,10 +54,7 @@ def reasons(result: Evaluation) -> list[str]:
     if summary.min_pass_rate is not None:
         found.append(f"The pass rate must reach {summary.min_pass_rate:g}.")
     elif spared := short - summary.blocking:
-        found.append(
-            f"Of {short:,} that did not pass, {spared:,} only reported: "
-            "in the production layer, or marked flaky."
-        )
+        found.append(f"Only reported, as production or marked flaky: {count(spared, result.noun)}.")
     layers = sorted(summary.layers.items())
     return found + [f"{clip(name, 40)}: {outcomes(counts)}" for name, counts in layers]
 
@@ -77,8 +75,13 @@ def metric_table(summary: Summary) -> Table:
 
 
 def spread_table(result: Evaluation, most: int) -> Table:
-    """Under pytest every test has a row; of many cases, only those whose scores vary."""
-    spreads = [spread for spread in result.summary.spreads if result.noun == "test" or spread.sd]
+    """A row for each score that varies. A test with none has a row for its lowest."""
+    spreads = [spread for spread in result.summary.spreads if spread.sd]
+    if result.noun == "test":
+        varying = {spread.name for spread in spreads}
+        rest = sorted(result.summary.spreads, key=lambda spread: -spread.mean)
+        steady = {spread.name: spread for spread in rest if spread.name not in varying}
+        spreads += [steady[name] for name in sorted(steady)]
     return [result.noun, "metric", "scores", "sd", "passes", "flips", ""], [
         [
             clip(spread.name, 400)[-70:],
@@ -101,7 +104,10 @@ def jitter_notes(result: Evaluation) -> list[str]:
             f"The threshold of {clip(name, 60)}{'' if threshold is None else f', {threshold:g},'} "
             f"sits inside the jitter of {count(cases, result.noun)}."
         )
-    if found or result.flaky:
+    if result.flaky:
+        more = ", ..." * (len(result.flaky) > _MOST_NAMED)
+        found.append(f"Found flaky: {', '.join(map(clip, result.flaky[:_MOST_NAMED]))}{more}")
+    if found:
         found.append(
             "Flaky: some repeats pass and some fail. "
             f"Close: none flips, but the threshold is within {NEAR:g} sd of the mean."
@@ -167,9 +173,9 @@ def once_each(results: Iterable[CaseResult]) -> Iterator[CaseResult]:
 def _jitter(result: Evaluation) -> list[str]:
     if result.summary.repeats < 2:
         return []
-    header, rows = spread_table(result, _MOST_SPREADS)
+    header, rows = spread_table(result, most := _MOST_SPREADS[result.noun])
     lines = table(header, rows, 2) if rows else ["No score changed between repeats."]
-    lines += ["Only the least steady are listed."] * (len(rows) == _MOST_SPREADS)
+    lines += ["Only the least steady are listed."] * (len(rows) == most)
     return [*map(str.rstrip, lines), *jitter_notes(result)]
 
 

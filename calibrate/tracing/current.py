@@ -37,6 +37,8 @@ class RunningTest(Trace):
         """The case that it is parametrized with, or else the first that it asserts on."""
         self.unit: dict[str, Any] | None = None
         """The arguments that `llm_unit` records."""
+        self.trouble: str | None = None
+        """Why its replies could not be stored."""
         self.unjudged = False
         """Whether a judge that it uses was switched off."""
         self.reports: list[Any] = []

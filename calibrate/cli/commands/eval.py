@@ -35,7 +35,7 @@ def eval(
             help="A judge from calibrate.toml, a built-in metric, or module:object. Repeatable.",
         ),
     ] = None,
-    more: Annotated[list[str] | None, Argument(hidden=True, metavar="")] = None,
+    more: Annotated[list[str] | None, Argument(metavar="[NAME]", help="More metrics.")] = None,
     app: Annotated[
         str | None, Option(metavar="MODULE:FUNCTION", help="Call this to get each case's answer.")
     ] = None,
