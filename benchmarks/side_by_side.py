@@ -169,7 +169,8 @@ def main(folder, chosen):
         sys.executable: ("from calibrate import agree", "agree(people, judge).kappa"),
         pythons["judgegate"]: (
             "from judgegate.stats import bootstrap, kappa; labels = ['pass', 'fail']",
-            "bootstrap.kappa_interval(kappa.confusion_matrix(people, judge, labels), resamples=4000)",
+            "table = kappa.confusion_matrix(people, judge, labels); "
+            "bootstrap.kappa_interval(table, resamples=4000)",
         ),
     }
     ours, theirs = (

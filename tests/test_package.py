@@ -7,7 +7,8 @@ from tests.support.places import ROOT
 
 
 def loaded_by(code):
-    listing = f"import sys; sys.path.insert(0, {str(ROOT)!r})\n{code}\nprint(*sys.modules, file=sys.stderr)"
+    start = f"import sys; sys.path.insert(0, {str(ROOT)!r})"
+    listing = f"{start}\n{code}\nprint(*sys.modules, file=sys.stderr)"
     done = subprocess.run(
         [sys.executable, "-c", listing], capture_output=True, text=True, check=True
     )

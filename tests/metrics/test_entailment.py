@@ -28,7 +28,8 @@ def test_the_least_supported_sentence_decides():
 
 
 def test_sentences_end_at_stops_but_not_at_initials_or_decimals():
-    text = "It costs 4.50 in the U.S. Virgin Islands. Really?\n- A list item\n返金します。送料は無料です。"
+    text = "It costs 4.50 in the U.S. Virgin Islands. Really?\n- A list item\n"
+    text += "返金します。送料は無料です。"
     assert sentences(text) == [
         "It costs 4.50 in the U.S. Virgin Islands.",
         "Really?",
