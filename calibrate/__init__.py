@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from calibrate.api.assertions import assert_test as assert_test
     from calibrate.api.assertions import assert_test_async as assert_test_async
     from calibrate.api.compare import compare as compare
+    from calibrate.api.dataset_add import add_cases as add_cases
+    from calibrate.api.dataset_diff import diff_dataset as diff_dataset
+    from calibrate.api.dataset_lint import lint_dataset as lint_dataset
+    from calibrate.api.dataset_synthesize import synthesize as synthesize
+    from calibrate.api.dataset_synthesize import synthesize_async as synthesize_async
     from calibrate.api.estimate import estimate as estimate
     from calibrate.api.evaluate import evaluate as evaluate
     from calibrate.api.evaluate import evaluate_async as evaluate_async
@@ -65,46 +70,44 @@ if TYPE_CHECKING:
     from calibrate.tracing.observe import update_span as update_span
 
 _EXPORTS = {
-    "api.agree": ["agree"],
-    "api.align": ["align", "align_async"],
-    "api.assertions": ["assert_test", "assert_test_async"],
-    "api.compare": ["compare"],
-    "api.estimate": ["estimate"],
-    "api.evaluate": ["evaluate", "evaluate_async"],
-    "api.evaluating": ["evaluating"],
-    "api.gate": ["gate", "gate_async"],
-    "api.history": ["History"],
-    "api.judges": ["load_judge"],
-    "api.probe": ["probe", "probe_async"],
-    "api.run": ["calibrate_judge", "calibrate_judge_async"],
-    "api.sample": ["sample"],
-    "api.tune": ["tune"],
-    "calibration.alt_test": ["alt_test"],
-    "calibration.gate": ["Gate"],
-    "calibration.result": ["Calibration"],
-    "core.ask": ["Ask", "Reply", "Request"],
-    "core.case": ["Case", "ToolCall", "Turn"],
-    "core.errors": [
-        "CalibrateError",
-        "InputError",
-        "NoVerdictError",
-        "ProviderError",
-        "TransientError",
-    ],
-    "core.ratings": ["Ratings"],
-    "core.scale": ["Scale"],
-    "core.score": ["Score"],
-    "data.dataset": ["Dataset"],
-    "evaluation.configs": ["AsyncConfig", "CacheConfig", "DisplayConfig", "ErrorConfig"],
-    "evaluation.result": ["Evaluation"],
-    "metrics.base": ["JudgedMetric", "Metric"],
-    "metrics.function": ["metric"],
-    "metrics.geval": ["GEval"],
-    "metrics.pairwise": ["Pairwise"],
-    "metrics.rubric": ["Rubric"],
-    "models.base": ["JudgeModel"],
-    "pytest_plugin.units": ["llm_unit", "parametrize"],
-    "tracing.observe": ["observe", "update_span"],
+    "api.agree": ['agree'],
+    "api.align": ['align', 'align_async'],
+    "api.assertions": ['assert_test', 'assert_test_async'],
+    "api.compare": ['compare'],
+    "api.dataset_add": ['add_cases'],
+    "api.dataset_diff": ['diff_dataset'],
+    "api.dataset_lint": ['lint_dataset'],
+    "api.dataset_synthesize": ['synthesize', 'synthesize_async'],
+    "api.estimate": ['estimate'],
+    "api.evaluate": ['evaluate', 'evaluate_async'],
+    "api.evaluating": ['evaluating'],
+    "api.gate": ['gate', 'gate_async'],
+    "api.history": ['History'],
+    "api.judges": ['load_judge'],
+    "api.probe": ['probe', 'probe_async'],
+    "api.run": ['calibrate_judge', 'calibrate_judge_async'],
+    "api.sample": ['sample'],
+    "api.tune": ['tune'],
+    "calibration.alt_test": ['alt_test'],
+    "calibration.gate": ['Gate'],
+    "calibration.result": ['Calibration'],
+    "core.ask": ['Ask', 'Reply', 'Request'],
+    "core.case": ['Case', 'ToolCall', 'Turn'],
+    "core.errors": ['CalibrateError', 'InputError', 'NoVerdictError', 'ProviderError', 'TransientError'],
+    "core.ratings": ['Ratings'],
+    "core.scale": ['Scale'],
+    "core.score": ['Score'],
+    "data.dataset": ['Dataset'],
+    "evaluation.configs": ['AsyncConfig', 'CacheConfig', 'DisplayConfig', 'ErrorConfig'],
+    "evaluation.result": ['Evaluation'],
+    "metrics.base": ['JudgedMetric', 'Metric'],
+    "metrics.function": ['metric'],
+    "metrics.geval": ['GEval'],
+    "metrics.pairwise": ['Pairwise'],
+    "metrics.rubric": ['Rubric'],
+    "models.base": ['JudgeModel'],
+    "pytest_plugin.units": ['llm_unit', 'parametrize'],
+    "tracing.observe": ['observe', 'update_span'],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 # Leaves out what imports pytest, so that `from calibrate import *` works without it.

@@ -6,31 +6,33 @@ Commands import what they need when they run, so that `--help` stays quick.
 import gc
 import sys
 from importlib import import_module
-from pkgutil import iter_modules
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import calibrate
-from calibrate.cli import commands
 from calibrate.cli.groups import flattened
 from calibrate.cli.output import fail
 from calibrate.core.errors import CalibrateError
 
-app = typer.Typer(
-    help="Find out whether an LLM judge can be trusted.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,  # they would print local variables, keys among them
-    rich_markup_mode=None,
-)
-for name in (module.name for module in iter_modules(commands.__path__)):
-    command = getattr(import_module(f"{commands.__name__}.{name}"), name)
-    if isinstance(command, typer.Typer):
-        app.add_typer(command, name=name)
-    else:
-        settings = getattr(command, "context_settings", None)
-        app.command(name, context_settings=settings)(flattened(command))
+SECTIONS = {
+    "Main commands": ("run", "agree", "gate"),
+    "Set up and look": ("init", "accept", "compare", "report"),
+    "Improve a judge": ("probe", "tune", "align"),
+    "Labels and cases": ("label", "sample", "estimate", "dataset"),
+    "Evaluate an application": ("eval", "test", "history"),
+}
+COMMANDS = [name for names in SECTIONS.values() for name in names]
+
+
+class _Sections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        for title, names in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl(
+                    [(name.ljust(9), self.commands[name].get_short_help_str(200)) for name in names]
+                )
 
 
 def _version(asked: bool) -> None:
@@ -39,13 +41,32 @@ def _version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    pass
+    """Find out whether an LLM judge can be trusted."""
+
+
+def _app(names: list[str]) -> typer.Typer:
+    app = typer.Typer(
+        cls=_Sections,
+        callback=_options,
+        add_completion=False,
+        no_args_is_help=True,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        pretty_exceptions_enable=False,  # they would print local variables, keys among them
+        rich_markup_mode=None,
+    )
+    for name in names:
+        command = getattr(import_module(f"calibrate.cli.commands.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            settings = getattr(command, "context_settings", None)
+            app.command(name, context_settings=settings)(flattened(command))
+    return app
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -55,8 +76,9 @@ def main(arguments: list[str] | None = None) -> None:
         gc.set_threshold(200_000, 20, 50)
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    asked = (sys.argv[1:] if arguments is None else arguments)[:1]
     try:
-        app(arguments, prog_name="calibrate")
+        _app(asked if asked and asked[0] in COMMANDS else COMMANDS)(arguments, prog_name="calibrate")
     except CalibrateError as error:
         fail(error)
     finally:
