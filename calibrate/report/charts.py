@@ -31,7 +31,7 @@ COLOURS = {
 INK, MUTED, LINE, ACCENT, CARD = COLOURS.values()
 _SIZE = 9.5
 _DASHED: dict[str, Any] = {"color": INK, "lw": 1, "ls": (0, (4, 3)), "zorder": 1.5}
-_MOST_NAMED_POINTS = 8
+_SHAPES = "os^Dv*PX"
 
 
 @dataclass(frozen=True)
@@ -111,7 +111,9 @@ def grid(
         room = max(1, 30 // len(columns))
         for row, said in enumerate(words):
             for column, word in enumerate(said):
-                short = _safe(word, room) if room > 6 else _safe(word, 99)[:room]
+                short = _safe(
+                    word if word[-1:].isdigit() else word[:room], 16
+                )  # never cut a number
                 ax.text(column, row, short, ha="center", va="center_baseline", color=INK, size=8.5)
         ax.set(xlim=(-0.52, len(columns) - 0.48), ylim=(len(rows) - 0.5, -0.5))
         ax.set_xticks(range(len(columns)), [_safe(column, max(room, 7)) for column in columns])
@@ -168,11 +170,11 @@ def histogram(
     return Chart(name, draw)
 
 
-def paired_bars(name: str, levels: Sequence[str], shares: Mapping[str, Floats]) -> Chart:
-    """Two raters' shares of each level: the first hollow, the second filled."""
+def paired_bars(name: str, levels: Sequence[str], shares: Mapping[str, Floats], axis: str) -> Chart:
+    """Two sets of shares by level: the first hollow, the second filled."""
 
     def draw(ax: "Axes") -> None:
-        _style(ax, "y", "rating")
+        _style(ax, "y", axis)
         at = np.arange(len(levels))
         for side, (title, share) in zip((-1, 1), shares.items(), strict=True):
             look: dict[str, Any] = {"color": ACCENT} if side > 0 else {"fc": CARD, "ec": MUTED}
@@ -186,7 +188,8 @@ def paired_bars(name: str, levels: Sequence[str], shares: Mapping[str, Floats]) 
 
 
 def by_cost(points: Sequence[tuple[str, float, Estimate]], floor: float | None) -> Chart:
-    """Each judge's kappa against its price."""
+    """Kappa against price, for as many of the first judges as there are shapes."""
+    points = points[: len(_SHAPES)]
 
     def draw(ax: "Axes") -> None:
         _style(ax, "y", "dollars per 1,000 verdicts", "kappa")
@@ -194,24 +197,13 @@ def by_cost(points: Sequence[tuple[str, float, Estimate]], floor: float | None) 
         if min(costs) > 0 and max(costs) > 20 * min(costs):
             ax.set_xscale("log")
             ax.minorticks_off()
-        for at, (name, cost, kappa) in enumerate(points):
-            _point(ax, cost, kappa)
-            if at < _MOST_NAMED_POINTS and kappa.value is not None:
-                side = -1 if cost == max(costs) > min(costs) else 1
-                ax.annotate(
-                    _safe(name, 22),
-                    (cost, kappa.value),
-                    (7 * side, 0),
-                    textcoords="offset points",
-                    ha="left" if side > 0 else "right",
-                    va="center",
-                    color=INK,
-                    size=8.5,
-                )
+        for (name, cost, kappa), shape in zip(points, _SHAPES, strict=False):
+            _point(ax, cost, kappa, marker=shape, ms=7, label=f" {_safe(name, 22)}")
+        _legend(ax)
         ax.xaxis.set_major_formatter("${x:g}")
         _floor(ax, floor)
 
-    return Chart("cost", draw)
+    return Chart("cost", draw, 2.3 + 0.11 * len(points))
 
 
 def over_time(points: Sequence[tuple[datetime, Estimate]], floor: float) -> Chart:
@@ -300,11 +292,11 @@ def _floor(ax: "Axes", floor: float | None) -> None:
     _ticks(ax, "y", "")
 
 
-def _point(ax: "Axes", x: float, y: Estimate) -> None:
+def _point(ax: "Axes", x: float, y: Estimate, **look: Any) -> None:
     if y.low is not None and y.high is not None:
         ax.plot([x, x], [y.low, y.high], color=ACCENT, lw=1.6, alpha=0.45)
     if y.value is not None:
-        ax.plot(x, y.value, "o", color=ACCENT, ms=5.5)
+        ax.plot(x, y.value, **{"marker": "o", "ms": 5.5, **look}, color=ACCENT, ls="")
 
 
 def _legend(ax: "Axes") -> None:

@@ -88,3 +88,7 @@ class View:
     listing: Listing | None = None
     parts: Callable[[], Sequence["View"]] = tuple
     """The results that this one sums up. Only a page asks for them."""
+
+
+def title(name: str, criterion: str | None) -> str:
+    return f"{name} · {criterion}" if criterion and criterion != name else name

@@ -74,4 +74,4 @@ def test_a_weak_slice_and_a_bias_are_marked():
     cases = [{"id": n, "metadata": {"language": "de" if n < 60 else "en"}} for n in range(200)]
     agree(labels, ["pass"] * 60 + labels[60:], cases=cases).to_html("report.html")
     assert "⚠ de" in words()
-    assert "Leniency ⚠ Bias It passes 65%" in words()
+    assert "Leniency ⚠ Bias. It passes 65%" in words()

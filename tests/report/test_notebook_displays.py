@@ -1,7 +1,7 @@
 import pytest
 from matplotlib.figure import Figure
 
-from calibrate import InputError, agree
+from calibrate import InputError, agree, compare, estimate, gate, probe, sample, tune
 from tests.support.browser import HOSTILE
 from tests.support.reports import known
 
@@ -61,3 +61,21 @@ def test_a_display_has_no_script_and_keeps_text_as_text():
     assert "&lt;img src=x" in shown
     assert "<script" not in shown
     assert "<img src=x" not in shown
+
+
+@pytest.mark.parametrize(
+    ("make", "chart", "rows"),
+    [
+        (lambda result: gate(result, baseline=result), "kappa", 1),
+        (lambda result: compare(result, result), "kappa", 2),
+        (probe, "probes", 1),
+        (tune, "reliability", 1),
+        (lambda result: tune([result, result]), "kappa", 2),
+        (lambda result: estimate(result, [0.9, 0.1] * 20, design="random"), "pass_rate", 1),
+        (lambda _: sample(agree({0: 1, 1: 0}, dict(enumerate([1, 0] * 5)))), "strata", 8),
+    ],
+)
+def test_each_kind_of_result_has_a_chart_and_a_frame(make, chart, rows):
+    result = make(known())
+    assert result.plot(chart, axes()).has_data()
+    assert len(result.to_frame()) == rows

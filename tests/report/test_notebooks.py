@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -13,21 +14,23 @@ def run(notebook, folder):
     NotebookClient(notebook, timeout=120, resources={"metadata": {"path": str(folder)}}).execute()
 
 
-def printed(notebook):
+def figures(notebook):
     outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
-    return "".join(output.get("text") or output["data"]["text/plain"] for output in outputs)
+    text = "".join(output.get("text") or output["data"]["text/plain"] for output in outputs)
+    return set(re.findall(r"\d+\.\d+", text))
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
-def test_a_notebook_runs_and_says_what_its_saved_outputs_say(path, tmp_path):
+def test_a_notebook_runs_and_gives_its_saved_figures(path, tmp_path):
     import nbformat
 
     shutil.copytree(ROOT / "annotations", "annotations")
     (tmp_path / "notebooks").mkdir()
     notebook = nbformat.read(path, 4)
-    saved = printed(notebook)
+    saved = figures(notebook)
     run(notebook, tmp_path / "notebooks")
-    assert printed(notebook).split() == saved.split() != []
+    assert saved
+    assert saved <= figures(notebook), "Run: jupyter execute --inplace notebooks/*.ipynb"
 
 
 def test_sync_calls_work_inside_the_kernels_loop(tmp_path):

@@ -2,8 +2,12 @@
 
 import shutil
 
+import pytest
+
 from tests.support.reports import listed, words
 from tests.support.team import ALSO_GOOD, CARELESS, LENIENT
+
+pytestmark = pytest.mark.heavy
 
 PAGE = "calibrate-report.html"
 

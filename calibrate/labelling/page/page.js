@@ -97,6 +97,7 @@ const usual = {
 $("title").textContent = (task.settle ? "Settling" : "Labelling") + (task.criterion ? `: ${task.criterion}` : "");
 $("who").textContent = `as ${task.annotator}`;
 $("question").textContent = task.question || usual[task.scale];
+$("question").hidden = !task.question && Boolean(task.guide);
 $("guide").innerHTML = task.guide;
 $("hint").textContent =
   (task.settle ? "Your answer is the last word on the case. The judge's verdict is not shown." : "You see neither the judge's verdict nor anyone else's label.") +

@@ -4,12 +4,15 @@ from dataclasses import replace
 from typing import Any
 
 from calibrate.calibration.advice import sharing_labels
+from calibrate.calibration.alignment import Alignment
+from calibrate.calibration.alt_test import AltTest
 from calibrate.calibration.compare import Comparison, Comparisons
 from calibrate.calibration.gate import Gate, Gates
 from calibrate.calibration.pass_rate import PassRate
-from calibrate.calibration.probes import Diagnosis
+from calibrate.calibration.probes import Diagnoses, Diagnosis
+from calibrate.calibration.queue import Queue
 from calibrate.calibration.result import Calibration, Calibrations, Several
-from calibrate.calibration.tuning import Tuning
+from calibrate.calibration.tuning import Tuning, Tunings
 from calibrate.evaluation.change import Change
 from calibrate.evaluation.result import Evaluation
 from calibrate.report.text import count
@@ -24,6 +27,11 @@ _PANELS: dict[type, Any] = {
     Diagnosis: advice.probe_panels,
     Tuning: advice.tuning_panels,
     PassRate: advice.rate_panels,
+    Queue: advice.queue_panels,
+    AltTest: advice.alt_test_panels,
+    Alignment: advice.alignment_panels,
+    Diagnoses: advice.kappa_panels,
+    Tunings: advice.kappa_panels,
     Change: change_panels,
 }
 
@@ -56,7 +64,7 @@ def view_of(result: Any, setting: Settings = lambda _: Setting()) -> View:
             return View(
                 name=type(result).__name__,
                 headline=count(len(result), "judge"),
-                panels=[Panel("In full", verbatim=repr(result), wide=True)],
+                panels=[*_panels(result), Panel("In full", verbatim=repr(result), wide=True)],
                 parts=lambda: [view_of(one) for one in result.judges[:MOST_IN_FULL]],
             )
     return advice.worded_view(result, type(result).__name__, _panels(result))

@@ -1,19 +1,26 @@
 """Probes, tuning, a corrected pass rate, and whatever else ends in a recommendation."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
+import numpy as np
+
+from calibrate.calibration.alignment import Alignment
+from calibrate.calibration.alt_test import AltTest
 from calibrate.calibration.pass_rate import PassRate
 from calibrate.calibration.probes import Diagnosis
+from calibrate.calibration.queue import Queue
 from calibrate.calibration.tuning import Tuning
 from calibrate.report import charts
 from calibrate.report.charts import Bar
 from calibrate.report.probes import meaning
 from calibrate.report.text import count
-from calibrate.report.view import Panel, Table, View
+from calibrate.report.view import Panel, Table, View, title
 from calibrate.stats.interval import Estimate
 
 _MOST_SLICES = 10
+_FINDINGS = {True: "⚠ Bias.", False: "Noise could explain it."}
 
 
 def worded_view(result: object, name: str, panels: list[Panel]) -> View:
@@ -50,19 +57,15 @@ def probe_panels(found: Diagnosis) -> Iterator[Panel]:
     if found.probes:
         names = {name: name.replace("_", "-").capitalize() for name in found.probes}
         bars = [Bar(names[name], probe.effect) for name, probe in found.probes.items()]
-        rows = [
-            [
-                names[name],
-                "⚠ Bias" if probe.flagged else "Within noise",
-                f"It {meaning(probe, found.scale)}.",
-            ]
-            for name, probe in found.probes.items()
-        ]
+        rows = []
+        for name, probe in found.probes.items():
+            said = meaning(probe, found.scale).replace("people", "the labels")
+            rows.append([names[name], f"{_FINDINGS[probe.flagged]} It {said}."])
         yield Panel(
             "Bias",
-            "Whether the judge leans one way by more than its own noise explains.",
+            "Noise alone makes gaps too, so not every gap is a bias.",
             charts.intervals("probes", bars, ("no bias", 0), "effect", ".2f", (-0.2, 0.2)),
-            Table(["Probe", "Finding", ""], rows, text_columns=3),
+            Table(["Probe", "Finding"], rows, text_columns=2),
         )
 
 
@@ -88,3 +91,33 @@ def rate_panels(found: PassRate) -> Iterator[Panel]:
     bars = [Bar("Judge says", Estimate(found.judge_rate), True), Bar("Corrected", found.pass_rate)]
     chart = charts.intervals("pass_rate", bars, None, "pass rate, with its 95% interval", ".0%")
     yield Panel("Pass rate", "Corrected for the judge's errors on the labelled cases.", chart)
+
+
+def queue_panels(found: Queue) -> Iterator[Panel]:
+    if found.cases:
+        shares = {
+            "of the pool": np.array([one.share for one in found.strata]),
+            "of the queue": np.array([one.labels / len(found.cases) for one in found.strata]),
+        }
+        chart = charts.paired_bars("strata", [one.code for one in found.strata], shares, "stratum")
+        yield Panel("Strata", "Rare verdicts get more than their share of the labels.", chart)
+
+
+def alt_test_panels(found: AltTest) -> Iterator[Panel]:
+    bars = [Bar("Mean", found.advantage_interval)]
+    bars += [Bar(one.annotator, Estimate(one.advantage), True) for one in found.annotators[:12]]
+    text = "The share of cases on which the judge does at least as well as each annotator."
+    yield Panel(
+        "Advantage", text, charts.intervals("advantage", bars, None, "share of cases", ".0%")
+    )
+
+
+def alignment_panels(found: Alignment) -> Iterator[Panel]:
+    if found.gain is not None:
+        bars = [Bar("As it is", found.gain.before, True), Bar("Revised", found.gain.after)]
+        yield Panel("Kappa", "On the held-out cases.", charts.intervals("kappa", bars, None))
+
+
+def kappa_panels(found: Iterable[Diagnosis | Tuning]) -> Iterator[Panel]:
+    bars = [Bar(title(one.name, one.criterion), one.kappa) for one in islice(found, 24)]
+    yield Panel("Kappa", "Of each judge as it is.", charts.intervals("kappa", bars, None))

@@ -9,7 +9,7 @@ from calibrate.calibration.result import Calibration
 from calibrate.report.notes import notes
 from calibrate.report.terminal import FLOOR, answer, usage_line
 from calibrate.report.text import count, figure
-from calibrate.report.view import Tile, Tone, View
+from calibrate.report.view import Tile, Tone, View, title
 from calibrate.report.views.cases import troubled
 from calibrate.report.views.evidence import history_panels, kappa_panel, verdict_panels
 from calibrate.stats.interval import Estimate
@@ -33,10 +33,6 @@ class Setting:
     """Why the gate would fail it."""
     history: Sequence[tuple[datetime, Estimate]] = ()
     notes: Sequence[str] = ()
-
-
-def title(name: str, criterion: str | None) -> str:
-    return f"{name} · {criterion}" if criterion and criterion != name else name
 
 
 def verdict(result: Calibration, setting: Setting) -> tuple[Tone, str, str]:

@@ -13,7 +13,7 @@ from calibrate.report import charts
 from calibrate.report.view import Chart, Entry, Listing
 
 MOST_MAPPED = 12
-_MOST_REPEATS = 15
+_MOST_REPEATS = 10
 
 
 def troubled(result: Calibration, change: Change | None = None, partial: bool = False) -> Listing:

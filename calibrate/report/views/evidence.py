@@ -85,13 +85,13 @@ def _jitter(result: Calibration) -> Iterator[Panel]:
     if (jitter := result.jitter) is None or not (unstable := jitter.unstable_ids):
         return
     text = (
-        f"{count(len(unstable), 'case')} got different verdicts from identical calls"
+        f"{count(len(unstable), 'case')} changed verdict between calls"
         + "; these are the flakiest" * (len(unstable) > MOST_MAPPED)
         + f". Two calls differ {jitter.flip_rate:.0%} of the time."
     )
     if jitter.vote_kappa:
         voters = max(jitter.vote_kappa)
-        text += f" A vote of {voters} would give kappa {figure(jitter.vote_kappa[voters])}."
+        text += f" A vote of {voters} gives kappa {figure(jitter.vote_kappa[voters])}."
     yield Panel("Asked again", text, jitter_map(result, result.findings(unstable[:MOST_MAPPED])))
 
 
@@ -118,5 +118,7 @@ def _scores(result: Calibration) -> Iterator[Panel]:
             text += f" The judge runs {abs(linked.bias):.2f} {side} the labels on average."
         shares = {"labels": table.sum(axis=1), "judge": table.sum(axis=0)}
         yield Panel(
-            "How the scale is used", text, charts.paired_bars("scores", scale.levels, shares)
+            "How the scale is used",
+            text,
+            charts.paired_bars("scores", scale.levels, shares, "rating"),
         )

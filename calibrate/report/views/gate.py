@@ -6,8 +6,8 @@ from calibrate.calibration.gate import Gate, Gates
 from calibrate.report import charts, gate_text
 from calibrate.report.charts import Bar
 from calibrate.report.text import count, figure
-from calibrate.report.view import VERDICT_TONES, Panel, Tile, View
-from calibrate.report.views.calibration import Setting, span, title
+from calibrate.report.view import VERDICT_TONES, Panel, Tile, View, title
+from calibrate.report.views.calibration import Setting, span
 from calibrate.report.views.cases import troubled
 from calibrate.report.views.evidence import floor_mark, history_panels, kappa_panel, verdict_panels
 from calibrate.report.views.ranking import Settings
@@ -43,10 +43,10 @@ def gates_view(gates: Gates, setting: Settings) -> View:
     bars = [Bar(title(gate.name, gate.criterion), gate.kappa) for gate in ranked]
     chart = charts.intervals("kappa", bars, floor_mark(*floors) if len(floors) == 1 else None)
     return View(
-        name="The gate",
+        name=count(len({gate.name for gate in gates}), "judge"),
         tone=VERDICT_TONES[gates.verdict],
         badge=gates.verdict.capitalize(),
-        headline=f"{passed} of {count(total, 'judge')} passed.",
+        headline=f"{passed} of {count(total, 'gate')} passed.",
         lines=[
             *(
                 f"{title(gate.name, gate.criterion)}: {gate.reasons[0]}"

@@ -11,8 +11,8 @@ from calibrate.report import charts
 from calibrate.report.charts import Bar
 from calibrate.report.comparison import HEADER, recommendation, row
 from calibrate.report.text import count
-from calibrate.report.view import Panel, Table, View
-from calibrate.report.views.calibration import Setting, calibration_view, title, verdict
+from calibrate.report.view import Panel, Table, View, title
+from calibrate.report.views.calibration import Setting, calibration_view, verdict
 from calibrate.report.views.evidence import floor_mark
 
 MOST_IN_FULL = 16
@@ -86,7 +86,7 @@ def _charts(group: Comparison, settings: dict[Calibration, Setting]) -> Iterator
         if one.usd_per_1000 is not None and one.measured
     ]
     if len(priced) > 1 and any(cost for _, cost, _ in priced):
-        text = "Up and to the left is better."
+        text = "Up and to the left is better." + " The best 8." * (len(priced) > 8)
         yield Panel(title("Kappa and cost", group.criterion), text, charts.by_cost(priced, floor))
 
 
