@@ -11,6 +11,7 @@ from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.scale import canonical
 from calibrate.data import names
+from calibrate.data.files import as_path
 from calibrate.data.importers import Export, label_studio, read_export
 from calibrate.data.join import aligned
 from calibrate.data.layout import Layout, Overrides
@@ -35,7 +36,7 @@ def label_sheet(
     A table that has none of the ids of `cases` is joined to them by its text.
     """
     if is_table(labels):
-        return _with_ids(_open(labels, "labels", columns, encoding).labels(), cases)
+        return _with_ids(open_table(labels, "labels", columns, encoding).labels(), cases)
     return bare_sheet(labels, "labels", by_judge=False, ids=ids)
 
 
@@ -43,10 +44,10 @@ def both_sheets(
     labels: Any, verdicts: Any, columns: Overrides, encoding: str | None, cases: Sequence["Case"]
 ) -> tuple[Sheet, Sheet]:
     """Labels and verdicts from two sources, or from one that has them side by side."""
-    if verdicts is None:
+    if verdicts is None or (as_path(verdicts) and as_path(verdicts) == as_path(labels)):
         if not is_table(labels):
             raise InputError("give the judge's verdicts too, or one table that holds both.")
-        humans, judges = _open(labels, "labels", columns, encoding).side_by_side()
+        humans, judges = open_table(labels, "labels", columns, encoding).side_by_side()
         return _with_ids(humans, cases), _with_ids(judges, cases)
     labels, verdicts = by_index(labels, verdicts)
     listed = [not (is_table(side) or isinstance(side, Mapping)) for side in (labels, verdicts)]
@@ -58,7 +59,7 @@ def both_sheets(
     humans = label_sheet(labels, columns, encoding, ids, cases)
     if is_table(verdicts):
         vocabulary = set(map(canonical, humans.label.values[:1000])) - {""}
-        judges = _open(verdicts, "verdicts", columns, encoding).verdicts(vocabulary)
+        judges = open_table(verdicts, "verdicts", columns, encoding).verdicts(vocabulary)
     else:
         judges = bare_sheet(verdicts, "verdicts", by_judge=True, ids=ids or humans.case.values)
     return aligned(humans, _with_ids(judges, cases))
@@ -144,7 +145,8 @@ class Texts(Mapping[str, "Case"]):
         return len(self._rows)
 
 
-def _open(given: Any, name: str, columns: Overrides, encoding: str | None) -> Layout | Export:
+def open_table(given: Any, name: str, columns: Overrides, encoding: str | None) -> Layout | Export:
+    """What gives the `labels()` and `verdicts()` of a table, or of another tool's export."""
     source = open_source(given, name, encoding)
     if label_studio.is_flat(source.first):
         table = label_studio.unwrapped(table_of(source))

@@ -82,7 +82,7 @@ class Columns:
         sided += [
             h
             for h in bare
-            if self.holds_labels(h, vocabulary) and not (plain and self._tells_apart(h))
+            if self.holds_labels(h, vocabulary) and not (plain and self._names_judges(h, plain))
         ]
         rated = self._best([*sided, plain] if plain else sided, vocabulary)
         sided = [header for header in sided if header in rated]
@@ -148,12 +148,13 @@ class Columns:
         filled = np.flatnonzero(~column.equals(""))
         return [canonical(column[row][:100]) for row in filled[:: len(filled) // _SAMPLE + 1]]
 
-    def _tells_apart(self, header: str) -> bool:
-        """Whether every case has several of a column's values, as of judges named 1 and 2."""
-        ids = self.table.columns[self.role("id") or header]
-        cells = self.table.columns[header]
+    def _names_judges(self, header: str, plain: str) -> bool:
+        """Whether a column beside `plain` holds names, though they read like labels: 1, `right`."""
+        ids, cells = self.table.columns[self.role("id") or header], self.table.columns[header]
+        if names.key(plain) != "score" and (len(cells.values) == 1 or self.role("repeat")):
+            return True
         pairs = np.unique(ids.codes * len(cells.values) + cells.codes)
-        return len(pairs) >= 2 * len(ids.values) - 1 > 1
+        return len(pairs) >= 2 * len(ids.values) - 1 > 1  # every case has several of them
 
     def _sided(self, side: frozenset[str], other: frozenset[str]) -> list[str]:
         """Columns whose names say whose values they hold, such as `human_label` or `judge 2`."""

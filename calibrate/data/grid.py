@@ -1,10 +1,10 @@
 """Delimited text, workbooks and frames, as a header and rows."""
 
 import csv
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -121,14 +121,16 @@ def check_width(columns: int, where: str) -> None:
 
 
 def _delimiter(lines: list[str]) -> str:
+    # A header of usual names settles it, where titles, prose and decimal commas would mislead.
+    splits = [(mark, line[:2048].split(mark)) for line in lines for mark in _DELIMITERS]
+    scored = [(names.likeness(cells), mark) for mark, cells in splits if len(cells) > 1]
+    score, mark = max(scored, key=itemgetter(0), default=(0, ","))
+    if score or not scored:
+        return mark
     from clevercsv import Detector
 
-    # Where we know the header, it alone is asked: titles, prose and decimal commas mislead.
-    scores = [names.likeness(re.split(f"[{_DELIMITERS}]", line[:2048])) for line in lines]
-    sample = lines[scores.index(max(scores))] if max(scores, default=0) > 2 else "".join(lines)
-    if not sample.strip():
-        return ","
-    dialect = Detector().detect(sample[:8192].replace("\0", ""), delimiters=list(_DELIMITERS))
+    sample = "".join(lines)[:8192].replace("\0", "")
+    dialect = Detector().detect(sample, delimiters=list(_DELIMITERS))
     return (dialect and dialect.delimiter) or ","
 
 

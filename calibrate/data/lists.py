@@ -8,6 +8,7 @@ import numpy as np
 from calibrate.core.column import Column, Numbered
 from calibrate.core.errors import InputError
 from calibrate.data import names
+from calibrate.data.cells import cell_text
 from calibrate.data.files import as_path
 from calibrate.data.sheet import Sheet
 from calibrate.data.table import text_column
@@ -38,11 +39,12 @@ def bare_sheet(source: Any, name: str, *, by_judge: bool, ids: Sequence[str] | N
 
     A dict's keys are the ids. A list's entries belong to `ids` in order, or are numbered from 0.
     """
+    label = _few_values(source)
     if isinstance(source, Mapping):
         case, entries = text_column(list(source)), list(source.values())
     else:
         try:
-            entries = source.tolist() if hasattr(source, "tolist") else list(source)
+            entries = source if label else getattr(source, "tolist", lambda: list(source))()
         except TypeError:
             raise InputError(
                 f"{name}: expected a list, a frame or a path: {source!r:.60}"
@@ -55,11 +57,11 @@ def bare_sheet(source: Any, name: str, *, by_judge: bool, ids: Sequence[str] | N
         case = Column(
             np.arange(len(entries)), Numbered(range(len(entries))) if ids is None else ids
         )
-    if not entries:
+    if not len(entries):
         raise InputError(f"there are no {name}.")
     row, slot = np.arange(len(entries)), np.zeros(len(entries), np.intp)
     several = (list, tuple, np.ndarray)
-    if any(issubclass(kind, several) for kind in set(map(type, entries))):
+    if label is None and any(issubclass(kind, several) for kind in set(map(type, entries))):
         entries = [entry if isinstance(entry, several) else [entry] for entry in entries]
         row = np.repeat(row, list(map(len, entries)))
         slot = np.array([i for entry in entries for i in range(len(entry))], np.intp)
@@ -69,4 +71,19 @@ def bare_sheet(source: Any, name: str, *, by_judge: bool, ids: Sequence[str] | N
         own = {"rater": Column.constant("judge", len(row)), "repeat": Column(slot, Numbered(slots))}
     else:
         own = {"rater": Column(slot, [f"a{i + 1}" for i in slots] if len(slots) > 1 else ["human"])}
-    return Sheet.of(name, row + 1, case=case, label=text_column(entries), **own)
+    return Sheet.of(name, row + 1, case=case, label=label or text_column(entries), **own)
+
+
+def _few_values(source: Any) -> Column | None:
+    """An array of a few distinct labels as text, with no Python object made for each entry."""
+    array = np.asarray(source if getattr(source, "ndim", 0) == 1 else ())
+    if not len(array) or array.dtype.kind not in "biufU":
+        return None
+    left, codes, values = np.ones(len(array), np.bool_), np.zeros(len(array), np.uint8), []
+    for _ in range(12):
+        values.append(array[left.argmax()].item())
+        left &= array != values[-1]
+        if not left.any():
+            return Column(codes.astype(np.intp), values).map(cell_text)
+        codes += left
+    return None

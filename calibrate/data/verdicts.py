@@ -40,14 +40,19 @@ class VerdictReader:
     def read(self, sheet: Sheet) -> Ratings:
         """One judge's rows as ratings. Raises `MismatchError` if they are on some other scale."""
         label, scale = sheet.label.compact(), self.scale
-        value = values_on(label, scale)
+        numbers = _numbers(label)
+        # A million different scores need not each be looked up among the words for pass and fail.
+        words = np.isnan(numbers) | (numbers == numbers.round()) | (scale.kind != "binary")
+        value = values_on(label, scale) if words.all() else np.full(len(label), np.nan)
+        if not words.all():
+            value[words] = values_on(label.take(words).compact(), scale)
         failed = sheet.error.where(lambda cell: canonical(cell) not in _NO_ERROR)
-        blank = np.isnan(value)
+        blank = np.isnan(value) & np.isnan(numbers)
         if blank.any():
             blank[blank] = label.take(blank).compact().where(lambda c: canonical(c) in _FAILURES)
         score, threshold = None, 0.5 if self.threshold is None else self.threshold
         if scale.kind == "binary":
-            value, score = self._cut(sheet, value, threshold)
+            value, score = self._cut(sheet, value, numbers, threshold)
         stray = np.isnan(value) & ~blank
         if stray.any() and np.isnan(value).all():
             raise self._mismatch(sheet, "")
@@ -68,9 +73,10 @@ class VerdictReader:
             sheet, self.scale, np.full(size, np.nan), Column.constant("off_scale", size)
         )
 
-    def _cut(self, sheet: Sheet, value: Floats, threshold: float) -> tuple[Floats, Floats | None]:
+    def _cut(
+        self, sheet: Sheet, value: Floats, numbers: Floats, threshold: float
+    ) -> tuple[Floats, Floats | None]:
         """Passes and fails, and the finer scores behind them if there are any."""
-        numbers = _numbers(sheet.label)
         finer = ~np.isnan(numbers) & (numbers != 0) & (numbers != 1)
         if not finer.any():
             beside = _numbers(sheet.score)

@@ -53,6 +53,7 @@ def test_side_by_side(text, humans, judges):
         (table("id,gpt-4,mistral"), [("gpt-4", ""), ("mistral", "")]),
         (table("id,verdict_1,verdict_2"), [("judge", "1"), ("judge", "2")]),
         (table("id,judge,run1,run2", "v2"), [("v2", "1"), ("v2", "2")]),
+        (table("id,judge,label", "correct"), [("correct", "")]),
         ("id,judge,verdict\na,a,pass\na,b,fail\n", [("a", ""), ("b", "")]),
         ("id,judge,label\na,1,1\na,2,0\nb,1,1\nb,2,1\n", [("1", ""), ("2", "")]),
     ],
@@ -76,6 +77,11 @@ def test_columns_named_alike_on_both_sides_are_criteria(labels, verdicts):
         "fit": (["human"], 1),
         "wit": (["human"], 1),
     }
+
+
+def test_one_sheet_given_twice_is_not_compared_with_itself():
+    path = saved("s.csv", "id,label,judge\na,pass,pass\nb,fail,pass\n")
+    assert agree(path, path).kappa.value == 0
 
 
 def test_qualities_are_never_taken_for_annotators():
