@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from calibrate.api.calibrations import record_calibration
+from calibrate.api.collected import Collected
 from calibrate.api.gold import Gold, load_gold
 from calibrate.api.judges import Judge
 from calibrate.calibration.result import Calibration
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError, ProviderError
-from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.usage import Usage
 from calibrate.data.layout import Overrides
 from calibrate.engine.forecast import Forecast, Rehearsal
 from calibrate.engine.options import RunOptions
-from calibrate.engine.sampler import Sampler, Scores
+from calibrate.engine.sampler import Sampler, Scores, Subject
 from calibrate.engine.session import Session
 from calibrate.engine.sync import synchronous
 from calibrate.metrics import FunctionMetric, Metric
@@ -183,21 +183,34 @@ async def measure(
     sampler = Sampler(session, metric, fresh=fresh)
     jobs = sampler.jobs(gold.cases, _checked(repeats))
     shown = shown and not session.options.batch  # a bar would stand still for hours
+    collected = Collected(gold.cases)
     with progress(metric.name, repeats * len(gold.cases), sampler.usage, shown) as advance:
-        scores = await sampler.draw(jobs, advance)
+
+        async def do(job: tuple[Subject, int]) -> None:
+            score = await sampler.measure(*job)
+            collected.add(job[0].case.id, job[1], score)
+            advance(score)
+
+        await session.work(jobs, do)
     sampler.finish()
-    return calibration(metric, gold, scores, sampler.usage)
+    return _calibration(metric, gold, collected, sampler.usage)
 
 
 def calibration(metric: Metric, gold: Gold, scores: Scores, usage: Usage) -> Calibration:
-    samples = ((*job, scores[job]) for job in sorted(scores))
-    scale = gold.reference.scale
+    """The result of those of `scores` that are for the gold set's cases."""
+    collected = Collected(gold.cases)
+    for (case_id, repeat), score in scores.items():
+        collected.add(case_id, repeat, score)
+    return _calibration(metric, gold, collected, usage)
+
+
+def _calibration(metric: Metric, gold: Gold, collected: Collected, usage: Usage) -> Calibration:
     return Calibration(
         name=metric.name,
         criterion=gold.criterion,
         reference=gold.reference,
-        verdicts=Ratings.from_scores(metric.name, samples, scale, metric.threshold, metric.cuts),
-        texts={case.id: case for case in gold.cases},
+        verdicts=collected.ratings(metric, gold.reference.scale),
+        texts=collected.texts,
         usage=usage,
         definition=metric.definition(),
         notes=gold.notes,
