@@ -3,6 +3,7 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from heapq import nsmallest
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from calibrate.core.case import Case
 from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing
 from calibrate.core.scale import ANSWERS, Scale, canonical, number
+from calibrate.core.shelf import Shelf
 from calibrate.data.cases import CaseSet, read_cases
 from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.layout import Layout, Overrides
@@ -74,17 +76,21 @@ def load_gold(
         notes.append(f"Left out {count(len(examples), 'case')} that the judge sees as examples.")
         if labelled & known <= examples:
             raise InputError(f"{metric.name} sees every labelled case as an example.")
-    judged = (known if unlabelled else known & labelled) - examples
-    chosen = [case for case in case_set.cases if case.id in judged]
-    if skipped := len(known - examples - judged):
+    judged = known.copy() if unlabelled else known & labelled
+    judged -= examples
+    chosen = case_set.cases
+    if len(judged) < len(known):
+        wanted = (case for case in chosen if case.id in judged)
+        chosen = Shelf(wanted).settled() if isinstance(chosen, Shelf) else list(wanted)
+    if skipped := len(known) - len(examples) - len(judged):
         notes.append(f"Did not judge {count(skipped, 'case')} with no label (see --unlabelled).")
     if limit is not None:
         notes += [f"Limited to {limit:,} of {len(chosen):,} cases."] * (limit < len(chosen))
         chosen = _sample(chosen, limit, labelled)
     require_fields(metric, chosen, case_set.source)
 
-    ids = {case.id for case in chosen}
-    groups = {**groups_in(sheet), **{k: v for k, v in case_set.groups().items() if v}}
+    ids = judged if limit is None else {case.id for case in chosen}
+    groups = {**groups_in(sheet), **case_set.groups()}
     kept = ratings.take(ratings.case.where(ids.__contains__))
     reference = Reference(kept, groups=groups, sampled=sampled_in(sheet, kept))
     if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
@@ -153,10 +159,10 @@ def _pass_or_fail(sheet: Sheet, scale: Scale) -> bool:
     return graded and any(number(w) is None and scale.value(w) is None for w in words)
 
 
-def _sample(cases: list[Case], limit: int, labelled: set[str]) -> list[Case]:
+def _sample(cases: Sequence[Case], limit: int, labelled: set[str]) -> list[Case]:
     """A fixed random sample, since files are often sorted by label. A larger one contains it."""
     if limit < 1:
         raise InputError(f"limit must be 1 or more; got {limit}.")
-    ranked = sorted(cases, key=lambda c: (c.id not in labelled, random.Random(c.id).random()))
-    kept = {case.id for case in ranked[:limit]}
+    ids = (case.id for case in cases)
+    kept = set(nsmallest(limit, ids, key=lambda c: (c not in labelled, random.Random(c).random())))
     return [case for case in cases if case.id in kept]

@@ -1,13 +1,15 @@
 """Cases from a file, a dataset's folder, a frame or a list."""
 
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError
+from calibrate.core.shelf import Shelf
 from calibrate.data.cells import cell_text
 from calibrate.data.columns import Overrides
 from calibrate.data.fields import CaseReader
@@ -22,13 +24,14 @@ class CaseSet:
     """Cases with distinct ids, and the row that each came from."""
 
     source: str
-    cases: list[Case]
-    rows: list[int]
+    cases: Sequence[Case]
+    rows: Sequence[int]
     unnamed: int
     """How many were given no id."""
 
     def groups(self) -> dict[str, str]:
-        return {case.id: cell_text(case.metadata.get("group")) for case in self.cases}
+        groups = ((case.id, cell_text(case.metadata.get("group"))) for case in self.cases)
+        return {name: group for name, group in groups if group}
 
 
 class Entry(NamedTuple):
@@ -48,8 +51,14 @@ def read_cases(
 
     Fields go by their usual names or by `columns`; other keys become metadata.
     """
-    cases, _, rows, named = zip(*_distinct(source, columns, encoding), strict=True)
-    return CaseSet(_name(source), list(cases), list(rows), named.count(False))
+    cases: Shelf[Case] | list[Case] = [] if as_path(source) is None else Shelf()
+    rows, unnamed = array("q"), 0
+    for entry in _distinct(source, columns, encoding):
+        cases.append(entry.case)
+        rows.append(entry.row)
+        unnamed += entry.named is False
+    held = cases.settled() if isinstance(cases, Shelf) else cases
+    return CaseSet(_name(source), held, rows, unnamed)
 
 
 def iter_cases(
