@@ -35,7 +35,7 @@ from calibrate.project.config import default_root
 from calibrate.report.evaluation import describe
 from calibrate.report.progress import progress
 from calibrate.store.database import StoreError
-from calibrate.store.results import CaseResult, judged
+from calibrate.store.results import CaseResult, item_id, judged
 from calibrate.store.runs import Run
 from calibrate.tracing import current, spans
 from calibrate.tracing.values import encodable
@@ -184,9 +184,9 @@ class Plan:
         position = 0
         for case in cases:
             version.add((case,))
-            item_id, subjects = case.content_id(), Subjects()
+            asked, subjects = item_id(case), Subjects()
             for repeat in range(self.repeats):
-                yield _Job(position, case, item_id, repeat, subjects)
+                yield _Job(position, case, asked, repeat, subjects)
                 position += 1
 
     async def _result(self, job: _Job, scorer: Scorer, attempts: Attempts | None) -> CaseResult:

@@ -14,10 +14,9 @@ from calibrate.evaluation.traced import asked_in, updated
 from calibrate.project.config import default_root
 from calibrate.store.cases import traced_result
 from calibrate.store.database import Database
-from calibrate.store.runs import Run, delete_runs, find_run, list_runs
+from calibrate.store.runs import EVALUATIONS, Run, delete_runs, find_run, list_runs
 
 KINDS = ("evaluate", "pytest", "calibration", "gate")
-_EVALUATIONS = "kind IN ('evaluate', 'pytest')"
 _DAY = 86_400
 
 
@@ -42,7 +41,7 @@ class History:
         with self._open() as database:
             if run is not None:
                 return find_run(database, run)
-            if not (found := list_runs(database, _EVALUATIONS, limit=1)):
+            if not (found := list_runs(database, EVALUATIONS, limit=1)):
                 raise InputError(f"{database.path} holds no run of calibrate eval or test yet.")
             return found[0]
 

@@ -136,8 +136,10 @@ class Scorer:
         self, tasks: Sequence[Task], repeat: int, subjects: Subjects, trace: Trace | None = None
     ) -> list[MetricResult]:
         """A result for each task. With a `trace` that has spans, the judging is added to it."""
-        trace = trace if trace is not None and trace.spans else None
-        work = (self._traced(task, repeat, subjects, trace) for task in tasks)
+        if trace is not None and trace.spans:
+            work = (self._traced(task, repeat, subjects, trace) for task in tasks)
+        else:
+            work = (self._result(task, repeat, subjects) for task in tasks)
         alone = len(tasks) == 1 or self.session.concurrency == 1
         if alone or sum(bool(task.metric.models) for task in tasks) < 2:
             return [await one for one in work]
@@ -162,10 +164,8 @@ class Scorer:
         return [self._entry(name, sampler) for (name, _), sampler in self.samplers.items()]
 
     async def _traced(
-        self, task: Task, repeat: int, subjects: Subjects, trace: Trace | None
+        self, task: Task, repeat: int, subjects: Subjects, trace: Trace
     ) -> MetricResult:
-        if trace is None:
-            return await self._result(task, repeat, subjects)
         span = spans.begin(trace, task.span, task.name.rpartition("/")[2], spans.METRIC)
         with spans.inside(trace, span):
             result = await self._result(task, repeat, subjects)

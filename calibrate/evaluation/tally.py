@@ -4,10 +4,12 @@ import math
 from array import array
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from struct import Struct
 
 import numpy as np
+from numpy.typing import NDArray
 
-from calibrate.core.column import Floats, Ints
+from calibrate.core.column import Ints, Mask
 from calibrate.data.layers import layer_of
 from calibrate.stats.interval import Estimate, proportion
 from calibrate.stats.repeats import standard_deviations
@@ -20,6 +22,11 @@ NEAR = 2.0
 
 _CODES = {outcome: code for code, outcome in enumerate(WORST_FIRST)}
 _FAILED, _PASSED, _SKIPPED = (_CODES[name] for name in ("failed", "passed", "skipped"))
+
+Rows = NDArray[np.void]
+_CASE = np.dtype([("case", "<i4"), ("outcome", "i1"), ("blocking", "?")])
+_SCORE = np.dtype([("case", "<i4"), ("outcome", "i1"), ("score", "<f8"), ("threshold", "<f8")])
+_pack_case, _pack_score = Struct("<ib?").pack, Struct("<ibdd").pack
 
 
 @dataclass(frozen=True)
@@ -82,9 +89,10 @@ class Summary:
 class Tally:
     def __init__(self) -> None:
         self._numbers: dict[str, int] = {}
-        self._cases = array("i")  # (case, outcome, blocking)
-        self._scores: dict[str, array[float]] = defaultdict(lambda: array("d"))
-        self._groups: dict[int, str] = {}
+        self._cases = bytearray()
+        self._scores: dict[str, bytearray] = defaultdict(bytearray)
+        self._groups: dict[int, int] = {}
+        self._group_numbers: dict[str, int] = {}
         self._layers: dict[str, array[int]] = defaultdict(lambda: array("i"))
         self._instruments: dict[str, Counter[str]] = defaultdict(Counter)
         self._results, self._repeats = 0, 1
@@ -95,39 +103,37 @@ class Tally:
         if result.repeat >= self._repeats:
             self._repeats = result.repeat + 1
         if not result.part:
-            self._cases.extend((case, _CODES[result.outcome], result.blocking))
+            self._cases += _pack_case(case, _CODES[result.outcome], result.blocking)
         if result.case.metadata:
             if (group := result.case.metadata.get("group")) not in (None, ""):
-                self._groups[case] = str(group)
+                self._groups[case] = self._group_numbers.setdefault(str(group), case)
             if (layer := layer_of(result.case)) and not result.part:
                 self._layers[layer].append(case)
-        for metric in result.metrics:
-            score = math.nan if metric.score is None else metric.score
-            self._scores[metric.name].extend(
-                (case, _CODES[metric.outcome], score, metric.threshold)
-            )
-            if metric.steps and "instrument" in metric.steps:
-                self._instruments[metric.name][str(metric.steps["instrument"])] += 1
+        for one in result.metrics:
+            score = math.nan if one.score is None else one.score
+            self._scores[one.name] += _pack_score(case, _CODES[one.outcome], score, one.threshold)
+            if one.steps and "instrument" in one.steps:
+                self._instruments[one.name][str(one.steps["instrument"])] += 1
 
     def summary(self) -> Summary:
         names, cluster = list(self._numbers), self._cluster()
-        case, code, blocking = np.array(self._cases, np.intp).reshape(-1, 3).T
-        table = self._table(case, code)
-        flaky = (table[:, _PASSED] > 0) & (table[:, _FAILED] > 0)
-        verdict = np.where(flaky, len(_CODES), (table > 0).argmax(1))
+        cases = np.frombuffer(self._cases, _CASE)
+        had = self._outcomes(cases)
+        flaky = had[_PASSED] & had[_FAILED]
+        verdict = np.where(flaky, len(_CODES), had.argmax(0))
         metrics, spreads, inside = [], [], {}
-        for name, values in self._scores.items():
-            rows = np.frombuffer(values).reshape(-1, 4)
+        for name, packed in self._scores.items():
+            rows = np.frombuffer(packed, _SCORE)
             metrics.append(self._metric(name, rows, cluster))
             if self._repeats > 1:
                 worst, inside[name] = _spreads(name, rows, names)
                 spreads += worst
         return Summary(
-            counts=_counts(verdict[table.any(1)]),
+            counts=_counts(verdict[had.any(0)]),
             results=self._results,
             repeats=self._repeats,
-            blocking=len(np.unique(case[blocking > 0])),
-            pass_rate=_pass_rate(table, cluster),
+            blocking=int(self._outcomes(cases[cases["blocking"]]).any(0).sum()),
+            pass_rate=_pass_rate(cases, cluster),
             metrics=metrics,
             layers={name: _counts(verdict[np.unique(own)]) for name, own in self._layers.items()},
             flaky=[names[at] for at in np.flatnonzero(flaky).tolist()],
@@ -135,28 +141,28 @@ class Tally:
             inside={name: cases for name, cases in inside.items() if cases},
         )
 
-    def _metric(self, name: str, rows: Floats, cluster: Ints | None) -> MetricSummary:
-        case, code = rows[:, :2].astype(np.intp).T
-        scores, thresholds = rows[~np.isnan(rows[:, 2]), 2], np.unique(rows[:, 3])
+    def _metric(self, name: str, rows: Rows, cluster: Ints | None) -> MetricSummary:
+        scores, thresholds = rows["score"][~np.isnan(rows["score"])], rows["threshold"]
         return MetricSummary(
             name,
-            _pass_rate(self._table(case, code), cluster),
+            _pass_rate(rows, cluster),
             float(scores.mean()) if len(scores) else None,
-            float(thresholds[0]) if len(thresholds) == 1 else None,
-            _counts(code),
+            float(thresholds[0]) if thresholds.min() == thresholds.max() else None,
+            _counts(rows["outcome"]),
             dict(self._instruments[name]),
         )
 
-    def _table(self, case: Ints, code: Ints) -> Ints:
-        """How often each case had each outcome."""
-        cells = len(self._numbers) * len(_CODES)
-        return np.bincount(case * len(_CODES) + code, minlength=cells).reshape(-1, len(_CODES))
+    def _outcomes(self, rows: Rows) -> Mask:
+        """For each outcome, which cases ever had it."""
+        had = np.zeros((len(_CODES), len(self._numbers)), np.bool_)
+        had[rows["outcome"], rows["case"]] = True
+        return had
 
     def _cluster(self) -> Ints | None:
         if not self._groups:
             return None
-        cluster, first = np.arange(len(self._numbers)), dict[str, int]()
-        cluster[list(self._groups)] = [first.setdefault(g, at) for at, g in self._groups.items()]
+        cluster = np.arange(len(self._numbers))
+        cluster[list(self._groups)] = list(self._groups.values())
         return cluster
 
 
@@ -165,30 +171,33 @@ def _counts(codes: Ints) -> dict[str, int]:
     return {name: n for name, n in zip((*WORST_FIRST, "flaky"), totals, strict=True) if n}
 
 
-def _pass_rate(table: Ints, cluster: Ints | None) -> Estimate:
+def _pass_rate(rows: Rows, cluster: Ints | None) -> Estimate:
     """Each case counts once, however often it was repeated. An error is not a pass."""
-    tried = table.sum(1) - table[:, _SKIPPED]
+    tried = np.bincount(rows["case"][rows["outcome"] != _SKIPPED])
+    passes = np.bincount(rows["case"][rows["outcome"] == _PASSED], minlength=len(tried))
     kept = np.flatnonzero(tried)
-    shares, pattern = np.unique(table[kept, _PASSED] / tried[kept], return_inverse=True)
-    return proportion(shares, pattern, None if cluster is None else cluster[kept])
+    shares = passes[kept] / tried[kept]
+    distinct = np.unique(shares)
+    pattern = np.searchsorted(distinct, shares)
+    return proportion(distinct, pattern, None if cluster is None else cluster[kept])
 
 
-def _spreads(metric: str, rows: Floats, names: list[str]) -> tuple[list[Spread], int]:
+def _spreads(metric: str, rows: Rows, names: list[str]) -> tuple[list[Spread], int]:
     """The cases whose scores vary most, and how many hold the threshold inside their jitter."""
-    rows = rows[~np.isnan(rows[:, 2])]
-    case = rows[:, 0].astype(np.intp)
-    rows = rows[np.bincount(case)[case] > 1]
+    rows = rows[~np.isnan(rows["score"])]
+    rows = rows[np.bincount(rows["case"])[rows["case"]] > 1]
     if not len(rows):
         return [], 0
-    rows = rows[np.lexsort((rows[:, 2], rows[:, 0]))]
-    cases, first, case = np.unique(rows[:, 0], return_index=True, return_inverse=True)
-    scores, threshold = Shares.of(case, rows[:, 2], len(cases)), rows[first, 3]
-    n, mean, sd = scores.counts, scores.mean(), standard_deviations(scores)
-    passes = np.bincount(case[rows[:, 1] == _PASSED], minlength=len(cases))
+    rows = rows[np.lexsort((rows["score"], rows["case"]))]
+    cases, first, case = np.unique(rows["case"], return_index=True, return_inverse=True)
+    score, threshold = rows["score"], rows["threshold"][first]
+    shares = Shares.of(case, score, len(cases))
+    n, mean, sd = shares.counts, shares.mean(), standard_deviations(shares)
+    passes = np.bincount(case[rows["outcome"] == _PASSED], minlength=len(cases))
     flips = np.minimum(passes, n - passes)
     inside = (flips > 0) | (np.abs(mean - threshold) < NEAR * sd)
-    columns = (rows[first, 2], rows[first + n - 1, 2], mean, sd, passes, n, threshold, inside)
+    columns = (score[first], score[first + n - 1], mean, sd, passes, n, threshold, inside)
     return [
-        Spread(names[int(cases[at])], metric, *(column[at].item() for column in columns))
+        Spread(names[cases[at]], metric, *(column[at].item() for column in columns))
         for at in np.lexsort((-sd, ~inside, -flips))[:MOST_SPREADS]
     ], int(inside.sum())

@@ -49,8 +49,11 @@ def component_case(span: Span, whole: Case, metrics: Iterable[Metric]) -> Case:
         **{name: getattr(whole, name) for name in _INHERITED},
         "input": texts[0] if texts else as_text(span.input),
         **observed([span]),
+        **span.case,
+        "actual_output": _answer(span),
+        **({"retrieval_context": _passages(span)} if "retrieval_context" in span.case else {}),
     }
-    return completed(updated(whole, dict.fromkeys(CONTENT) | fields | span.case), [span], metrics)
+    return completed(updated(whole, dict.fromkeys(CONTENT) | fields), [span], metrics)
 
 
 def answered(

@@ -13,7 +13,7 @@ from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.traced import asked_in, by_question, is_about
 from calibrate.models.secrets import without_keys
 from calibrate.pytest_plugin.repeats import without_repeat
-from calibrate.store.results import CaseResult, MetricResult, to_rows
+from calibrate.store.results import CaseResult, MetricResult, item_id, to_rows
 from calibrate.tracing import spans
 from calibrate.tracing.current import RunningTest
 from calibrate.tracing.values import as_text, encodable
@@ -100,9 +100,9 @@ def _results(test: RunningTest) -> list[CaseResult]:
     for number, part in enumerate(parts, 1):
         part.name, part.part = f"{name}#{number}", number
     for one in (row, *parts):
-        one.repeat, one.item_id = test.repeat, one.case.content_id()
+        one.repeat, one.item_id = test.repeat, item_id(one.case)
     if test.unit or test.case:
-        row.item_id = digest(test.unit) if test.unit else test.case.content_id()
+        row.item_id = digest(test.unit) if test.unit else item_id(test.case)
     return [row, *parts]
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
@@ -95,6 +96,13 @@ def judged(
     excused = not blocks or (case.flaky and "error" not in outcomes)
     blocking = outcome not in ("passed", "skipped") and not excused
     return CaseResult(name, case, metrics, outcome, blocking, error)
+
+
+def item_id(case: Case) -> str:
+    """A hash of what a case asks and expects, leaving out what the application answers."""
+    asked = [turn.content for turn in case.turns or () if turn.role != "assistant"]
+    whole = as_json((case.input, case.expected_output, case.context, case.expected_tools, asked))
+    return blake2b(whole.encode(), digest_size=8).hexdigest()
 
 
 def to_rows(r: CaseResult) -> Rows:

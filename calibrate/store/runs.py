@@ -10,6 +10,7 @@ from calibrate.core.errors import InputError
 from calibrate.store.database import Database
 from calibrate.store.results import as_json
 
+EVALUATIONS = "kind IN ('evaluate', 'pytest')"
 _COLUMNS = (
     "kind, identifier, started_at, git_commit, dataset, dataset_version, seconds, cost_usd, "
     "judges, summary"
@@ -64,11 +65,16 @@ def list_runs(
 
 
 def find_run(database: Database, name: int | str) -> Run:
-    """The run of this number, or else the newest whose identifier or commit begins so."""
+    """The run of this number, or else the newest whose identifier or commit begins so.
+
+    A commit often has a gate too, which is then the second choice.
+    """
+    begins = "length(?1) >= 7 AND (instr(identifier, ?1) = 1 OR instr(git_commit, ?1) = 1)"
     for where in (
         "CAST(id AS TEXT) = ?1",
         "identifier = ?1",
-        "length(?1) >= 7 AND (instr(identifier, ?1) = 1 OR instr(git_commit, ?1) = 1)",
+        f"{begins} AND {EVALUATIONS}",
+        begins,
     ):
         if found := list_runs(database, where, (str(name),), 1):
             return found[0]

@@ -8,6 +8,7 @@ import pytest
 from calibrate import Case
 from tests.support.commands import command
 from tests.support.evaluations import cases, save
+from tests.support.server import Failure, JudgeServer
 
 EXACT = ("eval", "--cases", "cases.jsonl", "--metric", "exact_match")
 
@@ -95,3 +96,20 @@ def test_users_text_stays_text_in_every_export():
     (line,) = (line for line in Path("r.md").read_text().splitlines() if "SUM" in line)
     assert ("<script>" in line, line.replace("\\|", "").count("|")) == (False, 4)
     assert ElementTree.parse("r.xml").find("testsuite").get("failures") == "1"
+
+
+@pytest.mark.heavy
+def test_through_the_sdk_a_stopped_run_goes_on_and_a_bad_key_exits_2(monkeypatch):
+    save(
+        "cases.jsonl",
+        [{"id": n, "input": "q", "output": f"a{n}", "expected": "+"} for n in range(10)],
+    )
+    asked = (*EXACT[:-1], "correctness", "--model", "openai:simulated")
+    with JudgeServer() as server:
+        for name, value in server.env.items():
+            monkeypatch.setenv(name, value)
+        assert command(*asked, "--max-calls", 4).code == 3
+        assert (command(*asked, "-c").code, len(server.calls)) == (0, 10)
+        server.reply = Failure(401)
+        refused = command(*asked)
+    assert (refused.code, "OPENAI_API_KEY" in refused.err) == (2, True)

@@ -57,6 +57,7 @@ def test_a_run_records_its_identifier_commit_dataset_and_judges():
         subprocess.run(["git", *step], check=True)
     commit = subprocess.check_output(["git", "rev-parse", "HEAD"], text=True).strip()
     live = run(cases("+-"), [Rubric("Right.", model=Script(YES, NO))], identifier="v1", repeats=2)
+    _calibration(YES)
     for name in (1, "v1", commit[:7], None):
         kept = History().load(name)
         assert (kept.run.git_commit, kept.run.identifier) == (commit, "v1")

@@ -146,6 +146,7 @@ def test_components_are_judged_apart_and_judging_appears_in_the_tree():
     )
     def generate(prompt):
         update_span(Case(input="its own", actual_output="its own answer"), context=["extra"])
+        update_span(retrieval_context=[{"text": "A document."}])
         return "+"
 
     one = traced(lambda question: retrieve("rewritten") and generate(question), [ExactMatch()])
@@ -161,6 +162,7 @@ def test_components_are_judged_apart_and_judging_appears_in_the_tree():
         "+",
     )
     assert (seen["its own"].actual_output, seen["its own"].context) == ("its own answer", ["extra"])
+    assert seen["its own"].retrieval_context == ["A document."]
     assert shape(one)[2:] == [
         "generate",
         ".keep",
