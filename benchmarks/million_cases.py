@@ -39,5 +39,7 @@ async def judge(count, root):
 
 with tempfile.TemporaryDirectory() as folder:
     passed = asyncio.run(judge(int(sys.argv[1]) if sys.argv[1:] else 10**6, Path(folder)))
-peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+    1e6 if sys.platform == "darwin" else 1e3
+)
 print(f"{passed:,} verdicts, {time.process_time():.1f} s of CPU, {peak:.0f} MB at the peak")

@@ -39,7 +39,9 @@ class Collected:
                 self._reasons.append(score.reason)
                 if reason < IN_MEMORY:
                     self._known_reasons[score.reason] = reason
-            self._rows.extend((case, repeat, self._kinds.setdefault(kind, len(self._kinds)), reason))
+            self._rows.extend(
+                (case, repeat, self._kinds.setdefault(kind, len(self._kinds)), reason)
+            )
 
     def ratings(self, metric: Metric, scale: Scale) -> Ratings:
         rows = np.frombuffer(self._rows, np.intc).reshape(-1, 4)

@@ -78,7 +78,9 @@ def main(arguments: list[str] | None = None) -> None:
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
     asked = (sys.argv[1:] if arguments is None else arguments)[:1]
     try:
-        _app(asked if asked and asked[0] in COMMANDS else COMMANDS)(arguments, prog_name="calibrate")
+        _app(asked if asked and asked[0] in COMMANDS else COMMANDS)(
+            arguments, prog_name="calibrate"
+        )
     except CalibrateError as error:
         fail(error)
     finally:
