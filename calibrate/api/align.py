@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from calibrate.api.live import Caller, metric_behind, session_at
+from calibrate.api.live import Caller, metric_behind
 from calibrate.calibration.advice import Results
 from calibrate.calibration.alignment import Alignment, Plan, Proposal, held_out_gain, training_gain
 from calibrate.calibration.proposals import Proposer, briefing, criteria_of, mistakes, revised
@@ -18,6 +18,7 @@ from calibrate.engine.session import Session
 from calibrate.engine.sync import synchronous
 from calibrate.metrics.base import Metric
 from calibrate.models import ModelLike
+from calibrate.project.config import root_or_default
 from calibrate.project.editing import diff
 
 MOST_SHOWN = 12
@@ -63,7 +64,7 @@ async def align_async(
         held_out_cases=len(plan.held_out),
         budget=budget,
     )
-    async with session_at(root, concurrency, options) as session:
+    async with Session(root_or_default(root), concurrency, options) as session:
         search = _Search(session, result, metric)
         tried = await search.screen(plan, proposer, proposals)
         found = replace(found, proposals=[proposal for proposal, _ in tried])

@@ -16,7 +16,7 @@ from calibrate.engine.session import Session
 from calibrate.engine.sync import run_sync
 from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.traced import calls_about, completed, is_about, within
-from calibrate.project.config import default_root
+from calibrate.project.config import default_root, root_or_default
 from calibrate.report.failures import metric_line
 from calibrate.report.text import clip
 from calibrate.store.database import StoreError
@@ -115,7 +115,7 @@ async def score_case(
     root: str | Path | None = None,
 ) -> Judged:
     """Score a case and the components under `calls`, as the running test's flags ask."""
-    test, folder = current.test, default_root() if root is None else Path(root).resolve()
+    test, folder = current.test, root_or_default(root).resolve()
     repeat, salt, judges, tracking = 0, "", True, True
     if test is not None:
         flags = test.options

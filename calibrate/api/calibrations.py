@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from calibrate.calibration import snapshot
 from calibrate.calibration.result import Calibration
 from calibrate.core.digest import digest
-from calibrate.project.commit import git_commit
+from calibrate.project.git import git_commit
 from calibrate.store.database import Database, StoreError
 from calibrate.store.results import as_json
 from calibrate.store.runs import Run

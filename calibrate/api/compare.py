@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from calibrate.calibration.compare import Comparison, Comparisons
+from calibrate.calibration.costs import check_costs
 from calibrate.calibration.edits import labels_of
 from calibrate.calibration.result import Calibration
 from calibrate.core.digest import digest
-from calibrate.core.errors import InputError, listing, unknown
+from calibrate.core.errors import InputError, listing
 
 
 def compare(
@@ -43,11 +44,7 @@ def compare(
         name = next(name for name in (result.name, *twins) if name not in group)
         group[name] = result if name == result.name else replace(result, name=name)
     names = [name for group in groups.values() for name in group]
-    for name, usd in (costs or {}).items():
-        if name not in names:
-            raise unknown("judge", name, names, "costs")
-        if not 0 <= usd < float("inf"):
-            raise InputError(f"the cost of {name} is in dollars, 0 or more; got {usd!r}.")
+    check_costs(costs or {}, names)
     if all(len(group) < 2 for group in groups.values()):
         raise InputError(
             "comparing takes two or more judges with the same cases, labels and criterion; got "

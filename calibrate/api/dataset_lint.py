@@ -26,7 +26,7 @@ from calibrate.data.source import open_source
 from calibrate.project.config import JudgeConfig
 from calibrate.project.git import Revision
 from calibrate.project.lock import Lock
-from calibrate.report.text import clip, count
+from calibrate.report.text import clip, count, note_lines
 
 REMOVED = "removed.csv"
 
@@ -69,7 +69,7 @@ class Lint(Shown):
                 lines.append(f"  {place}  {clip(said, 300)}")
             lines += [f"  and {len(some) - show:,} more"] * (len(some) > show)
             lines.append(f"  {REMEDIES[rule]}")
-        return "\n".join(lines + [""] * bool(self.notes) + [f"Note: {n}" for n in self.notes])
+        return "\n".join(lines + [""] * bool(self.notes) + note_lines(self.notes))
 
     def __repr__(self) -> str:
         return self.describe()

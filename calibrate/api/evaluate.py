@@ -20,7 +20,7 @@ from calibrate.data.cases import iter_cases
 from calibrate.data.dataset import Dataset, Version
 from calibrate.data.layers import blocks
 from calibrate.data.layout import Overrides
-from calibrate.engine.options import RunOptions
+from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.session import Session
 from calibrate.engine.sync import synchronous
 from calibrate.engine.traffic import DEFAULT_CONCURRENCY
@@ -30,8 +30,8 @@ from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.traced import answered
 from calibrate.models.secrets import without_keys
-from calibrate.project.commit import git_commit
-from calibrate.project.config import default_root
+from calibrate.project.config import root_or_default
+from calibrate.project.git import git_commit
 from calibrate.report.evaluation import describe
 from calibrate.report.progress import progress
 from calibrate.store.database import StoreError
@@ -40,7 +40,6 @@ from calibrate.store.runs import Run
 from calibrate.tracing import current, spans
 from calibrate.tracing.values import encodable
 
-MAX_REPEATS = 1000
 LOOK_AHEAD = 1000
 """How many cases of a generator are checked before the first call."""
 
@@ -81,15 +80,14 @@ class Plan:
     root: str | Path | None = None
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.repeats, int) and 1 <= self.repeats <= MAX_REPEATS):
-            raise InputError(f"repeats runs from 1 to {MAX_REPEATS}; got {self.repeats!r}.")
+        checked_repeats(self.repeats)
         if self.min_pass_rate is not None and not 0 <= self.min_pass_rate <= 1:
             raise InputError(f"min_pass_rate runs from 0 to 1; got {self.min_pass_rate!r}.")
         if self.batch and not self.cache_config.store:
             raise InputError("a batch is collected through the store, so it needs `store`.")
         self.cases = [self.cases] if isinstance(self.cases, Case) else self.cases
         self.named = named(self.metrics)
-        self.folder = (default_root() if self.root is None else Path(self.root)).resolve()
+        self.folder = root_or_default(self.root).resolve()
         self.concurrency = 1 if self.async_config.sequential else self.async_config.concurrency
         self.options = RunOptions(
             max_cost=self.max_cost,

@@ -11,7 +11,7 @@ from calibrate.evaluation.change import Change, change
 from calibrate.evaluation.recorder import stored
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.traced import asked_in, updated
-from calibrate.project.config import default_root
+from calibrate.project.config import root_or_default
 from calibrate.store.cases import traced_result
 from calibrate.store.database import Database
 from calibrate.store.runs import EVALUATIONS, Run, delete_runs, find_run, list_runs
@@ -27,7 +27,7 @@ class History:
     """
 
     def __init__(self, root: str | Path | None = None) -> None:
-        self.root = default_root() if root is None else Path(root)
+        self.root = root_or_default(root)
 
     def runs(self, kind: str | None = None, limit: int | None = None) -> list[Run]:
         """Runs, newest first."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from calibrate.api.judges import Judge
@@ -13,19 +12,11 @@ from calibrate.core.case import Case
 from calibrate.core.errors import InputError
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
-from calibrate.engine.options import RunOptions
 from calibrate.engine.sampler import Sampler, Scores, Subject
 from calibrate.engine.session import Session
-from calibrate.metrics import FunctionMetric, Metric
-from calibrate.metrics.base import Definition
-from calibrate.project.config import default_root
+from calibrate.metrics.base import Definition, Metric
+from calibrate.metrics.function import as_metric
 from calibrate.report.progress import progress
-
-
-def session_at(
-    root: str | Path | None, concurrency: int | None, options: RunOptions | None = None
-) -> Session:
-    return Session(default_root() if root is None else Path(root), concurrency, options)
 
 
 def locked_steps(judge: Judge) -> Definition | None:
@@ -38,15 +29,11 @@ def metric_behind(
 ) -> tuple[Calibration, Metric]:
     """The one result, and `judge` as a metric, having checked that they belong together."""
     result = single(results)
-    if not isinstance(judge, Metric):
-        if not callable(judge):
-            raise InputError(f"judge must be a metric or a function; got {judge!r:.60}.")
-        judge = FunctionMetric(judge, scale=result.scale)
-    elif result.definition not in (None, judge.definition()):
+    if isinstance(judge, Metric) and result.definition not in (None, judge.definition()):
         raise InputError(f"the result for {result.name} was not measured with this judge.")
     if not result.texts:
         raise InputError("calling the judge needs the cases' text. Give `cases` to `agree`.")
-    return result, judge
+    return result, as_metric(judge, scale=result.scale)
 
 
 class Caller:

@@ -5,16 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from calibrate.api.sheets import by_criterion, groups_in
+from calibrate.api.sheets import by_criterion, groups_in, open_table
 from calibrate.calibration.result import Calibration
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale, number
 from calibrate.data.labels import infer_scale
-from calibrate.data.layout import Layout, Overrides
+from calibrate.data.layout import Overrides
 from calibrate.data.lists import bare_sheet, is_table
 from calibrate.data.sheet import Sheet
-from calibrate.data.table import read_table
 from calibrate.data.verdicts import VerdictReader
 
 if TYPE_CHECKING:
@@ -46,8 +45,8 @@ def read_pool(
     """Recorded verdicts, with no labels to read them beside."""
     on = None if scale is None else Scale.parse(scale, pass_label)
     if is_table(source):
-        layout = Layout(read_table(source, "verdicts", encoding), columns or {})
-        sheet = layout.verdicts(on.levels if on else ())
+        table = open_table(source, "verdicts", columns or {}, encoding)
+        sheet = table.verdicts(on.levels if on else ())
     else:
         sheet = bare_sheet(source, "verdicts", by_judge=True, ids=None)
     criteria = by_criterion(sheet, criterion)
@@ -102,12 +101,13 @@ async def judge_pool(
     judge: "Judge", cases: "CaseSet", scale: Scale | None, repeats: int, options: "RunOptions"
 ) -> Pool:
     """The judge's verdicts on these cases, called for where the store lacks them."""
-    from calibrate.api.live import ratings_of, session_at
+    from calibrate.api.live import ratings_of
     from calibrate.api.samples import Samples
+    from calibrate.engine.session import Session
     from calibrate.project.lock import Lock
 
     project, metric = judge.project, judge.metric
-    async with session_at(project.root, judge.config.concurrency, options) as session:
+    async with Session(project.root, judge.config.concurrency, options) as session:
         locked = Lock.load(project.lock).judges.get(metric.name)
         samples = Samples(session, metric, cases.cases, [locked])
         await samples.complete(repeats)

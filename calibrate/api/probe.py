@@ -22,7 +22,9 @@ from calibrate.calibration.result import Calibration
 from calibrate.calibration.suspects import suspects
 from calibrate.core.errors import InputError
 from calibrate.core.usage import Usage
+from calibrate.engine.session import Session
 from calibrate.engine.sync import synchronous
+from calibrate.project.config import root_or_default
 from calibrate.stats.effects import LEVEL
 
 if TYPE_CHECKING:
@@ -74,13 +76,13 @@ async def probe_async(
     found = listed(results)
     if judge is None:
         return _gathered(found, [diagnose(one, recorded_probers(one, own)) for one in found])
-    from calibrate.api.live import metric_behind, session_at
+    from calibrate.api.live import metric_behind
     from calibrate.engine.options import RunOptions
 
     result, metric = metric_behind(found, judge)
     options = RunOptions(max_cost=max_cost, max_calls=max_calls)
     options.check([metric])
-    async with session_at(root, concurrency, options) as session:
+    async with Session(root_or_default(root), concurrency, options) as session:
         live = Live(limit, repeats, fresh)
         return _gathered(found, [await _diagnose(session, metric, result, own, live)])
 
@@ -96,12 +98,12 @@ async def probe_judges(
     options: "RunOptions",
 ) -> Diagnoses:
     """Every probe, the live ones too, on a project's judges."""
-    from calibrate.api.live import locked_steps, session_at
+    from calibrate.api.live import locked_steps
     from calibrate.api.run import each_judge
 
     async def one(at: int) -> Diagnosis:
         judge = judges[at]
-        async with session_at(judge.project.root, judge.config.concurrency, options) as session:
+        async with Session(judge.project.root, judge.config.concurrency, options) as session:
             steps = locked_steps(judge)
             return await _diagnose(session, judge.metric, results[at], own, live, steps)
 

@@ -12,22 +12,21 @@ from calibrate.api.gold import Gold, load_gold
 from calibrate.api.judges import Judge
 from calibrate.calibration.result import Calibration
 from calibrate.core.case import Case
-from calibrate.core.errors import InputError, ProviderError
+from calibrate.core.errors import ProviderError
 from calibrate.core.scale import Scale
 from calibrate.core.usage import Usage
 from calibrate.data.layout import Overrides
 from calibrate.engine.forecast import Forecast, Rehearsal
-from calibrate.engine.options import RunOptions
+from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sampler import Sampler, Scores, Subject
 from calibrate.engine.session import Session
 from calibrate.engine.sync import synchronous
-from calibrate.metrics import FunctionMetric, Metric
-from calibrate.project.config import default_root
+from calibrate.metrics.base import Metric
+from calibrate.metrics.function import as_metric
+from calibrate.project.config import root_or_default
 from calibrate.report.progress import progress
 
 T = TypeVar("T")
-
-MAX_REPEATS = 1000
 
 
 async def calibrate_judge_async(
@@ -65,10 +64,7 @@ async def calibrate_judge_async(
     `batch` calls through the provider's batch API, and `scheduler` names a Dask scheduler.
     """
     options = RunOptions(max_cost=max_cost, max_calls=max_calls, batch=batch, scheduler=scheduler)
-    if not isinstance(judge, Metric):
-        if not callable(judge):
-            raise InputError(f"judge must be a metric or a function; got {judge!r:.60}.")
-        judge = FunctionMetric(judge, scale=scale, pass_label=pass_label)
+    judge = as_metric(judge, scale=scale, pass_label=pass_label)
     gold = load_gold(
         judge,
         cases,
@@ -81,7 +77,7 @@ async def calibrate_judge_async(
         unlabelled=unlabelled,
         limit=limit,
     )
-    folder = default_root() if root is None else Path(root)
+    folder = root_or_default(root)
     async with Session(folder, concurrency, options) as session:
         result = await measure(session, judge, gold, repeats, fresh, show_progress)
     record_calibration(result, folder)
@@ -107,7 +103,7 @@ async def run_judges(
     for judge in judges:
         judge.metric.check()
     golds = [judge.gold(unlabelled=unlabelled, limit=limit) for judge in judges]
-    times = [_checked(repeats or judge.config.repeats) for judge in judges]
+    times = [checked_repeats(repeats or judge.config.repeats) for judge in judges]
 
     async def one(at: int) -> Calibration:
         judge = judges[at]
@@ -153,7 +149,9 @@ async def forecast_judges(
         cases = judge.gold(unlabelled=unlabelled, limit=limit).cases
         async with Session(judge.project.root, None, options) as session:
             rehearsal = Rehearsal(session, judge.metric, fresh=fresh)
-            found.append(await rehearsal.run(cases, _checked(repeats or judge.config.repeats)))
+            found.append(
+                await rehearsal.run(cases, checked_repeats(repeats or judge.config.repeats))
+            )
     return found
 
 
@@ -171,17 +169,11 @@ def _ready(judge: Judge) -> bool:
     return True
 
 
-def _checked(repeats: int) -> int:
-    if not (isinstance(repeats, int) and 1 <= repeats <= MAX_REPEATS):
-        raise InputError(f"repeats runs from 1 to {MAX_REPEATS}; got {repeats!r}.")
-    return repeats
-
-
 async def measure(
     session: Session, metric: Metric, gold: Gold, repeats: int, fresh: bool, shown: bool
 ) -> Calibration:
     sampler = Sampler(session, metric, fresh=fresh)
-    jobs = sampler.jobs(gold.cases, _checked(repeats))
+    jobs = sampler.jobs(gold.cases, checked_repeats(repeats))
     shown = shown and not session.options.batch  # a bar would stand still for hours
     collected = Collected(gold.cases)
     with progress(metric.name, repeats * len(gold.cases), sampler.usage, shown) as advance:

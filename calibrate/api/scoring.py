@@ -17,7 +17,8 @@ from calibrate.engine.sampler import Sampler, Subject
 from calibrate.engine.session import Session
 from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.traced import component_case, within
-from calibrate.metrics import FunctionMetric, Metric
+from calibrate.metrics.base import Metric
+from calibrate.metrics.function import as_metric
 from calibrate.project.fingerprint import fingerprint
 from calibrate.store.results import MetricResult, Outcome
 from calibrate.store.runs import known_sum
@@ -41,11 +42,7 @@ def named(metrics: Any, prefix: str = "") -> Named:
     found: Named = {}
     seen: Counter[str] = Counter()
     for given in metrics if isinstance(metrics, list | tuple) else [metrics]:
-        if isinstance(given, type):
-            raise InputError(f"{given.__name__} is a class. Make one: {given.__name__}(...)")
-        if not callable(given) and not isinstance(given, Metric):
-            raise InputError(f"expected a metric or a function of a case; got {given!r:.60}.")
-        metric = given if isinstance(given, Metric) else FunctionMetric(given)
+        metric = as_metric(given)
         metric.check()
         if metric.cuts is not None and metric.labels is None:
             raise InputError(f"{metric.name} has `cuts` but no scale of its own to cut.")

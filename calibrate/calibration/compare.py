@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from calibrate.calibration.change import Change
+from calibrate.calibration.costs import rates
 from calibrate.calibration.result import MAX_ERROR_SHARE, Calibration, Several
 from calibrate.calibration.shown import Shown
 from calibrate.stats.difference import kappa_difference
@@ -110,12 +111,7 @@ class Comparison(Shown):
         return describe_comparison(self)
 
     def _contender(self, result: Calibration, best: Calibration) -> Contender:
-        usage, verdicts = result.usage, max(1, len(result.verdicts))
-        verdicts //= len(result.verdicts.order.counts()) or 1
-        usd = seconds = None
-        if usage is not None and usage.replies:
-            usd = None if usage.reply_usd is None else 1000 * usage.reply_usd / verdicts
-            seconds = usage.reply_seconds / verdicts
+        usd, seconds = rates(result)
         difference = None if result is best else _difference(result, best)
         return Contender(result, difference, self.costs.get(result.name, usd), seconds)
 

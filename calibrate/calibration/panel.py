@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from calibrate.calibration.advice import group_names
+from calibrate.calibration.costs import rates
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats
 from calibrate.core.errors import InputError
@@ -46,20 +47,12 @@ class Panels:
 
     criterion: str | None
     unit: str
-    """What a cost is counted in: `usd` for a case, or `calls`."""
+    """What a cost is counted in: `usd` for 1,000 verdicts, or `calls` for one."""
     sizes: list[Panel]
     best: Panel
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
-
-
-def call_cost(result: Calibration) -> float | None:
-    """What one measurement of one case cost, where that is known."""
-    usage = result.usage
-    if usage is None or not usage.reply_usd:
-        return None
-    return usage.reply_usd * len(result.verdicts.order.counts()) / len(result.verdicts)
 
 
 def panels(
@@ -69,7 +62,7 @@ def panels(
     results = sorted(results, key=lambda result: result.name)
     widest = max(results, key=lambda result: len(result.scale.levels))
     reference, distance = widest.reference, widest.distance
-    known = [costs.get(result.name, call_cost(result)) for result in results]
+    known = [costs.get(result.name, rates(result).usd_per_1000 or None) for result in results]
     if costs and None in known:
         raise InputError(
             f"give a cost for every judge: {results[known.index(None)].name} has none."

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from calibrate.cli import output
-from calibrate.report.target import check_path
+from calibrate.report.target import HTML, checked_target
 
 if TYPE_CHECKING:
     from calibrate.api.judges import Judge
 
 
 def _checked(path: Path | None) -> Path | None:
-    return path and check_path(path)
+    return path and checked_target(path, HTML)
 
 
 Html = Annotated[

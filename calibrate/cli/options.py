@@ -7,7 +7,7 @@ from typer import Argument, BadParameter, Option
 
 Judges = Annotated[
     list[str] | None,
-    Argument(metavar="[JUDGE]...", help="Judges from calibrate.toml. By default, all."),
+    Argument(metavar="JUDGE", help="Judges from calibrate.toml. By default, all."),
 ]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Another calibrate.toml.")]
 Model = Annotated[
@@ -54,6 +54,17 @@ Columns = Annotated[
     Option("--column", metavar="PART=NAME", help="Name a column, as in label=Score. Repeatable."),
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if unusual.")]
+Costs = Annotated[
+    list[str] | None,
+    Option("--cost", metavar="JUDGE=USD", help="A judge's cost for 1,000 verdicts. Repeatable."),
+]
+
+
+def costs(pairs: list[str] | None) -> dict[str, float]:
+    try:
+        return {name: float(usd) for name, _, usd in (p.rpartition("=") for p in pairs or ())}
+    except ValueError:
+        raise BadParameter("write JUDGE=USD, as in gpt-4=1.20", param_hint="--cost") from None
 
 
 def column_names(pairs: list[str] | None) -> dict[str, list[str]]:

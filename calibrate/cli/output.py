@@ -20,12 +20,6 @@ def note(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def check_target(path: Path | None, option: str, *suffixes: str) -> None:
-    """Refuse, before any call is paid for, a file that could not be saved or is of another kind."""
-    if path is not None and (path.suffix.lower() not in suffixes or path.is_dir()):
-        raise InputError(f"{option} {path}: name a {suffixes[0]} file.")
-
-
 def save(path: Path, text: str, *, append: bool = False) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -12,6 +12,14 @@ from calibrate.metrics.base import Metric
 from calibrate.models.hosted import HostedModel
 from calibrate.project.fingerprint import reply_scope
 
+MAX_REPEATS = 1000
+
+
+def checked_repeats(repeats: int) -> int:
+    if not (isinstance(repeats, int) and 1 <= repeats <= MAX_REPEATS):
+        raise InputError(f"repeats runs from 1 to {MAX_REPEATS}; got {repeats!r}.")
+    return repeats
+
 
 def _to_stderr(text: str) -> None:
     print(text, file=sys.stderr)

@@ -166,9 +166,10 @@ class Evaluation(Shown):
 
     def save(self, path: str | Path) -> None:
         """Write the results as .md, .json, .csv, .html or (JUnit) .xml."""
-        from calibrate.report.exports import WRITERS, check_target
+        from calibrate.report.exports import WRITERS
+        from calibrate.report.target import checked_target
 
-        check_target(file := Path(path).expanduser())
+        file = checked_target(Path(path), WRITERS)
         WRITERS[file.suffix.lower()](self, file)
 
     def __repr__(self) -> str:

@@ -83,6 +83,17 @@ def metric(function: Function | None = None, /, **settings: Any) -> Any:
     return FunctionMetric(function, **settings)
 
 
+def as_metric(given: object, **settings: Any) -> Metric:
+    """A metric as it is, or a function of a case as a metric with these settings."""
+    if isinstance(given, Metric):
+        return given
+    if isinstance(given, type):
+        raise InputError(f"{given.__name__} is a class. Make one: {given.__name__}(...)")
+    if not callable(given):
+        raise InputError(f"expected a metric or a function of a case; got {given!r:.60}.")
+    return FunctionMetric(given, **settings)
+
+
 def as_score(result: Any, scale: Scale) -> Score:
     """What the user's code returned, as a score."""
     match result:

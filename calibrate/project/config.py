@@ -145,6 +145,10 @@ def default_root(start: Path | None = None) -> Path:
     return (start or Path.cwd()) if found is None else found.resolve().parent
 
 
+def root_or_default(root: str | Path | None) -> Path:
+    return default_root() if root is None else Path(root)
+
+
 def invalid(error: ValidationError, where: str, key: str = "") -> InputError:
     """The first of pydantic's complaints, as one line."""
     first = error.errors()[0]

@@ -75,3 +75,11 @@ def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
 
 def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     return done.stderr.decode(errors="replace").strip().partition("\n")[0]
+
+
+def git_commit(folder: Path) -> str | None:
+    """The commit that is checked out, or None outside a repository."""
+    try:
+        return Revision.of("HEAD", folder).commit
+    except InputError:
+        return None

@@ -8,8 +8,8 @@ import pytest
 from calibrate.core.digest import digest
 from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
-from calibrate.project.commit import git_commit
 from calibrate.project.config import default_root
+from calibrate.project.git import git_commit
 from calibrate.report.evaluation import describe
 from calibrate.store.cases import add_items
 from calibrate.store.database import StoreError

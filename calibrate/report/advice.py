@@ -6,20 +6,16 @@ from typing import Any
 
 from calibrate.calibration.advice import Advice
 from calibrate.report.document import SCHEMA_VERSION
-from calibrate.report.text import clip, indent
+from calibrate.report.text import clip, indent, note_lines
 from calibrate.stats.interval import Estimate
 
 
 def laid_out(advice: Advice, answer: str, *sections: Iterable[str]) -> str:
     """The answer first, then why, then what to do."""
     criterion = f" on {clip(advice.criterion, 40)}" if advice.criterion else ""
-    parts = [*map(list, sections), [*notes(advice.notes), advice.recommendation]]
+    parts = [*map(list, sections), [*note_lines(advice.notes), advice.recommendation]]
     body = "\n\n".join("\n".join(indent(part)) for part in parts if part)
     return f"{clip(advice.name, 60)}{criterion}  {answer}\n{body}"
-
-
-def notes(said: Iterable[str]) -> list[str]:
-    return [f"Note: {clip(note, 500)}" for note in dict.fromkeys(said)]
 
 
 def spelled(found: Estimate, spec: str) -> str:

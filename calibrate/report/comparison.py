@@ -7,7 +7,7 @@ from calibrate.calibration.compare import Comparison, Contender
 from calibrate.report.document import judge_entry
 from calibrate.report.notes import label_notes
 from calibrate.report.terminal import FLOOR
-from calibrate.report.text import clip, count, dollars, figure, indent, table
+from calibrate.report.text import clip, count, dollars, figure, indent, note_lines, table
 
 HEADER = ("judge", "kappa", "against the best", "unstable", "per 1,000", "latency", "")
 _MOST_NAMES = 4
@@ -15,7 +15,7 @@ _MOST_NAMES = 4
 
 def describe_comparison(comparison: Comparison) -> str:
     first = comparison.results[0]
-    notes = [f"Note: {clip(note, 500)}" for note in label_notes(first)]
+    notes = note_lines(label_notes(first))
     body = [*recommendation(comparison), "", *table(HEADER, map(row, comparison.ranking))]
     title = f"{clip(comparison.name, 40)}: {count(first.cases, 'labelled case')}"
     return "\n".join([title, *indent(body + [""] * bool(notes) + notes)])

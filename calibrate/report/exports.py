@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from calibrate.core.errors import InputError
 from calibrate.data.files import write_text
 from calibrate.data.writing import write_rows
 from calibrate.evaluation.result import Evaluation
@@ -22,16 +21,6 @@ from calibrate.store.runs import Run
 _MOST_ROWS = 100
 _METRIC_KEYS = ("name", "outcome", "score", "threshold", "label", "reason", "error")
 _TEXTS = ("input", "actual_output", "expected_output")
-
-
-def check_target(path: Path, cases: Path | None = None) -> None:
-    """Refuse a file that results could not be saved as, or that holds or would pass for cases."""
-    if path.suffix.lower() not in WRITERS:
-        raise InputError(f"{path}: results are saved as {', '.join(WRITERS)}.")
-    if not path.parent.is_dir() or path.is_dir():
-        raise InputError(f"{path}: name a file in a folder that exists.")
-    if cases is not None and path.resolve().is_relative_to(cases.resolve()):
-        raise InputError(f"{path} would be written over or among the cases. Name another place.")
 
 
 def header_entry(run: Run) -> Json:

@@ -10,7 +10,7 @@ from calibrate.calibration.gate import Gate, Gates
 from calibrate.core.scale import Scale
 from calibrate.report.notes import judge_notes
 from calibrate.report.terminal import usage_line
-from calibrate.report.text import clip, count, indent
+from calibrate.report.text import clip, count, indent, note_lines
 from calibrate.stats.regression import Z
 
 _MOST_IDS = 5
@@ -102,7 +102,7 @@ def details(gate: Gate) -> list[str]:
             "these figures are predictions. --full makes every call."
         )
     lines += usage_line(gate.result.usage) if gate.result.usage else []
-    return lines + [f"Note: {clip(note, 500)}" for note in gate_notes(gate)]
+    return lines + note_lines(gate_notes(gate))
 
 
 def gate_notes(gate: Gate) -> list[str]:

@@ -8,9 +8,9 @@ from calibrate.calibration.probes import Diagnoses, Diagnosis
 from calibrate.calibration.result import Calibration
 from calibrate.calibration.slices import Slice
 from calibrate.calibration.suspects import Suspect
-from calibrate.report.advice import laid_out, notes, spelled
+from calibrate.report.advice import laid_out, spelled
 from calibrate.report.terminal import usage_line
-from calibrate.report.text import clip, count, figure, indent, table
+from calibrate.report.text import clip, count, figure, indent, note_lines, table
 
 _MOST_IN_FULL = 3
 _MOST_ROWS = 8
@@ -36,7 +36,7 @@ def describe_all(found: Diagnoses, show: int = 5) -> str:
             for one in found
         ]
         lines = table(["judge", "criterion", "found", "kappa"], rows, 3)
-        lines += notes(f"{one.name}: {doubt}" for one in found for doubt in one.doubts)
+        lines += note_lines(f"{one.name}: {doubt}" for one in found for doubt in one.doubts)
         parts = ["\n".join([*lines, "", "For one judge's figures and remedies, add --judge NAME."])]
     return "\n\n".join([*parts, *_suspects(found.suspects, show)])
 

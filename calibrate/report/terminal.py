@@ -9,7 +9,7 @@ from calibrate.calibration.findings import Finding
 from calibrate.calibration.result import Calibration
 from calibrate.core.usage import Usage
 from calibrate.report.notes import judge_notes, label_notes, notes, scale_notes
-from calibrate.report.text import clip, count, dollars, figure, indent, table
+from calibrate.report.text import clip, count, dollars, figure, indent, note_lines, table
 
 FLOOR = 0.6
 _MOST_IN_FULL = 3
@@ -39,7 +39,7 @@ def describe(result: Calibration, floor: float = FLOOR, show: int = 3, ranked: b
             f"Worst of {count(result.disagreement_count, 'disagreement')}", result.worst(show)
         ),
         _examples("Flakiest cases", result.jitter.flakiest(show) if result.jitter else []),
-        [*(usage_line(result.usage) if result.usage else []), *_notes(said)],
+        [*(usage_line(result.usage) if result.usage else []), *note_lines(said)],
     ]
     body = "\n\n".join("\n".join(indent(section)) for section in sections if section)
     return f"{clip(result.name, 60)}{criterion}  kappa {result.kappa}\n{body}"
@@ -214,12 +214,15 @@ def _ranking(results: list[Calibration]) -> list[str]:
     title = f"{clip(first.criterion or 'All judges', 40)}: {count(first.cases, 'labelled case')}"
     best = f"{clip(ranked[0].name, 40)} ranks first. {answer(ranked[0])}"
     lost = [f"{clip(r.name, 40)}: {note}" for r in ranked for note in scale_notes(r)]
-    body = [best, *_humans(first), "", *table(header, rows), "", *_notes(label_notes(first) + lost)]
+    body = [
+        best,
+        *_humans(first),
+        "",
+        *table(header, rows),
+        "",
+        *note_lines(label_notes(first) + lost),
+    ]
     return [title, *indent(body)]
-
-
-def _notes(found: list[str]) -> list[str]:
-    return [f"Note: {clip(note, 500)}" for note in found]
 
 
 def _tally(labels: list[str]) -> str:

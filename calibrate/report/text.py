@@ -40,5 +40,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: in
     return laid_out.splitlines()
 
 
+def note_lines(notes: Iterable[str]) -> list[str]:
+    return [f"Note: {clip(note, 500)}" for note in dict.fromkeys(notes)]
+
+
 def indent(lines: Iterable[str], depth: int = 1) -> list[str]:
     return ["  " * depth + line if line else line for line in lines]

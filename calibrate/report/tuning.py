@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 from calibrate.calibration.panel import Panel, Panels
 from calibrate.calibration.tuning import Tuning, Tunings
-from calibrate.report.advice import laid_out, notes, spelled
-from calibrate.report.text import clip, count, dollars, figure, indent, table
+from calibrate.report.advice import laid_out, spelled
+from calibrate.report.text import clip, count, dollars, figure, indent, note_lines, table
 
 if TYPE_CHECKING:
     from calibrate.calibration.alignment import Alignment
@@ -30,7 +30,7 @@ def describe_all(found: Tunings) -> str:
             for one in found
         ]
         lines = table(["judge", "criterion", "cut", "kappa", "held out", "gain"], rows, 3)
-        lines += notes(note for one in found for note in one.notes)[:_MOST_NOTES]
+        lines += note_lines(note for one in found for note in one.notes)[:_MOST_NOTES]
         parts = ["\n".join([*lines, "", "For one judge's figures, add --judge NAME."])]
     return "\n\n".join([*parts, *map(describe_panels, found.panels)])
 
@@ -70,7 +70,9 @@ def recommend(found: Tuning) -> str:
 
 def describe_panels(found: Panels) -> str:
     def cost(panel: Panel) -> str:
-        return f"${panel.cost:.3g}" if found.unit == "usd" else count(int(panel.cost), "call")
+        if found.unit == "usd":
+            return f"{dollars(panel.cost)} per 1,000"
+        return f"{count(int(panel.cost), 'call')} a case"
 
     def members(panel: Panel) -> str:
         return " + ".join(clip(name, 40) for name in panel.judges)
@@ -79,7 +81,7 @@ def describe_panels(found: Panels) -> str:
         [members(one), cost(one), str(one.kappa), spelled(one.gain, "+z.2f") if one.gain else ""]
         for one in found.sizes
     ]
-    lines = table(["best of each size", "cost a case", "held-out kappa", "gain"], rows)
+    lines = table(["best of each size", "cost", "held-out kappa", "gain"], rows)
     advice = f"Use {members(found.best)} alone: no panel is clearly better."
     if len(found.best.judges) > 1:
         advice = f"Let these vote, if the gain is worth {cost(found.best)}: {members(found.best)}."

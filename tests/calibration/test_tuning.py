@@ -89,9 +89,13 @@ def test_a_panel_stays_within_its_cost():
     results = judges({"dear": 0.02, "j1": 0.2, "j2": 0.2, "j3": 0.2})
     costs = {"dear": 1, "j1": 0.1, "j2": 0.1, "j3": 0.1}
     assert tune(results, costs=costs).panels[0].best.judges == ["dear"]
-    assert tune(results, costs=costs, max_cost=0.3).panels[0].best.judges == ["j1", "j2", "j3"]
+    assert tune(results, costs=costs, max_panel_cost=0.3).panels[0].best.judges == [
+        "j1",
+        "j2",
+        "j3",
+    ]
     with pytest.raises(InputError, match=r"the cheapest is 0\.1"):
-        tune(results, costs=costs, max_cost=0.01)
+        tune(results, costs=costs, max_panel_cost=0.01)
 
 
 @pytest.mark.parametrize("ordinal", [False, True])

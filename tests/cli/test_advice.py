@@ -137,7 +137,7 @@ def test_sample_then_label_then_estimate():
         (["probe", "--fresh"], "Add --live"),
         (["sample", "--out", "labels.csv"], "may hold labels"),
         (["tune", "--save", "--where", "a=b"], "drop --labels and --where"),
-        (["tune", "--cost", "good=cheap"], "JUDGE=0.002"),
+        (["tune", "--cost", "good=cheap"], "JUDGE=USD"),
         (["align", "--budget", 30], "too small"),
         (["align", "--proposer", "nobody:x"], "unknown provider"),
     ],

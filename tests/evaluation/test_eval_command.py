@@ -63,8 +63,8 @@ def test_the_model_goes_to_the_metrics_that_ask_one():
         (("--metric", "tool_correctness"), "needs `tools_called`"),
         (("--app", "nowhere:answer"), "cannot import"),
         (("--app", "app.py"), "MODULE:FUNCTION"),
-        (("--out", "results.pdf"), "saved as"),
-        (("--out", "nowhere/results.csv"), "folder that exists"),
+        (("--out", "results.pdf"), "ending in .md"),
+        (("--out", "cases.jsonl/results.csv"), "not a writable folder"),
         (("--cases", "absent.csv"), "no such file"),
     ],
 )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated
 
-from typer import BadParameter, Exit, Option
+from typer import Exit, Option
 
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
@@ -20,10 +20,7 @@ def compare(
     ] = None,
     base_url: options.BaseUrl = None,
     repeats: options.Repeats = None,
-    cost: Annotated[
-        list[str] | None,
-        Option(metavar="NAME=DOLLARS", help="A judge's cost for 1,000 verdicts. Repeatable."),
-    ] = None,
+    cost: options.Costs = None,
     margin: Annotated[
         float, Option(metavar="D", help="The loss of kappa that would matter to you.")
     ] = 0.05,
@@ -39,10 +36,7 @@ def compare(
     from calibrate.report.comparison import contender_entry
     from calibrate.report.document import document
 
-    try:
-        costs = {pair.rpartition("=")[0]: float(pair.rpartition("=")[2]) for pair in cost or ()}
-    except ValueError:
-        raise BadParameter("write NAME=DOLLARS, as in gpt-4=1.20", param_hint="--cost") from None
+    costs = options.costs(cost)
     if source.recorded:
         source.refuse_live_options(model=model, base_url=base_url, repeats=repeats)
         results = source.results(names)

@@ -35,7 +35,7 @@ def eval(
             help="A judge from calibrate.toml, a built-in metric, or module:object. Repeatable.",
         ),
     ] = None,
-    more: Annotated[list[str] | None, Argument(metavar="[NAME]", help="More metrics.")] = None,
+    more: Annotated[list[str] | None, Argument(metavar="NAME", help="More metrics.")] = None,
     app: Annotated[
         str | None, Option(metavar="MODULE:FUNCTION", help="Call this to get each case's answer.")
     ] = None,
@@ -78,14 +78,15 @@ def eval(
     from calibrate.api.evaluate import evaluate
     from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
     from calibrate.report.evaluation import describe
-    from calibrate.report.exports import check_target, json_lines
+    from calibrate.report.exports import WRITERS, json_lines
+    from calibrate.report.target import checked_target
 
     names = [*(metrics or ()), *(more or ())]
     reading: dict[str, Any] = {"columns": options.column_names(columns), "encoding": encoding}
     with output.only_results():
         given = evaluation_inputs(config, cases, names, app, model, base_url)
         for file in out or ():
-            check_target(file, given.cases)
+            checked_target(file, WRITERS, [given.cases])
         source: object = given.cases
         if layers:
             from calibrate.data.dataset import Dataset
@@ -117,4 +118,4 @@ def eval(
     for file in out or ():
         result.save(file)
     save_html(html, result)
-    raise Exit({"pass": 0, "fail": output.FAILED}.get(result.verdict, output.INCONCLUSIVE))
+    raise Exit(output.EXIT_CODES[result.verdict])

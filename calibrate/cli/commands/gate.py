@@ -12,6 +12,7 @@ from calibrate.cli.html import Html, save_html
 from calibrate.cli.source import Source
 from calibrate.cli.spending import Spending
 from calibrate.core.errors import InputError
+from calibrate.report.target import checked_target
 
 if TYPE_CHECKING:
     from calibrate.calibration.gate import Gates
@@ -51,8 +52,8 @@ def gate(
     from calibrate.report import gate_files
     from calibrate.report.document import document
 
-    output.check_target(markdown, "--markdown", ".md", ".markdown", ".txt")
-    output.check_target(junit, "--junit", ".xml")
+    markdown = markdown and checked_target(markdown, (".md", ".markdown", ".txt"))
+    junit = junit and checked_target(junit, (".xml",))
     limits = {"min_kappa": min_kappa, "max_drop": max_drop, "strict": strict}
     judges = []
     if source.recorded:

@@ -58,7 +58,7 @@ def show(
     config: options.Config = None,
 ) -> None:
     """Show a run, by default the newest, with its cases and their spans. Failures come first."""
-    from calibrate.report.exports import check_target, header_entry, json_lines
+    from calibrate.report.exports import header_entry, json_lines
     from calibrate.report.history import describe_header, describe_run
 
     stored = _history(context, config)
@@ -71,7 +71,6 @@ def show(
         return
     result = stored.load(found.id)
     for file in out or ():
-        check_target(file)
         result.save(file)
     if as_json:
         sys.stdout.writelines(json_lines(result))

@@ -20,7 +20,7 @@ def _file(name: str, about: str) -> Any:
 def label(
     annotator: Annotated[str, Option(metavar="NAME", help="Who is labelling.")],
     judge: Annotated[
-        str | None, Argument(metavar="[JUDGE]", help="The judge whose cases and labels to use.")
+        str | None, Argument(metavar="JUDGE", help="The judge whose cases and labels to use.")
     ] = None,
     cases: Annotated[Path | None, _file("--cases", "The cases to label.")] = None,
     labels: Annotated[Path | None, _file("--labels", "The CSV file that labels go to.")] = None,
@@ -36,6 +36,8 @@ def label(
     ] = False,
     export: Annotated[Path | None, _file("--export", "Write an .xlsx or .csv to fill in.")] = None,
     filled: Annotated[Path | None, _file("--import", "Save a filled sheet's labels.")] = None,
+    columns: options.Columns = None,
+    encoding: options.Encoding = None,
     port: Annotated[
         int,
         Option(min=0, max=65535, metavar="N", show_default=False, help="By default, a free one."),
@@ -58,7 +60,13 @@ def label(
         setup = Setup(cases=cases, labels=labels)
     else:
         setup = Setup.of(Project.load(config), judge, cases, labels)
-    asked = replace(setup, criterion=criterion or setup.criterion, scale=scale or setup.scale)
+    asked = replace(
+        setup,
+        criterion=criterion or setup.criterion,
+        scale=scale or setup.scale,
+        columns={**setup.columns, **options.column_names(columns)},
+        encoding=encoding or setup.encoding,
+    )
     if criterion and setup.criterion and criterion.casefold() != setup.criterion.casefold():
         asked = replace(asked, question="")  # the judge's wording is about something else
     task = Task.open(asked, queue, guide)

@@ -7,8 +7,9 @@ from typer import Exit, Option
 
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
+from calibrate.cli.source import Source
 from calibrate.cli.spending import Spending
-from calibrate.core.errors import InputError
+from calibrate.report.target import checked_target
 
 
 def run(
@@ -39,27 +40,21 @@ def run(
     spending: Spending,
 ) -> None:
     """Run each judge several times on your labelled cases: kappa, jitter and what it gets wrong."""
-    from calibrate.api.judges import load_judges
     from calibrate.api.preview import first_prompt
     from calibrate.api.run import forecast_judges, run_judges
     from calibrate.data.verdicts import write_verdicts
     from calibrate.engine.sync import run_sync
-    from calibrate.project.config import Project
     from calibrate.report.document import document, judge_entry
     from calibrate.report.forecast import describe_forecasts
     from calibrate.report.terminal import describe
 
-    project = Project.load(config)
-    judges, skipped = load_judges(project, names or (), model, base_url)
-    for reason in skipped:
-        output.note(f"Skipped: {reason}")
+    judges = Source(config=config).judges(names, model, base_url)
     if show_prompt:
         for judge in judges:
             case = judge.gold(unlabelled=unlabelled, limit=limit).cases[0]
             output.show(run_sync(first_prompt(judge.metric, case)))
         return
-    if out is not None:
-        _check_writable(out, project.inputs())
+    out = out and checked_target(out, (".csv",), judges[0].project.inputs())
     asked: dict[str, Any] = {"repeats": repeats, "fresh": fresh, "options": spending.options()}
     asked |= {"unlabelled": unlabelled, "limit": limit}
     if dry_run:
@@ -79,10 +74,3 @@ def run(
     save_html(html, results, judges)
     if any(result.doubts for result in results):
         raise Exit(output.INCONCLUSIVE)
-
-
-def _check_writable(out: Path, inputs: set[Path]) -> None:
-    if out.resolve() in inputs:
-        raise InputError(f"--out {out} would overwrite one of the project's own files.")
-    if out.suffix.lower() != ".csv" or not out.parent.is_dir():
-        raise InputError(f"--out {out}: name a .csv file in a folder that exists.")

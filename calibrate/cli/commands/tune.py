@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
-from typer import BadParameter, Option
+from typer import Option
 
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
-from calibrate.cli.slicing import Where, pairs, sliced
+from calibrate.cli.slicing import Where, sliced
 from calibrate.cli.source import Source
 from calibrate.core.errors import InputError
 
@@ -19,11 +19,10 @@ def tune(
     target: Annotated[
         float, Option(metavar="SHARE", help="The agreement that a review band should bring.")
     ] = 0.95,
-    cost: Annotated[
-        list[str] | None, Option(metavar="JUDGE=USD", help="A judge's cost a case. Repeatable.")
-    ] = None,
-    max_cost: Annotated[
-        float | None, Option(metavar="X", help="The most that a panel may cost a case.")
+    cost: options.Costs = None,
+    max_panel_cost: Annotated[
+        float | None,
+        Option(metavar="USD", help="For 1,000 verdicts; with no costs known, in calls a case."),
     ] = None,
     save: Annotated[
         bool, Option("--save", help="Write a clearly better cut to calibrate.toml.")
@@ -37,12 +36,9 @@ def tune(
 
     if save and (source.recorded or where):
         raise InputError("--save changes a judge of calibrate.toml: drop --labels and --where.")
-    try:
-        costs = {name: float(usd) for name, usd in pairs(cost, "--cost").items()}
-    except ValueError as error:
-        raise BadParameter(f"write JUDGE=0.002: {error}", param_hint="--cost") from None
+    costs = options.costs(cost)
     results = sliced(source.results(names), where)
-    found = tune(results, target=target, costs=costs, max_cost=max_cost)
+    found = tune(results, target=target, costs=costs, max_panel_cost=max_panel_cost)
     output.show(document(found.to_dict()) if as_json else repr(found))
     save_html(html, found)
     if not save:

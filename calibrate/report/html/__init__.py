@@ -18,7 +18,7 @@ from markupsafe import Markup
 from calibrate.data.files import write_text
 from calibrate.report import charts
 from calibrate.report.fields import TITLES, passages
-from calibrate.report.target import check_path
+from calibrate.report.target import HTML, checked_target
 from calibrate.report.text import clip, printable
 from calibrate.report.view import Chart, View
 
@@ -31,7 +31,7 @@ _VARIABLES = {colour: f"var(--{name})" for name, colour in charts.COLOURS.items(
 
 
 def save(view: View, path: Path) -> None:
-    write_text(check_path(path), page(view))
+    write_text(checked_target(path, HTML), page(view))
 
 
 def page(view: View) -> str:
