@@ -64,7 +64,7 @@ def test_the_model_goes_to_the_metrics_that_ask_one():
         (("--app", "nowhere:answer"), "cannot import"),
         (("--app", "app.py"), "MODULE:FUNCTION"),
         (("--out", "results.pdf"), "ending in .md"),
-        (("--out", "cases.jsonl/results.csv"), "not a writable folder"),
+        (("--out", "cases.jsonl/results.csv"), "lie among"),
         (("--cases", "absent.csv"), "no such file"),
     ],
 )
