@@ -59,11 +59,11 @@ COMMANDS = {
     "dataset diff": "dataset diff",
     "dataset export": "dataset export all.csv",
     "dataset synthesize": "dataset synthesize guide.md --model openai:m --base-url {url}/v1",
-    "eval": "eval --metric contains --layer core",
+    "eval": "eval --metric contains --layer core --identifier one",
     "eval, judged": "eval --metric old --layer core",
-    "test": "test -q test_answers.py",
+    "test": "test -q test_answers.py --identifier two",
     "history": "history",
-    "history diff": "history diff",
+    "history diff": "history diff one two",
 }
 FUNCTIONS = """
 import json, time

@@ -4,8 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +11,15 @@ from urllib.request import urlopen
 
 ROOT = Path(__file__).resolve().parents[1]
 CALIBRATE = [sys.executable, "-m", "calibrate"]
+# A child starts with its parent's peak memory, so the parent has to be small.
+LAUNCHER = """
+import os, sys, time
+started = time.perf_counter()
+_, status, used = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
+wall, cpu = time.perf_counter() - started, used.ru_utime + used.ru_stime
+print("", wall, cpu, used.ru_maxrss / 1024, file=sys.stderr)
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
 
 
 class Timing(NamedTuple):
@@ -28,18 +35,17 @@ class Timing(NamedTuple):
 def timed(command, folder, environment=None, codes=(0,)):
     """Run a command to its end. An exit code outside `codes` stops the benchmark."""
     environment = os.environ | {"PYTHONPATH": str(ROOT)} | (environment or {})
-    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as err:
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            list(map(str, command)), cwd=folder, env=environment, stdout=out, stderr=err
-        )
-        _, status, used = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - started
-        process.returncode = os.waitstatus_to_exitcode(status)
-        out.seek(0), err.seek(0)
-        if process.returncode not in codes:
-            sys.exit(f"{command} exited {process.returncode}:\n{err.read()[-2000:]}")
-        return Timing(wall, used.ru_utime + used.ru_stime, used.ru_maxrss / 1024, out.read())
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
+    done = subprocess.run(
+        [sys.executable, "-S", "-c", LAUNCHER, *map(str, command)],
+        cwd=folder,
+        env=environment,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode not in codes:
+        sys.exit(f"{command} exited {done.returncode}:\n{done.stderr[-2000:]}")
+    return Timing(*map(float, done.stderr.split()[-3:]), done.stdout)
 
 
 def median(runs, measure):
@@ -66,7 +72,7 @@ def server(*options):
 
 def requests(url):
     with urlopen(f"{url}/stats") as response:
-        return json.load(response)["requests"]
+        return json.load(response).get("requests", 0)
 
 
 def write_lines(path, records):
