@@ -41,9 +41,9 @@ def findings(
     found = {case: Finding(case, {}, [], cases.get(case)) for case in ids}
     if not found:
         return []
-    for row in np.flatnonzero(labels.case.where(found.__contains__) & labels.valid):
+    for row in np.flatnonzero(labels.case.where(found.__contains__) & labels.valid).tolist():
         found[labels.case[row]].labels[labels.rater[row]] = labels.label(row) or ""
-    rows = np.flatnonzero(verdicts.case.where(found.__contains__))
+    rows = np.flatnonzero(verdicts.case.where(found.__contains__)).tolist()
     for row in sorted(rows, key=lambda r: (verdicts.order[r], verdicts.repeat[r].zfill(9))):
         label = verdicts.label(row)
         score = None if verdicts.score is None or label is None else float(verdicts.score[row])

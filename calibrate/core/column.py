@@ -84,7 +84,7 @@ class Column:
 
     def counts(self) -> dict[str, int]:
         """How often each cell occurs."""
-        counts = np.bincount(self.codes, minlength=len(self.values))
+        counts = self._tally()
         return {self.values[code]: int(counts[code]) for code in np.flatnonzero(counts).tolist()}
 
     def rows(self) -> dict[str, Ints]:
@@ -95,11 +95,17 @@ class Column:
 
     def compact(self) -> "Column":
         """The same column, without the values that no row holds."""
-        used = np.bincount(self.codes, minlength=len(self.values)) > 0
+        used = self._tally() > 0
         if used.all():
             return self
         kept = [self.values[code] for code in np.flatnonzero(used).tolist()]
         return Column((np.cumsum(used) - 1)[self.codes], kept)
+
+    def _tally(self) -> Ints:
+        if len(self.values) in (1, 2):  # bincount is slowest when every row hits the same bin
+            second = np.count_nonzero(self.codes)
+            return np.array([len(self) - second, second][: len(self.values)], np.intp)
+        return np.bincount(self.codes, minlength=len(self.values))
 
 
 @dataclass(frozen=True)

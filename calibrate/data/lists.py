@@ -1,6 +1,8 @@
 """Ratings given in Python without column names: lists, arrays, series and dicts by id."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -75,7 +77,15 @@ def bare_sheet(source: Any, name: str, *, by_judge: bool, ids: Sequence[str] | N
 
 
 def _few_values(source: Any) -> Column | None:
-    """An array of a few distinct labels as text, with no Python object made for each entry."""
+    """A list or an array of a few distinct single labels as text, found in one pass over it."""
+    if isinstance(source, list):
+        numbers: dict[Any, int] = defaultdict(count().__next__)
+        try:
+            codes = np.frombuffer(bytes(map(numbers.__getitem__, source)), np.uint8)
+        except (TypeError, ValueError):  # an entry is itself a list, or there are over 256 values
+            return None
+        several = any(isinstance(value, tuple) for value in numbers)
+        return None if several else Column(codes.astype(np.intp), list(numbers)).map(cell_text)
     array = np.asarray(source if getattr(source, "ndim", 0) == 1 else ())
     if not len(array) or array.dtype.kind not in "biufU":
         return None
