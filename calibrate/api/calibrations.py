@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 from calibrate.calibration import snapshot
 from calibrate.calibration.result import Calibration
 from calibrate.core.digest import digest
+from calibrate.data.dataset import version_of
 from calibrate.project.git import git_commit
 from calibrate.store.database import Database, StoreError
 from calibrate.store.results import as_json
 from calibrate.store.runs import Run
 
-MOST_KEPT = 250_000
+MOST_KEPT = 50_000
 """Past this many verdicts, only a calibration's figures are kept."""
 
 
@@ -55,19 +56,18 @@ def record_calibration(
     whole = not (gate and gate.get("stopped_early"))  # or else its kappa is only a prediction
     kappa = astuple(result.kappa) if whole else (None, None, None)
     verdict = gate and gate.get("verdict")
-    small = len(result.verdicts) <= MOST_KEPT
     run = Run(
         "gate" if gate else "calibration",
         git_commit=git_commit(root),
         dataset=result.criterion,
-        dataset_version=_version(result) if small else None,
+        dataset_version=_version(result),
         seconds=0.0,
         cost_usd=result.usage.cost_usd if result.usage else 0.0,
         judges=[{"name": result.name, "fingerprint": mark}],
         summary={"kappa": kappa, "cases": result.cases, "verdict": verdict},
     )
     judge = (result.name, result.criterion)
-    kept = snapshot.dump(result) if whole and small else None
+    kept = snapshot.dump(result) if whole and len(result.verdicts) <= MOST_KEPT else None
     try:
         with closing(Database(root)) as database, database.transaction():
             if kept:
@@ -121,5 +121,7 @@ def _select(root: Path, sql: str, judge: str | None) -> list[Any]:
 def _version(result: Calibration) -> str:
     """A hash of the labels, and of the cases where their text is known."""
     labels = result.reference.given
-    rated = sorted((labels.case[row], value) for row, value in enumerate(labels.value.tolist()))
-    return digest([rated, {name: case.hash() for name, case in result.texts.items()}], 12)
+    rated = (f"{labels.case[row]} {labels.value[row]}" for row in range(len(labels)))
+    return digest(
+        [sum(int(digest(one), 16) for one in rated), version_of(result.texts.values())], 12
+    )

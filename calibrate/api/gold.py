@@ -51,7 +51,8 @@ def load_gold(
 ) -> Gold:
     """Read and join both. Without `labels`, they are looked for among the cases' own columns."""
     case_set = read_cases(cases, columns, encoding)
-    sheet = _labels(case_set, labels, columns or {}, encoding)
+    ids = [case.id for case in case_set.cases]
+    sheet = _labels(case_set, ids, labels, columns or {}, encoding)
     parts = by_criterion(sheet, criterion)
     if len(parts) > 1:
         raise InputError(f"{sheet.source} has the criteria {listing(parts)}. Set `criterion`.")
@@ -61,37 +62,41 @@ def load_gold(
     if metric.detects_harm and ratings.scale.kind == "binary" and not ratings.scale.pass_label:
         _require_grades(metric, sheet)
 
-    known = {case.id for case in case_set.cases}
-    labelled = set(ratings.case.take(ratings.valid).counts())
-    if not labelled:
+    known = set(ids)
+    if not ratings.valid.any():
         raise InputError(f"{sheet.source} holds no labels: every one is empty.")
-    if not labelled & known:
+    matching = ratings.case.where(known.__contains__)
+    strays = sorted(ratings.case.take(ratings.valid & ~matching).counts())
+    if not (ratings.valid & matching).any():
         raise InputError(
             f"{sheet.source} and {case_set.source} share no id: the labels have "
-            f"{listing(sorted(labelled), 3)}, and the cases {listing(sorted(known), 3)}."
+            f"{listing(strays, 3)}, and the cases {listing(sorted(known), 3)}."
         )
-    if strays := sorted(labelled - known):
+    if strays:
         notes.append(f"No case matches {count(len(strays), 'labelled id')}: {listing(strays, 3)}.")
-    if examples := known.intersection(metric.example_cases):
+    examples = known.intersection(metric.example_cases)
+    del known  # one set of a million ids at a time
+    labelled = set(ratings.case.take(ratings.valid & matching).compact().values)
+    if examples:
         notes.append(f"Left out {count(len(examples), 'case')} that the judge sees as examples.")
-        if labelled & known <= examples:
+        if labelled <= examples:
             raise InputError(f"{metric.name} sees every labelled case as an example.")
-    judged = known.copy() if unlabelled else known & labelled
-    judged -= examples
+    left_out = examples.union(() if unlabelled else (one for one in ids if one not in labelled))
     chosen = case_set.cases
-    if len(judged) < len(known):
-        wanted = (case for case in chosen if case.id in judged)
+    if left_out:
+        wanted = (case for case in chosen if case.id not in left_out)
         chosen = Shelf(wanted).settled() if isinstance(chosen, Shelf) else list(wanted)
-    if skipped := len(known) - len(examples) - len(judged):
+    if skipped := len(left_out) - len(examples):
         notes.append(f"Did not judge {count(skipped, 'case')} with no label (see --unlabelled).")
     if limit is not None:
         notes += [f"Limited to {limit:,} of {len(chosen):,} cases."] * (limit < len(chosen))
         chosen = _sample(chosen, limit, labelled)
+        left_out = set(ids).difference(case.id for case in chosen)
     require_fields(metric, chosen, case_set.source)
 
-    ids = judged if limit is None else {case.id for case in chosen}
     groups = {**groups_in(sheet), **case_set.groups()}
-    kept = ratings.take(ratings.case.where(ids.__contains__))
+    used = matching & ~ratings.case.where(left_out.__contains__)
+    kept = ratings if used.all() else ratings.take(used)
     reference = Reference(kept, groups=groups, sampled=sampled_in(sheet, kept))
     if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
         notes.append(f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}.")
@@ -108,8 +113,9 @@ def require_fields(metric: Metric, cases: Sequence[Case], source: str) -> None:
         )
 
 
-def _labels(case_set: CaseSet, labels: Any, columns: Overrides, encoding: str | None) -> Sheet:
-    ids = [case.id for case in case_set.cases]
+def _labels(
+    case_set: CaseSet, ids: list[str], labels: Any, columns: Overrides, encoding: str | None
+) -> Sheet:
     if labels is not None:
         sheet = label_sheet(labels, columns, encoding, ids, case_set.cases)
         if case_set.unnamed and is_table(labels) and set(ids).isdisjoint(sheet.case.values):
