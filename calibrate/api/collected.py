@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from calibrate.core.case import Case
-from calibrate.core.column import Column
+from calibrate.core.column import Column, Ints
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
@@ -22,8 +22,8 @@ _Kind = tuple[str, float | None, str | None, str | None]
 class Collected:
     """Takes scores in any order, and gives them as `Ratings` sorted by case and repeat."""
 
-    def __init__(self, cases: Sequence[Case]) -> None:
-        self.texts = _ById(cases)
+    def __init__(self, cases: Sequence[Case], labelled: Sequence[str]) -> None:
+        self.texts = _ById(cases, labelled)
         self._rows = array("i")
         self._kinds: dict[_Kind, int] = {}
         self._reasons: Shelf[str] = Shelf()
@@ -55,22 +55,27 @@ class Collected:
         repeats = list(map(str, range(repeat.max(initial=0) + 1)))
         return replace(
             each_kind.take(kind),
-            case=Column(case, self.texts.ids).compact(),
+            case=self.texts.ids.take(case).compact(),
             repeat=Column(repeat, repeats).compact(),
             reason=Column(reason, self._reasons.settled()),
         )
 
 
 class _ById(Mapping[str, Case]):
-    def __init__(self, cases: Sequence[Case]) -> None:
+    def __init__(self, cases: Sequence[Case], labelled: Sequence[str]) -> None:
         self._cases = cases
-        ids = np.array([case.id for case in cases], object)
-        self._places = np.argsort(ids)
-        self.ids: list[str] = ids[self._places].tolist()
+        ids = [case.id for case in cases]
+        self._places = _in_order(ids)
+        self.ids = Column(self._places, ids)
+        """The ids in order. Where all are labelled they are the labels' own, and need no join."""
+        shared = Column(_in_order(labelled), labelled)
+        if len(shared) == len(ids) and all(shared[at] == self.ids[at] for at in range(len(ids))):
+            self.ids = shared
+        self._sorted = [self.ids.values[code] for code in self.ids.codes]
 
     def rank(self, case_id: str) -> int | None:
-        at = bisect_left(self.ids, case_id)
-        return at if self.ids[at : at + 1] == [case_id] else None
+        at = bisect_left(self._sorted, case_id)
+        return at if self._sorted[at : at + 1] == [case_id] else None
 
     def __getitem__(self, case_id: str) -> Case:
         if (at := self.rank(case_id)) is None:
@@ -78,7 +83,11 @@ class _ById(Mapping[str, Case]):
         return self._cases[int(self._places[at])]
 
     def __iter__(self) -> Iterator[str]:
-        return (self.ids[at] for at in np.argsort(self._places).tolist())
+        return (self._sorted[at] for at in np.argsort(self._places))
 
     def __len__(self) -> int:
         return len(self.ids)
+
+
+def _in_order(ids: Sequence[str]) -> Ints:
+    return np.argsort(np.array(ids, object))

@@ -175,7 +175,7 @@ async def measure(
     sampler = Sampler(session, metric, fresh=fresh)
     jobs = sampler.jobs(gold.cases, checked_repeats(repeats))
     shown = shown and not session.options.batch  # a bar would stand still for hours
-    collected = Collected(gold.cases)
+    collected = Collected(gold.cases, gold.reference.ids)
     with progress(metric.name, repeats * len(gold.cases), sampler.usage, shown) as advance:
 
         async def do(job: tuple[Subject, int]) -> None:
@@ -190,7 +190,7 @@ async def measure(
 
 def calibration(metric: Metric, gold: Gold, scores: Scores, usage: Usage) -> Calibration:
     """The result of those of `scores` that are for the gold set's cases."""
-    collected = Collected(gold.cases)
+    collected = Collected(gold.cases, gold.reference.ids)
     for (case_id, repeat), score in scores.items():
         collected.add(case_id, repeat, score)
     return _calibration(metric, gold, collected, usage)

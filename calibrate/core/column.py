@@ -62,6 +62,9 @@ class Column:
         return self.values[int(self.codes[row])]
 
     def take(self, rows: Ints | Mask) -> "Column":
+        if len(self.values) == 1:  # zeros take no memory until they are written to
+            size = int(rows.sum()) if rows.dtype == np.bool_ else len(rows)
+            return Column.constant(self.values[0], size)
         return Column(self.codes[rows], self.values)
 
     def map(self, change: Callable[[Any], str]) -> "Column":

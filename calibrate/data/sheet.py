@@ -48,14 +48,12 @@ class Sheet:
         return cls(source=source, row=row, **every)
 
     def take(self, rows: Ints | Mask) -> "Sheet":
-        row = self.row[rows]
-        same = np.zeros(len(row), np.intp)
         taken: dict[str, Any] = {
-            name: column.take(rows) if len(column.values) > 1 else Column(same, column.values)
+            name: column.take(rows)
             for name, column in vars(self).items()
             if isinstance(column, Column)
         }
-        return replace(self, row=row, **taken)
+        return replace(self, row=self.row[rows], **taken)
 
     def noting(self, *notes: str) -> "Sheet":
         return replace(self, notes=(*self.notes, *notes))
