@@ -15,7 +15,8 @@ from calibrate.data.layers import blocks
 from calibrate.engine.session import Session
 from calibrate.engine.sync import run_sync
 from calibrate.evaluation.configs import ErrorConfig
-from calibrate.evaluation.traced import calls_about, completed, is_about, within
+from calibrate.evaluation.traced import answered, calls_about, completed, is_about, within
+from calibrate.models.secrets import without_keys
 from calibrate.project.config import default_root, root_or_default
 from calibrate.report.failures import metric_line
 from calibrate.report.text import clip
@@ -79,7 +80,12 @@ async def _judge(
         raise InputError(f"assert_test takes a Case; got {case!r:.60}.")
     own, test = named(metrics), current.test
     calls = [] if test is None else _claim(test, case)
-    whole = completed(case, calls, own.values())
+    # A dataset's case may hold an old answer, which must not stand in for the one just given.
+    recorded = test is not None and case is test.parameter
+    if recorded and any(is_about(case, c) and c.type not in ("retriever", "tool") for c in calls):
+        whole = answered(case, calls, {}, own.values())
+    else:
+        whole = completed(case, calls, own.values())
     for name, metric in own.items() if errors.missing == "fail" else ():
         if problem := lacking(name, metric, whole):
             raise InputError(f"{problem}.")
@@ -165,9 +171,10 @@ def conclude(result: CaseResult, entries: list[dict[str, Any]]) -> CaseResult:
         for one in short:
             standing = standings.get(one.name)
             lines.append(metric_line(one, 2000) + f" [judge: {standing}]" * bool(standing))
-        if result.blocking:
-            raise AssertionError("\n  ".join(lines))
-        warnings.warn("\n  ".join(lines), ReportedFailureWarning, stacklevel=3)
+        said = without_keys("\n  ".join(lines))
+        if result.blocking or any(one.outcome == "error" for one in short):
+            raise AssertionError(said)
+        warnings.warn(said, ReportedFailureWarning, stacklevel=3)
     elif result.outcome == "skipped" or any(m.reason == JUDGES_OFF for m in result.metrics):
         reason = next(m.reason for m in result.metrics if m.outcome == "skipped")
         if current.test is None or reason != JUDGES_OFF:

@@ -37,6 +37,8 @@ class KappaPoint(NamedTuple):
     high: float | None
     cases: int
     verdict: str | None
+    cut: str
+    """The threshold and the cuts that were applied, as JSON."""
 
 
 class StoredCalibration(NamedTuple):
@@ -56,6 +58,7 @@ def record_calibration(
     whole = not (gate and gate.get("stopped_early"))  # or else its kappa is only a prediction
     kappa = astuple(result.kappa) if whole else (None, None, None)
     verdict = gate and gate.get("verdict")
+    cut = {"threshold": result.verdicts.threshold, "cuts": result.verdicts.cuts}
     run = Run(
         "gate" if gate else "calibration",
         git_commit=git_commit(root),
@@ -63,7 +66,7 @@ def record_calibration(
         dataset_version=_version(result),
         seconds=0.0,
         cost_usd=result.usage.cost_usd if result.usage else 0.0,
-        judges=[{"name": result.name, "fingerprint": mark}],
+        judges=[{"name": result.name, "fingerprint": mark, **cut}],
         summary={"kappa": kappa, "cases": result.cases, "verdict": verdict},
     )
     judge = (result.name, result.criterion)
@@ -92,7 +95,8 @@ def kappa_history(root: Path, judge: str | None = None) -> list[KappaPoint]:
     rows = _select(
         root,
         "SELECT id, kind, started_at, git_commit, dataset_version, judge, criterion, fingerprint, "
-        "kappa, kappa_low, kappa_high, cases, verdict FROM calibrations "
+        "kappa, kappa_low, kappa_high, cases, verdict, "
+        "json_extract(judges, '$[0].threshold', '$[0].cuts') FROM calibrations "
         "JOIN test_runs ON id = test_run_id WHERE judge = coalesce(?, judge) ORDER BY id",
         judge,
     )

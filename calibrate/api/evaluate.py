@@ -29,7 +29,7 @@ from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig
 from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.traced import answered
-from calibrate.models.secrets import without_keys
+from calibrate.models.secrets import hider, without_keys
 from calibrate.project.config import root_or_default
 from calibrate.project.git import git_commit
 from calibrate.report.evaluation import describe
@@ -210,7 +210,7 @@ class Plan:
         result = judged(job.case.id, case, metrics, blocks(case), message)
         result.item_id, result.position, result.repeat = job.item_id, job.position, job.repeat
         result.seconds = time.perf_counter() - started
-        result.spans = () if trace is None else spans.close(trace, without_keys)
+        result.spans = () if trace is None else spans.close(trace, hider())
         return result
 
     def _source(self) -> str | None:

@@ -95,8 +95,9 @@ class Scorer:
             found = self._standings[id(metric)] = standing(metric, self.root)
             if self.require_calibrated and metric.models and not found.calibrated:
                 raise InputError(
-                    f"the judge {name} is {found}, and a calibrated one is required. Define it in "
-                    "calibrate.toml, run `calibrate accept`, and use load_judge(NAME)."
+                    f"the judge {name} is {found}, and a calibrated one is required. Run "
+                    "`calibrate accept`. It must be in calibrate.toml, and in Python come from "
+                    "load_judge(NAME)."
                 )
             for model in () if self.reuse else metric.models:
                 model.check()

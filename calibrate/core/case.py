@@ -1,6 +1,6 @@
 """A case: one thing for a judge to look at."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -73,6 +73,11 @@ class Case(_Record):
         if not self.id:
             self.__dict__["id"] = self.content_id()
         return self
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """A copy with other values in some fields, which are checked as a new case's are."""
+        copy = super().model_copy(update=update, deep=deep)
+        return self.model_validate(vars(copy)) if update else copy
 
     def content_id(self) -> str:
         """The id that this case gets when it is given none."""

@@ -29,10 +29,13 @@ def code_definition(code: Any, version: object) -> dict[str, Any] | None:
 
 async def call(function: Callable[..., Any], *args: object) -> Any:
     """Call a function, sync or async. A sync one gets a thread, so that it holds no other up."""
-    if inspect.iscoroutinefunction(function):
-        return await function(*args)
-    result = await asyncio.to_thread(function, *args)
-    return await result if inspect.isawaitable(result) else result
+    try:
+        if inspect.iscoroutinefunction(function):
+            return await function(*args)
+        result = await asyncio.to_thread(function, *args)
+        return await result if inspect.isawaitable(result) else result
+    except SystemExit as leaving:  # or else its code 0 would be the command's
+        raise RuntimeError(f"it called sys.exit({leaving.code!r})") from None
 
 
 def blocking(function: Callable[..., Coroutine[Any, Any, Any]]) -> Callable[..., Any]:

@@ -11,10 +11,11 @@ from calibrate.core.code import call, code_name
 from calibrate.core.errors import InputError
 from calibrate.tracing.current import Trace
 from calibrate.tracing.spans import inside
-from calibrate.tracing.values import as_text, plain
+from calibrate.tracing.values import joined, plain, scored_text
 
 FILLS = ("actual_output", "retrieval_context", "tools_called", "turns", "alternative_output")
 """The fields that an application may supply."""
+_MOST_VALUES = 10_000_000
 
 
 @dataclass(frozen=True)
@@ -57,17 +58,24 @@ async def _drained(answer: Any) -> Any:
     if isinstance(answer, AsyncIterator):
         chunks = [chunk async for chunk in answer]
     elif isinstance(answer, Iterator):
-        chunks = await asyncio.to_thread(list, answer)
+        chunks = await call(list, answer)
     else:
         return answer
-    return "".join(as_text(plain(chunk)) for chunk in chunks)
+    return _required(joined(plain(chunks, _MOST_VALUES)), chunks)
 
 
 def _fields(answer: Any) -> dict[str, Any]:
     if isinstance(answer, Case):
         return answer.content(FILLS)
-    if isinstance(answer, Mapping) and ("actual_output" in answer or "turns" in answer):
-        return {name: plain(answer[name]) for name in FILLS if name in answer}
-    if answer is None:
-        return {}
-    return {"actual_output": as_text(plain(answer))}
+    copy = plain(answer, _MOST_VALUES)
+    if isinstance(copy, dict) and ("actual_output" in copy or "turns" in copy):
+        fields = {name: copy[name] for name in FILLS if name in copy}
+        _required(scored_text({**fields, "tools_called": None}), answer)
+        return fields
+    return {} if answer is None else {"actual_output": _required(scored_text(copy), answer)}
+
+
+def _required(text: str | None, answer: object) -> str:
+    if text is None:
+        raise TypeError(f"its answer has no form as text or JSON: {answer!r:.100}")
+    return text

@@ -12,9 +12,10 @@ from pydantic import TypeAdapter
 from calibrate.core.errors import InputError
 from calibrate.evaluation.result import Evaluation, StoredResults
 from calibrate.evaluation.tally import Summary, Tally
+from calibrate.models.secrets import environment_keys, hider
 from calibrate.store.cases import add_results
 from calibrate.store.database import Database
-from calibrate.store.results import CaseResult, Rows, to_rows
+from calibrate.store.results import CaseResult, Rows, hide_secrets, to_rows
 from calibrate.store.runs import Run, known_sum
 
 MOST_HELD = 20_000
@@ -30,18 +31,22 @@ class Recorder:
     def __init__(self, run: Run, root: Path | None) -> None:
         self.run, self.root = run, root
         self.database = None if root is None else Database(root)
-        self._tally = Tally()
+        self._tally, self._keys = Tally(), environment_keys()
         self._held: list[CaseResult] | None = []
         self._batch: list[Rows] = []
         self._due = time.monotonic() + _BATCH_SECONDS
         self._judges: dict[tuple[object, ...], dict[str, Any]] = {}
 
     def add(self, result: CaseResult) -> None:
+        rows = to_rows(result)
+        if self._keys and any(map(repr(rows[:2]).__contains__, self._keys)):
+            hide_secrets(result, hider())
+            rows = to_rows(result)
         self._tally.add(result)
         if self._held is not None:
             self._held.append(result)
         if self.database is not None:
-            self._batch.append(to_rows(result))
+            self._batch.append(rows)
             if len(self._batch) >= _BATCH or time.monotonic() > self._due:
                 self.flush()
 

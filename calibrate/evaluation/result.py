@@ -137,6 +137,9 @@ class Evaluation(Shown):
     def passed(self) -> bool:
         return self.verdict == "pass"
 
+    def __bool__(self) -> bool:
+        return self.passed
+
     def check(self) -> None:
         """Raise `AssertionError`, with the report, unless the run passes."""
         __tracebackhide__ = True

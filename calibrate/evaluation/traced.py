@@ -9,9 +9,8 @@ from calibrate.core.case import CONTENT, Case
 from calibrate.core.errors import NoVerdictError
 from calibrate.metrics.base import Metric
 from calibrate.tracing.spans import METRIC, Span
-from calibrate.tracing.values import as_text
+from calibrate.tracing.values import TEXT_KEYS, as_text, joined, scored_text
 
-_PASSAGE_KEYS = ("page_content", "text", "content")
 _INHERITED = ("expected_output", "context", "expected_tools", "retrieval_context")
 
 
@@ -38,7 +37,7 @@ def observed(calls: Sequence[Span]) -> dict[str, Any]:
     retrievers = [span for span in spans if span.type == "retriever"]
     inner = {id(span) for one in retrievers for span in within(one.children)}
     if retrievers := [span for span in retrievers if id(span) not in inner]:
-        fields["retrieval_context"] = [text for span in retrievers for text in _passages(span)]
+        fields["retrieval_context"] = _passages(*retrievers)
     return fields
 
 
@@ -122,16 +121,18 @@ def _answer(span: Span) -> str | None:
     if isinstance(output, dict) and "actual_output" in output:
         output = output["actual_output"]
     elif isinstance(output, list) and span.attributes.get("streamed"):
-        return "".join(map(as_text, output))
-    return None if output is None else as_text(output)
+        return joined(output)
+    return scored_text(output)
 
 
-def _passages(span: Span) -> list[str]:
-    found = span.case.get("retrieval_context", span.output)
-    items = found if isinstance(found, list) else [] if found is None else [found]
-    return [as_text(_text_in(item)) for item in items]
+def _passages(*spans: Span) -> list[str | None] | None:
+    """None where one of them has no text that could be copied."""
+    found = (span.case.get("retrieval_context", span.output) for span in spans)
+    items = (item for one in found for item in (one if isinstance(one, list) else [one]))
+    texts = [scored_text(_text_in(item)) for item in items if item is not None]
+    return None if None in texts else texts
 
 
 def _text_in(item: Any) -> Any:
-    keys = [key for key in _PASSAGE_KEYS if isinstance(item, dict) and key in item]
+    keys = [key for key in TEXT_KEYS if isinstance(item, dict) and key in item]
     return item[keys[0]] if keys else item

@@ -32,7 +32,10 @@ class Composite(Metric):
     def __post_init__(self) -> None:
         for member in self.members:
             if not isinstance(member, Metric):
-                raise InputError(f"a {self.kind()} is made of metrics; got {member!r:.60}.")
+                raise InputError(
+                    f"a {self.kind()} is made of metrics; got {member!r:.60}. "
+                    "To use a function, decorate it with @metric."
+                )
         if isinstance(self.threshold, float) and math.isnan(self.threshold):
             object.__setattr__(self, "threshold", self._usual_threshold())
         quoted = (case for metric in (self, *self.members) for case in metric.example_cases)

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal
 
+from pydantic_core import to_jsonable_python
+
 from calibrate.core.ask import Ask
 from calibrate.core.case import Case
 from calibrate.core.errors import NoVerdictError, listing
 from calibrate.core.score import Score
 from calibrate.metrics.base import Metric
 from calibrate.metrics.settings import one_of
+from calibrate.tracing.values import revealed
 
 MAX_PAIRS = 1_000_000
 
@@ -44,8 +47,10 @@ class ToolCorrectness(Metric):
         one_of("arguments", self.arguments, ("subset", "exact", "ignore"))
 
     async def measure(self, case: Case, ask: Ask) -> Score:
-        content = case.content(self.needs)
-        expected, called = content["expected_tools"], content["tools_called"]
+        expected, called = (
+            to_jsonable_python([revealed(vars(call)) for call in calls or ()])
+            for calls in (case.expected_tools, case.tools_called)
+        )
         if len(expected) * len(called) > MAX_PAIRS:
             raise NoVerdictError("too_large", f"over {MAX_PAIRS:,} pairs of calls to compare")
         fits = [[at for at, call in enumerate(called) if self._fits(e, call)] for e in expected]

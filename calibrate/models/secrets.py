@@ -2,8 +2,11 @@
 
 import os
 import re
+from collections.abc import Callable
+from functools import reduce
 
 _SECRET_NAME = re.compile(r"(^|[_-]|api)(key|token|secret|password|authorization)$", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,99}:)[^\s/@]{1,199}@")
 _SHORTEST = 8
 """A shorter value is a placeholder, such as "none", and would match ordinary words."""
 
@@ -16,8 +19,17 @@ def without_key(text: str, key: str) -> str:
     return text.replace(key, "[key]") if len(key) >= _SHORTEST else text
 
 
+def environment_keys() -> list[str]:
+    keys = (os.environ[name].strip() for name in filter(is_secret_name, os.environ))
+    return [key for key in keys if len(key) >= _SHORTEST]
+
+
+def hider() -> Callable[[str], str]:
+    """What takes the environment's keys, and any password in a URL, out of a text."""
+    keys = environment_keys()
+    return lambda text: _URL_PASSWORD.sub(r"\1[key]@", reduce(without_key, keys, str.__str__(text)))
+
+
 def without_keys(text: str) -> str:
-    """`text` without any key in the environment, for an error raised by code that is not ours."""
-    for name in filter(is_secret_name, os.environ):
-        text = without_key(text, os.environ[name].strip())
-    return text
+    """`text` without any key, for an error raised by code that is not ours."""
+    return hider()(text)

@@ -69,7 +69,7 @@ def import_object(spec: str, root: Path) -> Any:
         sys.path.append(folder)
     try:
         return reduce(getattr, attribute.split("."), import_module(module))
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"cannot import {spec!r}: {type(error).__name__}: {error}") from None
 
 

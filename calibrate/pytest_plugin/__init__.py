@@ -63,6 +63,7 @@ class _Watcher:
             value for value in given.values() if type(value).__module__ == "calibrate.core.case"
         )
         test.case = next((value for value in cases if type(value).__name__ == "Case"), None)
+        test.parameter = test.case
         current.test = self.test = test
         current.ambient = None if item.get_closest_marker("untraced") else self.test
 

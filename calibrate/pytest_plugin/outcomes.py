@@ -11,12 +11,12 @@ from calibrate.core.digest import digest
 from calibrate.engine.sync import run_sync
 from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.traced import asked_in, by_question, is_about
-from calibrate.models.secrets import without_keys
+from calibrate.models.secrets import hider, without_keys
 from calibrate.pytest_plugin.repeats import without_repeat
 from calibrate.store.results import CaseResult, MetricResult, item_id, to_rows
 from calibrate.tracing import spans
 from calibrate.tracing.current import RunningTest
-from calibrate.tracing.values import as_text, encodable
+from calibrate.tracing.values import as_text, encodable, with_texts
 
 PASSED = "Passed"
 
@@ -40,7 +40,7 @@ def attach(test: RunningTest, report: pytest.TestReport) -> None:
     """Put the test's results on its last report, in plain values that xdist can carry."""
     payload: dict[str, Any]
     try:
-        spans.close(test, without_keys)
+        spans.close(test, hider())
         results = _results(test)
         payload = {"rows": list(map(to_rows, results)), "judges": test.judges}
         payload["item"] = test.unit and [results[0].item_id, *map(_json, test.unit.values())]
@@ -124,4 +124,4 @@ def _set_outcome(row: CaseResult, test: RunningTest) -> None:
 
 
 def _json(value: Any) -> str | None:
-    return None if value is None else json.dumps(value, ensure_ascii=False)
+    return None if value is None else json.dumps(with_texts(value, hider()), ensure_ascii=False)

@@ -84,6 +84,7 @@ def describe_kappas(points: Sequence[Any]) -> str:
                 str(Estimate(now.kappa, now.low, now.high)),
                 " and ".join(
                     ["judge"] * (now.fingerprint != was.fingerprint)
+                    + ["cut"] * (now.cut != was.cut)
                     + ["cases or labels"] * (now.dataset_version != was.dataset_version)
                 ),
             ]

@@ -33,7 +33,7 @@ def recommend_rate(rate: PassRate) -> str:
     if rate.doubts:
         return "Get the missing verdicts before reporting a pass rate."
     found = rate.pass_rate
-    steps = [f"Report {spelled(found, '.1%')} in place of the judge's {rate.judge_rate:.1%}."]
+    steps = [f"Report {spelled(found, '.1%')}. Uncorrected, the judge gives {rate.judge_rate:.1%}."]
     if rate.method == "Rogan-Gladen":
         steps.append("It holds if the judge errs on the traffic as it does on the labelled cases.")
     if (found.high or 0) - (found.low or 0) > _WIDE:

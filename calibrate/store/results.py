@@ -1,7 +1,7 @@
 """What became of one case, and its rows in the store."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any, Literal, NamedTuple
@@ -10,7 +10,7 @@ from pydantic_core import PydanticSerializationError, to_json
 
 from calibrate.core.case import Case
 from calibrate.tracing.spans import Span
-from calibrate.tracing.values import plain
+from calibrate.tracing.values import plain, with_texts
 
 Outcome = Literal["passed", "failed", "error", "not_applicable", "skipped"]
 
@@ -124,6 +124,14 @@ def to_rows(r: CaseResult) -> Rows:
             for s in r.spans
         ],
     )
+
+
+def hide_secrets(result: CaseResult, hide: Callable[[str], str]) -> None:
+    """Once it has been scored, take out whatever the application or a metric let slip."""
+    result.case = Case.model_validate(with_texts(json.loads(as_json(result.case)), hide))
+    for one in result.metrics:
+        one.reason, one.label = with_texts([one.reason, one.label], hide)
+        one.steps = with_texts(json.loads(as_json(one.steps)), hide)
 
 
 def from_rows(rows: Rows) -> CaseResult:

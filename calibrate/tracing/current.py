@@ -33,8 +33,10 @@ class RunningTest(Trace):
         """By a case's input, the calls that the last assertion on it covered."""
         self.assertions: list[Any] = []
         self.judges: list[Any] = []
+        self.parameter: Any = None
+        """The case that it is parametrized with."""
         self.case: Any = None
-        """The case that it is parametrized with, or else the first that it asserts on."""
+        """That, or else the first case that it asserts on."""
         self.unit: dict[str, Any] | None = None
         """The arguments that `llm_unit` records."""
         self.trouble: str | None = None

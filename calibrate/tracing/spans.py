@@ -1,6 +1,5 @@
 """Spans: opening them, and closing a trace."""
 
-import json
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +10,7 @@ from typing import Any
 from calibrate.core.ask import Reply, Request
 from calibrate.tracing import current
 from calibrate.tracing.current import RunningTest, Trace
-from calibrate.tracing.values import as_text, encodable, plain
+from calibrate.tracing.values import as_text, encodable, plain, with_texts
 
 METRIC, MODEL = "metric", "model"
 """The types of the spans that judging adds to a tree."""
@@ -99,9 +98,9 @@ def close(trace: Trace, hide: Callable[[str], str]) -> list[Span]:
     if trace.spans:
         from calibrate.tracing import provider
 
-        seen = json.dumps([(span.input, span.output, span.error) for span in trace.spans])
-        for span, shown in zip(trace.spans, json.loads(hide(seen)), strict=False):
-            span.input, span.output, span.error = shown
+        for span in trace.spans:
+            seen = [span.input, span.output, span.error]
+            span.input, span.output, span.error = with_texts(seen, hide)
             span.end()
             sent = _attributes(span) if provider.exporting() else {}
             provider.end(span.handle, span.started_at + (span.seconds or 0.0), sent, span.error)

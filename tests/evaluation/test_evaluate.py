@@ -1,6 +1,7 @@
 import asyncio
+import sys
 import threading
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -314,3 +315,57 @@ def test_odd_values_are_stored():
     run([odd], [scoring(Score(1.0, reason="half \ud83d", steps={"odd": object(), "x": "\ud83d"}))])
     (one,) = History().load().cases
     assert (one.case.actual_output, one.case.metadata["set"]) == ("a\x00b 漢", [1])
+
+
+def test_a_result_is_true_only_if_it_passes():
+    assert [bool(run(cases(signs), [ExactMatch()])) for signs in ("++", "+-")] == [True, False]
+
+
+@dataclass
+class Answer:
+    actual_output: str
+
+
+class Message:
+    def __init__(self, text):
+        self.text = text
+
+
+@pytest.mark.parametrize(
+    ("answer", "scored"),
+    [
+        ({"password": "hunter2"}, '{"password": "hunter2"}'),
+        ([0] * 20_000 + ["end"], f'[{"0, " * 20_000}"end"]'),
+        (iter(["30", None, " days", None]), "30 days"),
+        (Answer("30 days"), "30 days"),
+        (Message("30 days"), "30 days"),
+    ],
+    ids=["credential", "long", "stream", "dataclass", "object"],
+)
+def test_the_answer_is_scored_as_it_was_given(answer, scored):
+    case = Case(input="Refund window?", expected_output=scored)
+    assert run([case], [ExactMatch()], app=lambda _: answer).passed
+
+
+@pytest.mark.parametrize("app", [lambda _: object(), lambda _: KeyError(), lambda _: sys.exit(0)])
+def test_an_application_that_gives_no_text_passes_no_check_of_what_it_must_not_say(app):
+    result = run(cases("+"), [Contains("secret", mode="none")], app=app)
+    assert (result.cases[0].outcome, result.verdict) == ("error", "inconclusive")
+
+
+def test_a_key_in_an_answer_is_seen_by_the_metrics_and_never_stored(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-of-the-application")
+    checks = [ExactMatch(), Contains("sk-", mode="none")]
+    result = run(cases("+"), checks, app=lambda _: f"Bad key {key}")
+    result.save("results.json")
+    assert [one.outcome for one in result.cases[0].metrics] == ["failed", "failed"]
+    assert result.cases[0].case.actual_output == "Bad key [key]"
+    assert not [f for f in Path().rglob("*") if f.is_file() and key.encode() in f.read_bytes()]
+
+
+def test_a_copy_of_a_case_is_checked():
+    assert (
+        cases("+")[0].model_copy(update={"tools_called": ["find"]}).tools_called[0].name == "find"
+    )
+    with pytest.raises(ValueError, match="actual_output"):
+        cases("+")[0].model_copy(update={"actual_output": {"a": 1}})

@@ -282,3 +282,18 @@ def test_a_case_whose_application_crashes_newly_fails_instead_of_vanishing():
     for answer in ("'+'", "str(1 / 0)"):
         tests(source.format(answer))
     assert History().diff().newly_failing == ["test_own.py::test_it[c0]"]
+
+
+def test_neither_a_recorded_answer_nor_the_production_layer_hides_what_went_wrong():
+    done = tests(
+        """
+        @parametrize([GOOD])
+        def test_stale(case):
+            observe(lambda question: "wrong")(case.input)
+            assert_test(case, [ExactMatch()])
+        def test_outage():
+            case = GOOD.model_copy(update={"metadata": {"layer": "production"}})
+            assert_test(case, [scoring(ValueError())])
+        """
+    )
+    assert (done.code, "2 failed" in done.out) == (1, True)

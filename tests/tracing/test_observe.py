@@ -323,3 +323,31 @@ def test_a_loop_that_is_left_early_has_no_result_and_stops_recording():
     assert recording() is None
     with pytest.raises(InputError, match="has not reached the last case"):
         _ = loop.result
+
+
+def test_a_hidden_argument_is_still_checked_and_is_never_stored():
+    @observe(type="tool")
+    def reset(token, address="postgres://shop:hunter2@db/orders"):
+        return "done"
+
+    def app(question):
+        return reset(question[::-1], "postgres://shop:hunter2@db/orders")
+
+    asked = [
+        Case(input=said, expected_tools=[{"name": "reset", "arguments": {"token": "cba"}}])
+        for said in ("abc", "xyz")
+    ]
+    result = run(asked, [ToolCorrectness()], app=app)
+    assert [one.outcome for one in result.cases] == ["passed", "failed"]
+    assert b"zyx" not in Path(".calibrate/calibrate.db").read_bytes()
+    assert "hunter2" not in str(result.cases[0].spans[1].input)
+
+
+@pytest.mark.parametrize(
+    ("output", "outcome"),
+    [({"password": "hunter2"}, "failed"), ([0] * 20_000, "error"), (object(), "error")],
+    ids=["credential", "long", "opaque"],
+)
+def test_a_component_is_never_passed_on_a_stand_in_for_its_output(output, outcome):
+    component = observe(metrics=[Contains("hunter2", mode="none")])(lambda _: output)
+    assert traced(lambda question: component(question) and "30 days").outcome == outcome
