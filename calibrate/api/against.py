@@ -10,7 +10,7 @@ from calibrate.calibration.edits import labels_of
 from calibrate.calibration.limits import Objection
 from calibrate.core.errors import listing
 from calibrate.data.files import read_text
-from calibrate.project.config import JudgeConfig, Project
+from calibrate.project.config import FILE, JudgeConfig, Project
 from calibrate.project.git import Revision
 from calibrate.project.lock import Lock
 from calibrate.report.text import count
@@ -22,16 +22,27 @@ _READING = {"cases", "labels", "criterion", "columns", "encoding", "scale", "pas
 class Against:
     revision: Revision
     lock: Lock
-    judges: dict[str, JudgeConfig]
+    project: Project
+    """Its path is where calibrate.toml then was, so that moving it sheds no baseline."""
 
     @classmethod
     def load(cls, ref: str, project: Project) -> "Against":
         revision = Revision.of(ref, project.root)
+        paths = (
+            revision.former(project.lock, project.lock.name),
+            revision.former(project.path, FILE),
+        )
         with TemporaryDirectory() as folder:
-            lock, config = (revision.export(f, Path(folder)) for f in (project.lock, project.path))
-            judges = config and Project.parse(read_text(config), Path(f"{ref}:{project.path.name}"))
+            lock, config = (revision.export(path, Path(folder)) for path in paths)
+            then = Project.parse(
+                read_text(config) if config else "", Path(f"{ref}:{paths[1].name}")
+            )
             locked = Lock.load(lock, f"{ref}:{project.lock.name}") if lock else Lock()
-        return cls(revision, locked, judges.judges if judges else {})
+        return cls(revision, locked, replace(then, path=paths[1]))
+
+    @property
+    def judges(self) -> dict[str, JudgeConfig]:
+        return self.project.judges
 
     @property
     def ref(self) -> str:
@@ -53,21 +64,27 @@ class Against:
 
     def gold(self, judge: Judge) -> Gold | None:
         """The judge's cases and labels as they were. None if nothing about them has changed."""
-        then, project = self.judges.get(judge.metric.name), judge.project
+        then, locked = self.judges.get(judge.metric.name), self.lock.judges.get(judge.metric.name)
         if then is None or then.cases is None:
             return None
         settings = then.model_dump(include=_READING)
+        # To call a case an example is to remove it.
+        quoted, listed = judge.metric.example_cases, getattr(then, "example_cases", ())
+        examples = [c for c in quoted if (c not in locked.cases if locked else c in listed)]
         with TemporaryDirectory() as folder:
             same = settings == judge.config.model_dump(include=_READING)
+            same &= len(examples) == len(quoted) and self.project.path == judge.project.path
             for key in ("cases", "labels"):
-                if settings[key] and (path := project.file(settings[key])):
+                if settings[key] and (path := self.project.file(settings[key])):
                     # A file that git does not track can only be taken as it is now.
                     copy = self.revision.export(path, Path(folder) / key) or path
                     same = same and _contents(copy) == _contents(path)
                     settings[key] = str(copy.resolve())
             if same:
                 return None
-            return replace(judge, config=judge.config.model_copy(update=settings)).gold()
+            return replace(judge, config=judge.config.model_copy(update=settings)).gold(
+                examples=examples
+            )
 
 
 def differences(then: Gold, now: Gold) -> list[str]:

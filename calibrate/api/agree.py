@@ -79,6 +79,10 @@ def agree(
         results += _compare(theirs, reader, reference, {**shared, "notes": said})
     if all(result.mismatch for result in results):
         raise InputError("\n".join(dict.fromkeys(str(result.mismatch) for result in results[:5])))
+    if threshold is not None and all(result.scale.kind != "binary" for result in results):
+        raise InputError(
+            f"a threshold cuts scores into pass and fail, but these labels are {results[0].scale}."
+        )
     return Calibrations(results)
 
 

@@ -1,8 +1,9 @@
 """Choosing between judges."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
+from calibrate.calibration.advice import Results, listed
 from calibrate.calibration.compare import Comparison, Comparisons
 from calibrate.calibration.costs import check_costs
 from calibrate.calibration.edits import labels_of
@@ -12,7 +13,7 @@ from calibrate.core.errors import InputError, listing
 
 
 def compare(
-    *results: Calibration | Iterable[Calibration],
+    *results: Results,
     costs: Mapping[str, float] | None = None,
     margin: float = 0.05,
 ) -> Comparisons:
@@ -28,9 +29,7 @@ def compare(
     >>> [one.name for one in compare(agree(pd.DataFrame(table))).level]
     ['judge_a']
     """
-    every = [r for given in results for r in ([given] if isinstance(given, Calibration) else given)]
-    if not all(isinstance(result, Calibration) for result in every):
-        raise InputError("compare takes results of calibrate_judge or agree.")
+    every = [one for some in results for one in listed(some)]
     if not 0 <= margin <= 2:
         raise InputError(f"margin is a loss of kappa, from 0 to 2; got {margin!r}.")
     groups: dict[tuple[str | None, str], dict[str, Calibration]] = {}

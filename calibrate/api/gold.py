@@ -1,7 +1,7 @@
 """Cases joined with their labels, checked in full before any call is paid for."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from heapq import nsmallest
 from typing import Any
@@ -48,8 +48,12 @@ def load_gold(
     encoding: str | None = None,
     unlabelled: bool = False,
     limit: int | None = None,
+    examples: Collection[str] | None = None,
 ) -> Gold:
-    """Read and join both. Without `labels`, they are looked for among the cases' own columns."""
+    """Read and join both. Without `labels`, they are looked for among the cases' own columns.
+
+    `examples` are the cases to leave out, by default those that the metric quotes.
+    """
     case_set = read_cases(cases, columns, encoding)
     ids = [case.id for case in case_set.cases]
     sheet = _labels(case_set, ids, labels, columns or {}, encoding)
@@ -74,7 +78,7 @@ def load_gold(
         )
     if strays:
         notes.append(f"No case matches {count(len(strays), 'labelled id')}: {listing(strays, 3)}.")
-    examples = known.intersection(metric.example_cases)
+    examples = known.intersection(metric.example_cases if examples is None else examples)
     del known  # one set of a million ids at a time
     labelled = set(ratings.case.take(ratings.valid & matching).compact().values)
     if examples:

@@ -25,7 +25,8 @@ class Judge:
         given = {name: value for name, value in settings.items() if value is not None}
         return replace(self, config=self.config.model_copy(update=given))
 
-    def gold(self, *, unlabelled: bool = False, limit: int | None = None) -> Gold:
+    def gold(self, **choosing: Any) -> Gold:
+        """Its cases and labels. `choosing` is `unlabelled`, `limit` or `examples`."""
         config = self.config
         if config.cases is None:
             raise InputError(f"{self.project.path}, [judges.{self.metric.name}]: set `cases`.")
@@ -38,8 +39,7 @@ class Judge:
             pass_label=None if config.pass_label is None else str(config.pass_label),
             columns=config.columns,
             encoding=config.encoding,
-            unlabelled=unlabelled,
-            limit=limit,
+            **choosing,
         )
 
 

@@ -59,7 +59,7 @@ def both_sheets(
     humans = label_sheet(labels, columns, encoding, ids, cases)
     if is_table(verdicts):
         vocabulary = set(map(canonical, humans.label.values[:1000])) - {""}
-        judges = open_table(verdicts, "verdicts", columns, encoding).verdicts(vocabulary)
+        judges = open_table(verdicts, "verdicts", columns, encoding).verdicts(vocabulary, humans)
     else:
         judges = bare_sheet(verdicts, "verdicts", by_judge=True, ids=ids or humans.case.values)
     return aligned(humans, _with_ids(judges, cases))

@@ -37,6 +37,9 @@ class Limits:
     """Whether a pass that rests on noise or on too few labels is inconclusive instead."""
 
     def __post_init__(self) -> None:
+        for name, key in (("min_recall", "fail"), ("max_bias", "length")):
+            if not isinstance(given := getattr(self, name), Mapping):
+                raise InputError(f"write {name} by name, as in {{{key!r}: {given!r}}}.")
         shares = {
             "max_unstable_share": self.max_unstable_share,
             "max_flip_rate": self.max_flip_rate,

@@ -1,7 +1,7 @@
 """A column of text that keeps each distinct cell once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, overload
@@ -60,6 +60,9 @@ class Column:
 
     def __getitem__(self, row: int | np.intp) -> str:
         return self.values[int(self.codes[row])]
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.values.__getitem__, self.codes.tolist())
 
     def take(self, rows: Ints | Mask) -> "Column":
         if len(self.values) == 1:  # zeros take no memory until they are written to

@@ -88,7 +88,7 @@ class Scale:
         """Read `binary`, `pairwise`, a range `1-5`, an order `low<high`, or classes `a,b,c`."""
         if isinstance(spec, Scale):
             return spec if pass_label is None else replace(spec, pass_label=pass_label)
-        text = str(spec).strip()
+        text = spec.strip() if isinstance(spec, str) else ""
         if text.casefold() == "binary":
             return cls.binary(pass_label)
         if text.casefold() == "pairwise":
@@ -100,7 +100,7 @@ class Scale:
         if "," in text:
             return cls("nominal", tuple(map(str.strip, text.split(","))), pass_label=pass_label)
         raise InputError(
-            f"cannot read the scale {text!r}. Write binary, pairwise, a range such as 1-5, "
+            f"cannot read the scale {spec!r}. Write binary, pairwise, a range such as 1-5, "
             "an order such as low<medium<high, or classes such as spam,ham,other."
         )
 

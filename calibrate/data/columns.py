@@ -60,9 +60,10 @@ class Columns:
         sided = [h for h in self._sided(names.HUMAN_WORDS, names.JUDGE_WORDS) if h in free]
         plain = names.find(names.HUMAN_VALUES, free)
         rated = self._best([*sided, plain] if plain else sided)
-        sided = [header for header in sided if header in rated]
+        # Beside `human` or `label`, a column such as `human_checked` is not a second annotator.
+        bare = {names.whose(h) for h in sided if h in rated and not names.topic(h)}
+        sided = [h for h in sided if h in rated and not (names.topic(h) and names.whose(h) in bare)]
         if plain in rated or (plain and not sided):
-            # Beside `label`, a column such as `human_checked` is not a second annotator.
             clear = [header for header in sided if not names.topic(header)]
             if clear and names.key(plain) == "label" and self.role("annotator"):
                 raise self.ambiguous("label", [plain, *clear])

@@ -24,6 +24,7 @@ BLANKS = frozenset({"", "n/a", "#n/a", "na", "nan", "null", "-", "–", "—", "
 """What people write where they have no label, unless the scale has a class of that name."""
 
 _USUAL_RANGES = ((0, 1), (1, 5), (0, 10))
+_FEW = 0.1
 
 
 def infer_scale(sheet: Sheet, pass_label: str | None = None) -> Scale:
@@ -34,12 +35,15 @@ def infer_scale(sheet: Sheet, pass_label: str | None = None) -> Scale:
         raise InputError(f"{sheet.source} holds no labels: every one is empty.")
     used = set(classes) - {"none"}  # a class among other classes, and otherwise a blank
     numbers = [found for word in used if (found := number(word)) is not None]
+    if used == {"+"}:  # beside it, a dash is no blank
+        return Scale.binary("+", "-") if pass_label in (None, "+") else Scale.binary("-", "+")
     if used and used <= BINARY_WORDS:
         pair = next(pair for pair in GRADES + ANSWERS if used & set(pair))
         return Scale("binary", pair) if pass_label is None else Scale.binary(pass_label)
     if used & {"a", "b"} and used <= set(PAIRWISE_LEVELS):
         return Scale.parse("pairwise", pass_label)
     if numbers and len(numbers) == len(used):
+        _refuse_outliers(sheet, numbers)
         low, high = math.floor(min(numbers)), math.ceil(max(numbers))
         fits = ((a, b) for a, b in _USUAL_RANGES if a <= low and high <= b)
         low, high = next(fits, (low, high) if low < high else (min(low, 0), max(high, 0)))
@@ -107,6 +111,20 @@ def _refuse_slips(sheet: Sheet, used: set[str]) -> None:
     for word in sorted(used - BINARY_WORDS) if len(binary) > 1 else ():
         if " " not in word and (near := get_close_matches(word, binary, 1, 0.75)):
             raise _stray(sheet, word, repr(near[0]))
+
+
+def _refuse_outliers(sheet: Sheet, numbers: list[float]) -> None:
+    """A 44 or a 99 among ratings from 1 to 5 would decide a quadratic kappa by itself."""
+    usual = [found for found in numbers if 0 <= found <= 10]
+    if not usual or len(usual) == len(numbers):
+        return
+    low, high = min(usual), max(usual)
+    others = set(numbers).difference(usual)
+    if all(found < low - 1 or found > 2 * high - low for found in others):
+        rows = sheet.label.where(lambda cell: number(cell) in others)
+        if rows.mean() <= _FEW:
+            expected = f"a number from {low:g} to {high:g}, like the other labels"
+            raise _stray(sheet, canonical(sheet.label[rows.argmax()]), expected)
 
 
 def _stray(sheet: Sheet, word: str, expected: str) -> InputError:

@@ -36,10 +36,30 @@ class Layout:
         sheet = self._sheet(values, ids or self._ids(joined=True), by_judge=False)
         return self._noting_unread(sheet, values, names.JUDGE_WORDS)
 
-    def verdicts(self, vocabulary: Collection[str]) -> Sheet:
-        """A file of verdicts alone. `vocabulary` is the labels that people used."""
-        values = self.columns.judges([], vocabulary)
-        return self._sheet(values, self._ids(joined=True), by_judge=True)
+    def verdicts(self, vocabulary: Collection[str], humans: Sheet | None = None) -> Sheet:
+        """A file of verdicts. `vocabulary` is the labels that people used, as in `humans`."""
+        ids = self._ids(joined=True)
+        values = humans and self._beside_copy(humans, ids, vocabulary)
+        return self._sheet(values or self.columns.judges([], vocabulary), ids, by_judge=True)
+
+    def _beside_copy(self, humans: Sheet, ids: Column, vocabulary: Collection[str]) -> list[str]:
+        """The verdicts' columns, if this is the labels file over again with the judge's added."""
+        columns, cells = self.columns, self.table.columns
+        copied = [h for h in columns.headers if h in humans.header.values]
+        if not copied or columns.given("verdict") or columns.role("repeat"):
+            return []
+        named = columns.role("judge_name")
+        others = [
+            header
+            for header in columns.judges(copied, vocabulary)
+            if any(cells[header].values) and (header != named or len(cells[header].values) > 1)
+        ]
+        if not others or columns.role("annotator"):
+            return others
+        said = set(zip(humans.case, humans.label.map(canonical), strict=True))
+        rows = zip(ids, cells[copied[0]].map(canonical), strict=True)
+        known = set(humans.case.values)
+        return others if all(row in said for row in rows if row[0] in known and row[1]) else []
 
     def side_by_side(self) -> tuple[Sheet, Sheet]:
         """Labels and verdicts from one table, in which a row need have no id."""

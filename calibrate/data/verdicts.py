@@ -80,9 +80,16 @@ class VerdictReader:
         finer = ~np.isnan(numbers) & (numbers != 0) & (numbers != 1)
         if not finer.any():
             beside = _numbers(sheet.score)
-            # A score column counts only where the verdicts really are its cut.
+            if not ((beside > 0) & (beside < 1)).any():
+                return value, None
+            if self.threshold is not None and not self.scale.inverted:
+                scored = ~np.isnan(beside)
+                return np.where(scored, cut(beside, threshold), value), np.where(
+                    scored, beside, value
+                )
+            # Unasked, a score column counts only where the verdicts really are its cut.
             fits = np.array_equal(cut(beside, threshold), value, equal_nan=True)
-            return value, beside if fits and ((beside > 0) & (beside < 1)).any() else None
+            return value, beside if fits else None
         if self.threshold is None or 0 <= threshold <= 1:
             outside = (numbers < 0) | (numbers > 1)
             if outside.mean() > _STRAY_SHARE and len(np.unique(numbers[outside])) > 1:

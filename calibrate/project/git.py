@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from calibrate.core.errors import InputError
+from calibrate.core.errors import InputError, listing
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,20 @@ class Revision:
             )
             for about, _, name in entries
         }
+
+    def former(self, path: Path, usual_name: str) -> Path:
+        """Where the file now at `path` was: there, or where one of its name has since gone."""
+        if self.files(path):
+            return path
+        listed = self._read("ls-tree", "-r", "-z", "--name-only", self.commit).split(b"\0")
+        names = (path.name, usual_name)
+        paths = (self.top / one for one in map(os.fsdecode, listed) if one.split("/")[-1] in names)
+        if len(gone := [one for one in paths if not one.exists()]) > 1:
+            raise InputError(
+                f"{path} is new since {self.ref}, and may have been any of "
+                f"{listing(map(str, gone))}. Move one project at a time."
+            )
+        return gone[0] if gone else path
 
     def export(self, path: Path, into: Path) -> Path | None:
         """Copy what was at `path` to a place under `into`, and name it. None if nothing was."""

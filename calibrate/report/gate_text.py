@@ -8,7 +8,7 @@ from calibrate.calibration.change import Change
 from calibrate.calibration.edits import Edit
 from calibrate.calibration.gate import Gate, Gates
 from calibrate.core.scale import Scale
-from calibrate.report.notes import judge_notes
+from calibrate.report.notes import judge_notes, label_notes, scale_notes
 from calibrate.report.terminal import usage_line
 from calibrate.report.text import clip, count, indent, note_lines
 from calibrate.stats.regression import Z
@@ -110,6 +110,7 @@ def gate_notes(gate: Gate) -> list[str]:
     if len(gate.result.verdicts):
         partial = gate.stopped_early
         found += [n for n in judge_notes(gate.result) if not (partial and "unanswered" in n)]
+        found += [*scale_notes(gate.result), *label_notes(gate.result)]
     was = gate.change.was if gate.change else None
     if was and gate.noise and 0 <= was - gate.limits.min_kappa < Z * gate.noise:
         found.append("The baseline is within repeat noise of the floor, so a rerun may fail it.")

@@ -62,6 +62,8 @@ def label_notes(result: Calibration) -> list[str]:
     reference, found = result.reference, list(result.notes)
     if blank := len(reference.labels) - len(reference.given):
         found.append(f"Left out {count(blank, 'empty label')}.")
+    if reference.weight is not None:
+        found.append("Cases count by their sampling `weight`. If it is no such thing, rename it.")
     if (
         reference.cluster is not None
         and (groups := int(reference.cluster.max()) + 1) < result.cases

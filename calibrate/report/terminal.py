@@ -52,10 +52,10 @@ def answer(result: Calibration, floor: float = FLOOR) -> str:
         return f"No kappa: {clip(result.mismatch, 400)}"
     if not len(result.answered):
         return "No kappa: the judge gave no valid verdict on any labelled case."
-    if kappa.value is None or kappa.low is None or kappa.high is None:
-        return "No kappa: people gave all these cases one label. Label some of the other kind."
     if result.doubts:
         return f"Inconclusive. {' '.join(result.doubts)}"
+    if kappa.value is None or kappa.low is None or kappa.high is None:
+        return "No kappa: people gave all these cases one label. Label some of the other kind."
     worst, best = bounds or (kappa.value, kappa.value)
     if worst < floor <= best:
         return f"Inconclusive: whether kappa reaches {floor:.2f} rests on the unanswered cases."

@@ -185,3 +185,25 @@ def test_a_waiver_lapses_when_the_ref_has_moved_on(branch):
     branch.commit()
     branch.git("checkout", "-q", "change")
     assert against_main(branch).code == 1
+
+
+def test_calling_the_missed_cases_examples_does_not_remove_them(branch):
+    branch.set(criteria=LENIENT, example_cases=MISSED)
+    assert "Left out 6 cases" in branch.run("gate").out
+    outcome = against_main(branch)
+    assert (outcome.code, "6 cases removed" in outcome.out) == (3, True)
+
+
+@pytest.mark.parametrize(("criteria", "code"), [(LENIENT, 1), (ALSO_GOOD, 0)])
+def test_a_moved_project_keeps_its_baseline_and_its_limits(branch, monkeypatch, criteria, code):
+    branch.set(criteria=criteria, max_drop=1.0)
+    Path("judges").mkdir()
+    branch.git("mv", "calibrate.toml", "calibrate.lock", "cases.jsonl", "labels.csv", "judges")
+    monkeypatch.chdir("judges")
+    outcome = against_main(branch)
+    assert (outcome.code, "was 0.95" in outcome.out) == (code, True)
+
+
+def test_labels_that_match_no_case_are_named(team):
+    Path("labels.csv").write_text(Path("labels.csv").read_text().replace("c4,", "C4,"))
+    assert "No case matches 1 labelled id: 'C4'" in team.run("gate").out

@@ -132,3 +132,35 @@ def test_files_with_neither_ids_nor_text_are_never_joined_by_position():
 def test_a_side_by_side_sheet_shows_the_text_of_a_disagreement():
     result = agree(saved("s.csv", "question,human,judge\nWhy?,1,0\nHow?,0,0\n"))
     assert [found.case.input for found in result.disagreements] == ["Why?"]
+
+
+@pytest.mark.parametrize("judge", ["result", "score", "passed", "prediction", "gpt4"])
+def test_labels_left_in_the_verdicts_file_are_not_taken_for_verdicts(judge):
+    labels = saved("l.csv", "id,label\na,pass\nb,fail\n")
+    verdicts = saved("v.csv", f"id,label,{judge}\na,pass,pass\nb,fail,pass\n")
+    assert [one.kappa.value for one in agree(labels, verdicts)] == [0]
+
+
+@pytest.mark.parametrize("header", ["human,human_checked", "human_label,human_reviewed"])
+def test_a_column_of_bookkeeping_is_not_an_annotator(header):
+    sheet = saved("s.csv", f"id,{header},judge\na,yes,yes,yes\nb,no,yes,no\n")
+    assert agree(sheet).kappa.value == 1
+
+
+@pytest.mark.parametrize("stray", [44, 99, -1])
+def test_a_stray_number_does_not_widen_the_scale(stray):
+    labels = [1, 2, 3, 4, 5] * 4 + [stray]
+    with pytest.raises(InputError, match=f"row 21: unknown label '{stray}'"):
+        agree(labels, labels)
+    assert agree(labels, labels, scale="-1-99").kappa.value == 1
+
+
+def test_plus_and_minus_are_labels():
+    assert agree(list("++--"), list("+---")).kappa.value == 0.5
+
+
+def test_a_threshold_is_applied_or_refused():
+    sheet = saved("s.csv", "id,human,judge,score\na,pass,pass,0.9\nb,fail,pass,0.6\n")
+    assert [agree(sheet, threshold=cut).kappa.value for cut in (None, 0.7)] == [0, 1]
+    with pytest.raises(InputError, match="threshold"):
+        agree([1, 3, 5], [1, 3, 5], threshold=4)

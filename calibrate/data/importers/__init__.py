@@ -41,7 +41,7 @@ class Export:
         sheet = self._sheet("labels")
         return sheet.without_copies(f"change it in {self.tool.NAME}")
 
-    def verdicts(self, _vocabulary: object = None) -> Sheet:
+    def verdicts(self, *_: object) -> Sheet:
         sheet = self._sheet("verdicts")
         sheet = replace(sheet, repeat=occurrences(sheet))
         note = getattr(self.tool, "ON_REPEATS", None)
