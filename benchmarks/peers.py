@@ -4,6 +4,7 @@ python peers.py PEER URL CONCURRENCY
 """
 
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -76,17 +77,21 @@ def pydantic_evals(cases, url, width):
     answers = Dataset(
         name="answers", cases=[Case(inputs=c["output"]) for c in cases], evaluators=[judge]
     )
-    answers.evaluate_sync(unchanged, repeat=REPEATS, max_concurrency=width, progress=False)
+    done = answers.evaluate_sync(unchanged, repeat=REPEATS, max_concurrency=width, progress=False)
+    assert all(case.assertions for case in done.cases)
 
 
 def opik(cases, url, width):
+    # Even with tracking off it logs to its cloud, unless it is given another address.
+    os.environ.update(OPIK_URL_OVERRIDE=url, OPIK_ANALYTICS_URL=url)
     from opik.evaluation import evaluate_on_dict_items
     from opik.evaluation.metrics import GEval
     from opik.evaluation.models import LiteLLMChatModel
 
     model = LiteLLMChatModel(f"openai/{MODEL}", api_base=url, track=False)
     judge = GEval("Judge an answer.", CRITERIA, model=model, track=False)
-    evaluate_on_dict_items(cases * REPEATS, dict, [judge], scoring_threads=width)
+    done = evaluate_on_dict_items(cases * REPEATS, dict, [judge], scoring_threads=width)
+    assert not any(one.score_results[0].scoring_failed for one in done.test_results)
 
 
 def inspect(cases, url, width):

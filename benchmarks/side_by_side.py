@@ -26,6 +26,8 @@ PEERS = {
     "opik": ["opik==2.2.122", "litellm==1.105.7"],
     "inspect": ["inspect-ai==0.3.299", OPENAI],
 }
+REPLY = '{"reason": "Simulated. GRADE: C", "score": 1, "pass": true}'
+"""What each of them but judgegate reads as a verdict."""
 QUIET = {
     "OPENAI_API_KEY": "none",
     "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
@@ -33,6 +35,7 @@ QUIET = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
     "LOGFIRE_SEND_TO_LOGFIRE": "false",
     "OPIK_ANALYTICS_ENABLE": "false",
+    "OPIK_ENABLE_LITELLM_MODELS_MONITORING": "false",
     "OPIK_SENTRY_ENABLE": "false",
     "OPIK_TRACK_DISABLE": "true",
 }
@@ -140,13 +143,14 @@ def main(folder, chosen):
         found["bare SDK, 400 at once"] = live(
             [sys.executable, *drive, "bare_sdk", f"{url}/v1", 400], folder, url, RUNS
         )
-        for peer in (peer for peer in chosen if peer != "judgegate"):
+    for peer in (peer for peer in chosen if peer != "judgegate"):
+        with server("--latency-ms", 200, "--reply", REPLY) as url:
             tried = {
                 w: live([pythons[peer], *drive, peer, f"{url}/v1", w], folder, url, 1)
                 for w in (100, 400)
             }
-            best = min(tried, key=tried.get)
-            found[f"{peer}, {best} at once"] = tried[best]
+        best = min(tried, key=tried.get)
+        found[f"{peer}, {best} at once"] = tried[best]
     with server("--latency-ms", 200, "--reply", '{"label": "pass"}') as url:
         lay_out(folder, url)
         found["judgegate, 64 at once (its most)"] = live(
