@@ -90,7 +90,8 @@ def opik(cases, url, width):
 
     model = LiteLLMChatModel(f"openai/{MODEL}", api_base=url, track=False)
     judge = GEval("Judge an answer.", CRITERIA, model=model, track=False)
-    done = evaluate_on_dict_items(cases * REPEATS, dict, [judge], scoring_threads=width)
+    items = [{"input": case["input"], "output": case["output"]} for case in cases]
+    done = evaluate_on_dict_items(items * REPEATS, dict, [judge], scoring_threads=width)
     assert not any(one.score_results[0].scoring_failed for one in done.test_results)
 
 

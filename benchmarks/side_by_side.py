@@ -105,7 +105,8 @@ def live(command, folder, url, runs, codes=(0,)):
         for cache in folder.glob(".judgegate-cache*"):
             cache.unlink()
         before, found = requests(url), timed(command, folder, QUIET, codes)
-        if not CASES * REPEATS <= (made := requests(url) - before) <= CASES * REPEATS + 100:
+        # Opik has each of its threads write the judge's steps first.
+        if not 0 <= (made := requests(url) - before) - CASES * REPEATS <= 500:
             sys.exit(f"{command} made {made} requests")
         return found
 
