@@ -115,12 +115,15 @@ class Paired:
 
     @classmethod
     def of(cls, first: Shares, second: Shares, weight: Floats | None = None) -> "Paired":
-        signature = _mix(first.signature())
-        signature += second.signature()
-        distinct, _ = np.unique(signature, return_counts=True)
-        pattern = np.searchsorted(distinct, signature)
-        example = np.empty(len(distinct), np.intp)
-        example[pattern] = np.arange(len(pattern))
+        if (cell := _table_cells(first, second)) is None:
+            pattern, example = _patterns(first, second)
+        else:  # cases in one cell are alike, so only one of each needs hashing
+            some = np.full(cell.max() + 1, -1)
+            some[cell] = first.case
+            used = np.flatnonzero(some >= 0)
+            own, example = _patterns(first.take(some[used]), second.take(some[used]))
+            example, some[used] = some[used][example], own
+            pattern = some[cell]
         counts = np.bincount(pattern, weight).astype(np.float64)
         return cls(first.take(example), second.take(example), pattern, counts, weight)
 
@@ -143,6 +146,31 @@ class Paired:
         cell = (nearest_level(a) - low) * levels + (nearest_level(b) - low)
         table = totals(cell.astype(np.intp), share * self.counts[pattern], levels**2)
         return table.reshape(levels, levels)
+
+
+def _patterns(first: Shares, second: Shares) -> tuple[Ints, Ints]:
+    """Each case's pattern, and a case of each pattern."""
+    signature = _mix(first.signature())
+    signature += second.signature()
+    distinct, _ = np.unique(signature, return_counts=True)
+    pattern = np.searchsorted(distinct, signature)
+    example = np.empty(len(distinct), np.intp)
+    example[pattern] = np.arange(len(pattern))
+    return pattern, example
+
+
+def _table_cells(first: Shares, second: Shares) -> Ints | None:
+    """Each case's cell of a confusion table, if both sides gave it one whole level under 256."""
+    if not (first.size and first._in_order and second._in_order):
+        return None
+    with np.errstate(invalid="ignore"):
+        row, column = first.value.astype(np.uint8), second.value.astype(np.uint8)
+    if not (np.array_equal(row, first.value) and np.array_equal(column, second.value)):
+        return None
+    cell = row.astype(np.intp)
+    cell *= int(column.max()) + 1
+    cell += column
+    return cell
 
 
 def _mix(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
