@@ -17,7 +17,7 @@ PARSER_VERSION = "1"
 Fields = dict[str, Any]
 
 MAX_REPLY_CHARS = 200_000
-_MOST_OBJECTS = 200
+_MOST_OBJECTS, _MOST_BRACES = 200, 10_000
 VERDICT_KEYS = ("verdict", "label", "rating", "grade", "pass", "passed", "score", "winner")
 _ALL_KEYS = (*VERDICT_KEYS, "decision", "judgment", "judgement", "choice", "answer", "result")
 _REASON_KEYS = ("reason", "reasoning", "explanation", "justification", "rationale")
@@ -95,6 +95,8 @@ def _own_objects(text: str, keys: Sequence[str], judged: list[Any]) -> tuple[lis
     """A reply's objects that have one of `keys` and are not quoted, and the prose round them."""
     if len(text) > MAX_REPLY_CHARS:
         raise NoVerdictError("unreadable", f"the reply is over {MAX_REPLY_CHARS:,} characters")
+    if text.count("{") > _MOST_BRACES:  # how deep the parser goes depends on the Python release
+        raise NoVerdictError("unreadable", "the reply's JSON is too deep or large")
     if opened := _THINKING.match(text):
         _, closed, text = text.partition(f"</{opened[1]}>")
         if not closed:
