@@ -36,7 +36,9 @@ def infer_scale(sheet: Sheet, pass_label: str | None = None) -> Scale:
     used = set(classes) - {"none"}  # a class among other classes, and otherwise a blank
     numbers = [found for word in used if (found := number(word)) is not None]
     if used == {"+"}:  # beside it, a dash is no blank
-        return Scale.binary("+", "-") if pass_label in (None, "+") else Scale.binary("-", "+")
+        return Scale(
+            "binary", ("+", "-") if pass_label == "-" else ("-", "+"), pass_label=pass_label
+        )
     if used and used <= BINARY_WORDS:
         pair = next(pair for pair in GRADES + ANSWERS if used & set(pair))
         return Scale("binary", pair) if pass_label is None else Scale.binary(pass_label)

@@ -83,10 +83,11 @@ class VerdictReader:
             if not ((beside > 0) & (beside < 1)).any():
                 return value, None
             if self.threshold is not None and not self.scale.inverted:
-                scored = ~np.isnan(beside)
-                return np.where(scored, cut(beside, threshold), value), np.where(
-                    scored, beside, value
-                )
+                # A score does not revive a missing verdict, and one off its scale is an error.
+                score = np.where(np.isnan(beside) | np.isnan(value), value, beside)
+                if 0 <= threshold <= 1:
+                    score[(score < 0) | (score > 1)] = np.nan
+                return np.where(np.isnan(beside), value, cut(score, threshold)), score
             # Unasked, a score column counts only where the verdicts really are its cut.
             fits = np.array_equal(cut(beside, threshold), value, equal_nan=True)
             return value, beside if fits else None

@@ -171,7 +171,7 @@ class Sampler:
             score = Score.failed(error.kind, str(error))
         except CalibrateError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             ask.check()
             score = Score.failed("exception", without_keys(f"{type(error).__name__}: {error}"))
         ask.check()
@@ -188,7 +188,7 @@ class Sampler:
                     self.generated = await self.metric.generate(ask)
                 except (CalibrateError, NotStoredError, OutOfBudgetError):
                     raise
-                except Exception as error:
+                except (Exception, SystemExit) as error:
                     said = without_keys(f"{self.metric.name} could not be set up: {error}")
                     self.session.stop(failure := ProviderError(said))
                     raise failure from None

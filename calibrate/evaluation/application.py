@@ -48,7 +48,7 @@ class Application:
             try:
                 with inside(trace, None):
                     answer = await call(self.function, case if self.takes_case else case.input)
-                    return Attempt(trace, _fields(await _drained(answer)))
+                    return Attempt(trace, _fields(await call(_drained, answer)))
             except Exception as error:
                 return Attempt(trace, error=error)
 
@@ -58,7 +58,7 @@ async def _drained(answer: Any) -> Any:
     if isinstance(answer, AsyncIterator):
         chunks = [chunk async for chunk in answer]
     elif isinstance(answer, Iterator):
-        chunks = await call(list, answer)
+        chunks = await asyncio.to_thread(list, answer)
     else:
         return answer
     return _required(joined(plain(chunks, _MOST_VALUES)), chunks)

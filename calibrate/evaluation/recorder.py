@@ -12,7 +12,7 @@ from pydantic import TypeAdapter
 from calibrate.core.errors import InputError
 from calibrate.evaluation.result import Evaluation, StoredResults
 from calibrate.evaluation.tally import Summary, Tally
-from calibrate.models.secrets import environment_keys, hider
+from calibrate.models.secrets import hider
 from calibrate.store.cases import add_results
 from calibrate.store.database import Database
 from calibrate.store.results import CaseResult, Rows, hide_secrets, to_rows
@@ -31,7 +31,7 @@ class Recorder:
     def __init__(self, run: Run, root: Path | None) -> None:
         self.run, self.root = run, root
         self.database = None if root is None else Database(root)
-        self._tally, self._keys = Tally(), environment_keys()
+        self._tally, self._hide = Tally(), hider()
         self._held: list[CaseResult] | None = []
         self._batch: list[Rows] = []
         self._due = time.monotonic() + _BATCH_SECONDS
@@ -39,8 +39,8 @@ class Recorder:
 
     def add(self, result: CaseResult) -> None:
         rows = to_rows(result)
-        if self._keys and any(map(repr(rows[:2]).__contains__, self._keys)):
-            hide_secrets(result, hider())
+        if self._hide(said := repr(rows[:2])) != said:
+            hide_secrets(result, self._hide)
             rows = to_rows(result)
         self._tally.add(result)
         if self._held is not None:

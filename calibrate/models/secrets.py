@@ -19,14 +19,9 @@ def without_key(text: str, key: str) -> str:
     return text.replace(key, "[key]") if len(key) >= _SHORTEST else text
 
 
-def environment_keys() -> list[str]:
-    keys = (os.environ[name].strip() for name in filter(is_secret_name, os.environ))
-    return [key for key in keys if len(key) >= _SHORTEST]
-
-
 def hider() -> Callable[[str], str]:
     """What takes the environment's keys, and any password in a URL, out of a text."""
-    keys = environment_keys()
+    keys = [os.environ[name].strip() for name in filter(is_secret_name, os.environ)]
     return lambda text: _URL_PASSWORD.sub(r"\1[key]@", reduce(without_key, keys, str.__str__(text)))
 
 

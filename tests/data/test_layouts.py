@@ -164,3 +164,16 @@ def test_a_threshold_is_applied_or_refused():
     assert [agree(sheet, threshold=cut).kappa.value for cut in (None, 0.7)] == [0, 1]
     with pytest.raises(InputError, match="threshold"):
         agree([1, 3, 5], [1, 3, 5], threshold=4)
+
+
+def test_a_threshold_makes_no_pass_of_a_missing_verdict_or_a_score_off_its_scale():
+    rows = "a,pass,pass,0.9\nb,fail,fail,0.1\nc,pass,,0.8\nd,pass,fail,99\n"
+    result = agree(saved("s.csv", f"id,human,judge,score\n{rows}"), threshold=0.5)
+    assert (result.unanswered, result.error_kinds) == (2, {"empty": 1, "off_scale": 1})
+
+
+def test_plus_is_good_unless_minus_is_named():
+    sides = list("++--"), list("+---")
+    assert [agree(*sides, pass_label=good).scale.levels[1] for good in (None, "-")] == ["+", "-"]
+    with pytest.raises(InputError, match="pass_label"):
+        agree(*sides, pass_label="good")

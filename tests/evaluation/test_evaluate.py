@@ -16,6 +16,7 @@ from calibrate import (
     ErrorConfig,
     History,
     InputError,
+    Metric,
     Reply,
     Rubric,
     Score,
@@ -369,3 +370,16 @@ def test_a_copy_of_a_case_is_checked():
     )
     with pytest.raises(ValueError, match="actual_output"):
         cases("+")[0].model_copy(update={"actual_output": {"a": 1}})
+
+
+def test_leaving_the_process_from_a_metric_or_a_stream_is_an_error():
+    class Leaving(Metric):
+        async def measure(self, case, ask):
+            sys.exit(0)
+
+    async def stream(_):
+        yield "30 days"
+        sys.exit(0)
+
+    results = run(cases("+"), [Leaving()]), run(cases("+"), [ExactMatch()], app=stream)
+    assert [one.cases[0].outcome for one in results] == ["error", "error"]

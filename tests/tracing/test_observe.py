@@ -341,6 +341,7 @@ def test_a_hidden_argument_is_still_checked_and_is_never_stored():
     assert [one.outcome for one in result.cases] == ["passed", "failed"]
     assert b"zyx" not in Path(".calibrate/calibrate.db").read_bytes()
     assert "hunter2" not in str(result.cases[0].spans[1].input)
+    assert b"hunter2" not in Path(".calibrate/calibrate.db").read_bytes()
 
 
 @pytest.mark.parametrize(
