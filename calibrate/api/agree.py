@@ -61,7 +61,7 @@ def agree(
             f"No case matches {count(len(strays), 'labelled id')}: {listing(strays, 3)}."
         )
     texts = texts or Texts(humans, judges)
-    groups = {**groups_in(judges), **groups_in(humans), **{k: v for k, v in groups.items() if v}}
+    groups = {**groups_in(judges), **groups_in(humans), **groups}
     if wanted := [judge] if isinstance(judge, str) else list(judge):
         for name in set(wanted) - set(judges.rater.values):
             raise unknown("judge", name, judges.rater.values, judges.source)

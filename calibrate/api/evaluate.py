@@ -210,7 +210,7 @@ class Plan:
         result = judged(job.case.id, case, metrics, blocks(case), message)
         result.item_id, result.position, result.repeat = job.item_id, job.position, job.repeat
         result.seconds = time.perf_counter() - started
-        result.spans = () if trace is None else spans.close(trace, hider())
+        result.spans = () if trace is None else spans.close(trace, hider)
         return result
 
     def _source(self) -> str | None:

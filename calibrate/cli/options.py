@@ -62,9 +62,12 @@ Costs = Annotated[
 
 def costs(pairs: list[str] | None) -> dict[str, float]:
     try:
-        return {name: float(usd) for name, _, usd in (p.rpartition("=") for p in pairs or ())}
+        found = {name: float(usd) for name, _, usd in (p.rpartition("=") for p in pairs or ())}
     except ValueError:
         raise BadParameter("write JUDGE=USD, as in gpt-4=1.20", param_hint="--cost") from None
+    if len(found) < len(pairs or ()):
+        raise BadParameter("give each judge's cost once", param_hint="--cost")
+    return found
 
 
 def column_names(pairs: list[str] | None) -> dict[str, list[str]]:

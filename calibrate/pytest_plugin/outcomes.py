@@ -40,7 +40,7 @@ def attach(test: RunningTest, report: pytest.TestReport) -> None:
     """Put the test's results on its last report, in plain values that xdist can carry."""
     payload: dict[str, Any]
     try:
-        spans.close(test, hider())
+        spans.close(test, hider)
         results = _results(test)
         payload = {"rows": list(map(to_rows, results)), "judges": test.judges}
         payload["item"] = test.unit and [results[0].item_id, *map(_json, test.unit.values())]

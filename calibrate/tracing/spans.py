@@ -89,15 +89,16 @@ def note_reply(model: str, request: Request, reply: Reply, seconds: float | None
     span.end()
 
 
-def close(trace: Trace, hide: Callable[[str], str]) -> list[Span]:
+def close(trace: Trace, hider: Callable[[], Callable[[str], str]]) -> list[Span]:
     """Stop recording, and hand over the spans. Only now are their scores known, and sent.
 
-    `hide` takes the secrets out of a text.
+    `hider` gives what takes the secrets out of a text, and is asked only if there are spans.
     """
     trace.closed = True
     if trace.spans:
         from calibrate.tracing import provider
 
+        hide = hider()
         for span in trace.spans:
             seen = [span.input, span.output, span.error]
             span.input, span.output, span.error = with_texts(seen, hide)

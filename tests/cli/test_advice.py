@@ -138,6 +138,7 @@ def test_sample_then_label_then_estimate():
         (["sample", "--out", "labels.csv"], "may hold labels"),
         (["tune", "--save", "--where", "a=b"], "drop --labels and --where"),
         (["tune", "--cost", "good=cheap"], "JUDGE=USD"),
+        (["tune", "--cost", "good=1", "--cost", "good=2"], "once"),
         (["align", "--budget", 30], "too small"),
         (["align", "--proposer", "nobody:x"], "unknown provider"),
     ],
