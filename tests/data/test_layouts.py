@@ -174,6 +174,7 @@ def test_a_threshold_makes_no_pass_of_a_missing_verdict_or_a_score_off_its_scale
 
 def test_plus_is_good_unless_minus_is_named():
     sides = list("++--"), list("+---")
-    assert [agree(*sides, pass_label=good).scale.levels[1] for good in (None, "-")] == ["+", "-"]
+    best = [agree(*sides, pass_label=good).scale.levels[1] for good in (None, "good", "-")]
+    assert best == ["+", "+", "-"]
     with pytest.raises(InputError, match="pass_label"):
-        agree(*sides, pass_label="good")
+        agree(*sides, pass_label="spam")
