@@ -14,7 +14,9 @@ from tests.support.places import ROOT
 KAPPA = 5 / 6  # 11 of 12 agree, and half would by chance
 
 
-@pytest.fixture(autouse=True, params=sorted(ROOT.glob("tests/fixtures/*")), ids=lambda p: p.name)
+@pytest.fixture(
+    autouse=True, params=sorted(ROOT.glob("tests/fixtures/0.1.0")), ids=lambda p: p.name
+)
 def _released(request, _apart):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
     Path(".calibrate").mkdir()

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from calibrate.calibration import snapshot
 from calibrate.calibration.result import Calibration
-from calibrate.core.digest import digest
+from calibrate.core.identity import digest
 from calibrate.data.dataset import version_of
 from calibrate.project.git import git_commit
 from calibrate.store.database import Database, StoreError

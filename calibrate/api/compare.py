@@ -8,8 +8,8 @@ from calibrate.calibration.compare import Comparison, Comparisons
 from calibrate.calibration.costs import check_costs
 from calibrate.calibration.edits import labels_of
 from calibrate.calibration.result import Calibration
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError, listing
+from calibrate.core.identity import digest
 
 
 def compare(

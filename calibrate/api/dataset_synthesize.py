@@ -9,8 +9,8 @@ from pathlib import Path
 from calibrate.api.dataset import Home
 from calibrate.api.dataset_add import Added, admit, layer_file
 from calibrate.core.case import Case
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError, ProviderError
+from calibrate.core.identity import digest
 from calibrate.curation.drafts import MOST_A_PASSAGE, Drafter, passages
 from calibrate.data.cases import entries
 from calibrate.data.files import read_text

@@ -1,6 +1,6 @@
 """A forced acceptance, and the one change that it covers."""
 
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any
 
 from calibrate.api.gold import Gold
@@ -8,7 +8,7 @@ from calibrate.api.judges import Judge
 from calibrate.calibration.edits import labels_of
 from calibrate.calibration.gate import Gate
 from calibrate.calibration.limits import Limits
-from calibrate.core.digest import digest
+from calibrate.core.identity import digest, pinned
 from calibrate.metrics.base import Metric
 from calibrate.project.fingerprint import fingerprint
 from calibrate.project.lock import Locked
@@ -39,14 +39,13 @@ def standing_waiver(
 
 def _change(metric: Metric, gold: Gold, limits: Limits) -> str:
     cases = {case.id: case.hash(metric.reads) for case in gold.cases}
-    # An unset limit is left out, so that a release which adds one voids no waiver.
-    bounds = {k: v for k, v in asdict(limits).items() if v not in (None, {}) and k != "strict"}
+    chosen = pinned(replace(limits, strict=False), ("min_kappa", "max_drop"))
     return digest(
         [
             fingerprint(metric),
             metric.threshold,
             metric.cuts,
-            bounds,
+            chosen,
             cases,
             labels_of(gold.reference),
         ]

@@ -9,8 +9,8 @@ import numpy as np
 from calibrate.calibration.advice import Advice, group_names
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError
+from calibrate.core.identity import digest
 from calibrate.core.usage import Usage
 from calibrate.metrics.base import Metric
 from calibrate.stats.heldout import Gain, Scorer

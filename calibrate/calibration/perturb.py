@@ -17,7 +17,7 @@ from calibrate.calibration.reference import Reference
 from calibrate.calibration.result import Calibration
 from calibrate.core.case import Case
 from calibrate.core.column import Mask
-from calibrate.core.digest import digest
+from calibrate.core.identity import digest
 from calibrate.core.ratings import Ratings
 from calibrate.stats.effects import effect
 from calibrate.stats.interval import Design

@@ -1,11 +1,11 @@
 """A case: one thing for a judge to look at."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from calibrate.core.digest import digest
+from calibrate.core.identity import QUESTION_FIELDS, TOOL_FIELDS, TURN_FIELDS, digest
 
 CONTENT = (
     "input",
@@ -25,16 +25,35 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
 
-class ToolCall(_Record):
+class _Part(_Record):
+    """An item of one of a case's lists."""
+
+    pinned: ClassVar[tuple[str, ...]]
+
+    def unset_additions(self) -> set[str]:
+        """The later fields that hold their defaults, which hashes and prompts leave out."""
+        return {
+            name
+            for name, field in type(self).model_fields.items()
+            if name not in self.pinned
+            and getattr(self, name) == field.get_default(call_default_factory=True)
+        }
+
+
+class ToolCall(_Part):
     """A call that an agent made, or should have made."""
+
+    pinned = TOOL_FIELDS
 
     name: str
     arguments: dict[str, Any] = Field(default_factory=dict)
     output: Any = None
 
 
-class Turn(_Record):
+class Turn(_Part):
     """One message of a conversation."""
+
+    pinned = TURN_FIELDS
 
     role: str
     content: str
@@ -81,13 +100,20 @@ class Case(_Record):
 
     def content_id(self) -> str:
         """The id that this case gets when it is given none."""
-        given = self.content(("input", "expected_output", "context", "expected_tools"))
-        asked = [turn.content for turn in self.turns or () if turn.role != "assistant"]
-        return digest([given, asked], 12)
+        return digest([self.content(QUESTION_FIELDS), self.user_messages()], 12)
+
+    def user_messages(self) -> list[str]:
+        """The text of each turn that is not the assistant's."""
+        return [turn.content for turn in self.turns or () if turn.role != "assistant"]
 
     def content(self, fields: Iterable[str] = CONTENT) -> dict[str, Any]:
         """Those of `fields` that are set, as JSON-like values."""
-        return self.model_dump(mode="json", include=set(fields), exclude_none=True)
+        found = self.model_dump(mode="json", include=set(fields), exclude_none=True)
+        for name in found.keys() & ("turns", "tools_called", "expected_tools"):
+            for part, dumped in zip(getattr(self, name), found[name], strict=True):
+                for unset in part.unset_additions():
+                    dumped.pop(unset, None)
+        return found
 
     def hash(self, fields: Iterable[str] = CONTENT) -> str:
         """A hash that changes when one of `fields` does."""

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any
 
-from calibrate.core.digest import digest
+from calibrate.core.identity import digest
 
 
 def code_name(code: object) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, overload
 
 from calibrate.core.case import Case
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError, unknown
+from calibrate.core.identity import digest
 from calibrate.data.cases import read_cases
 from calibrate.data.layers import FOLDER, LAYERS, layer_of
 from calibrate.data.writing import as_record, write_cases

@@ -15,8 +15,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from calibrate.core.ask import Request
-from calibrate.core.digest import digest
 from calibrate.core.errors import NoVerdictError, ProviderError, TransientError
+from calibrate.core.identity import digest
 from calibrate.engine import retries
 from calibrate.engine.call import Call, storable
 from calibrate.models.base import Send

@@ -7,8 +7,8 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from calibrate.core.ask import Reply, Request
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError, NoVerdictError, ProviderError, TransientError
+from calibrate.core.identity import digest
 from calibrate.engine import retries
 from calibrate.engine.batches import Batches
 from calibrate.engine.budget import prompt_tokens

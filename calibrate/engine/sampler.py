@@ -4,12 +4,10 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
-from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.case import Case
-from calibrate.core.digest import digest
 from calibrate.core.errors import (
     CalibrateError,
     InputError,
@@ -17,6 +15,7 @@ from calibrate.core.errors import (
     ProviderError,
     TransientError,
 )
+from calibrate.core.identity import request_key
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.engine.budget import OutOfBudgetError
@@ -48,7 +47,6 @@ _INCOMPLETE = {
     "refused": "the model refused",
     "empty": "the reply was empty",
 }
-_whole = attrgetter(*Request.__slots__)
 
 
 class Subject(NamedTuple):
@@ -272,7 +270,7 @@ class _Ask:
                 name = sampler.metric.name
                 raise InputError(f"{name} asks a model, so it must be a JudgedMetric.")
             endpoint = sampler.session.endpoint(model)
-            question = digest([endpoint.identity, slot or case_id, _whole(request)], 32)
+            question = request_key(endpoint.identity, slot or case_id, request)
             asked = self._asked[question] = self._asked.get(question, 0) + 1
             place = Place(generation, f"{question}/{repeat}/{asked}", case_id, repeat)
             call = Call(request, question, place, sampler.usage)

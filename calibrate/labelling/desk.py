@@ -6,8 +6,8 @@ from typing import Any
 
 from calibrate.calibration.reference import ADJUDICATORS
 from calibrate.core.case import Case
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError
+from calibrate.core.identity import digest
 from calibrate.data.cells import cell_text
 from calibrate.labelling.file import Line, Row
 from calibrate.labelling.task import Task

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from calibrate.core.case import Case
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError, listing
+from calibrate.core.identity import digest
 from calibrate.core.scale import canonical
 from calibrate.data import names
 from calibrate.data.cells import guard

@@ -12,6 +12,7 @@ from calibrate.core.ask import Ask
 from calibrate.core.case import CONTENT, Case
 from calibrate.core.code import blocking, call, code_definition
 from calibrate.core.errors import InputError
+from calibrate.core.identity import METRIC_FIELDS, default_of
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics import snake_case
@@ -164,7 +165,19 @@ class Metric(ABC):
         """The metric's own part of its definition."""
         apart = ("name", "threshold", "cuts", "example_cases", "model")
         own = (f.name for f in fields(self) if f.name not in apart)
-        return {name: plain(getattr(self, name)) for name in own}
+        return {name: plain(getattr(self, name)) for name in own if self._counts(name)}
+
+    def _counts(self, setting: str) -> bool:
+        """A setting that a built-in gained after its release counts only once it is set."""
+        owner: Any = next(
+            cls
+            for cls in reversed(type(self).__mro__)
+            if setting in getattr(cls, "__dataclass_fields__", ())
+        )
+        if not owner.__module__.startswith("calibrate."):
+            return True
+        always = setting in METRIC_FIELDS.get(owner.__name__, ())
+        return always or getattr(self, setting) != default_of(owner.__dataclass_fields__[setting])
 
 
 @dataclass(frozen=True, kw_only=True)

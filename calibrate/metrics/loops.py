@@ -9,8 +9,8 @@ from typing import Any, ClassVar
 
 from calibrate.core.ask import Ask
 from calibrate.core.case import Case
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError
+from calibrate.core.identity import digest
 from calibrate.core.score import Score
 from calibrate.metrics.base import Metric
 

@@ -7,8 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError
+from calibrate.core.identity import digest
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template

@@ -8,7 +8,7 @@ from typing import Any
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.code import call, code_definition
-from calibrate.core.digest import digest
+from calibrate.core.identity import digest
 from calibrate.models.secrets import is_secret_name
 
 Send = Callable[[Request], Awaitable[Reply]]

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from calibrate.core.ask import Reply, Request
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError, ProviderError, unknown
+from calibrate.core.identity import digest
 from calibrate.models.base import JudgeModel, Send
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from calibrate.core.ask import Reply, Request, Stop
-from calibrate.core.digest import digest
+from calibrate.core.identity import digest
 from calibrate.models.connection import Connection, Json
 from calibrate.models.hosted import WHOLE_BATCH, HostedModel, Outcomes
 from calibrate.models.prices import Tokens

@@ -9,8 +9,8 @@ import torch
 import transformers
 from transformers.utils import logging
 
-from calibrate.core.digest import digest
 from calibrate.core.errors import NoVerdictError, ProviderError
+from calibrate.core.identity import digest
 
 MAX_TOKENS = 4096
 """The longest prompt for a model that declares no limit, such as T5."""

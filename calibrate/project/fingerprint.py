@@ -1,6 +1,6 @@
 """Hashes that say whether a judge has changed."""
 
-from calibrate.core.digest import digest
+from calibrate.core.identity import digest
 from calibrate.metrics.base import Metric
 
 _READING = ("parser", "pass_label", "threshold", "combine")

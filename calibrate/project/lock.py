@@ -3,13 +3,13 @@
 import json
 import os
 import re
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from calibrate.core.digest import digest
 from calibrate.core.errors import InputError
+from calibrate.core.identity import digest, pinned
 from calibrate.core.score import Score
 from calibrate.data.files import read_text, write_bytes
 
@@ -17,6 +17,11 @@ FILE = "calibrate.lock"
 FORMAT = 1
 
 Json = dict[str, Any]
+_ENTRY_FIELDS = (
+    *("accepted", "fingerprint", "definition", "generated", "reads", "threshold", "cuts", "models"),
+    *("sampled_at", "figures", "max_bias", "waiver", "earlier", "cases"),
+)
+"""What every entry holds. A later field is written, and so checksummed, only where it is set."""
 
 _CONFLICT = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 _REMEDY = "Restore it from git (after a merge, take either side), and run: calibrate accept"
@@ -53,7 +58,7 @@ class Locked:
         return digest(self.to_json())
 
     def to_json(self) -> Json:
-        return {one.name: getattr(self, one.name) for one in fields(self)}
+        return pinned(self, _ENTRY_FIELDS)
 
     def scores(self, case_id: str, case_hash: str) -> list[Score]:
         """A case's scores, or none if its text has changed since."""
@@ -85,9 +90,9 @@ class Lock:
                 )
             judges = {}
             for judge, entry in document["judges"].items():
-                checksum, judges[judge] = entry.pop("checksum"), Locked(**entry)
-                if checksum != judges[judge].checksum:
+                if entry.pop("checksum") != digest(entry):
                     raise ValueError(f"the entry for {judge!r} does not match its checksum")
+                judges[judge] = Locked(**entry)
             return cls(judges, dict(document["retired"]))
         except InputError:
             raise

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from calibrate.core.digest import digest
+from calibrate.core.identity import digest
 from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
 from calibrate.project.config import default_root

@@ -7,7 +7,7 @@ import pytest
 
 from calibrate.api.assertions import conclude, score_case
 from calibrate.core.case import Case
-from calibrate.core.digest import digest
+from calibrate.core.identity import digest
 from calibrate.engine.sync import run_sync
 from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.traced import asked_in, by_question, is_about

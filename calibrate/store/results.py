@@ -100,8 +100,11 @@ def judged(
 
 def item_id(case: Case) -> str:
     """A hash of what a case asks and expects, leaving out what the application answers."""
-    asked = [turn.content for turn in case.turns or () if turn.role != "assistant"]
-    whole = as_json((case.input, case.expected_output, case.context, case.expected_tools, asked))
+    tools = case.expected_tools and [
+        {name: value for name, value in tool if name not in tool.unset_additions()}
+        for tool in case.expected_tools
+    ]
+    whole = as_json((case.input, case.expected_output, case.context, tools, case.user_messages()))
     return blake2b(whole.encode(), digest_size=8).hexdigest()
 
 
