@@ -15,10 +15,10 @@ import numpy as np
 from gate_power import KINDS
 from simulated import FIVE_LEVELS, Judge, judge, results
 
-from calibrate.api.gate import gate_results
-from calibrate.calibration import early
-from calibrate.calibration.change import Change
-from calibrate.calibration.limits import Limits
+from calibrate.gating import early_stop as early
+from calibrate.gating.change import Change
+from calibrate.gating.gate import gate_results
+from calibrate.gating.limits import Limits
 
 LIMITS = Limits()
 
@@ -79,9 +79,9 @@ async def trial(rng, setting, kind, drop):
     stopped = await early.run_until_clear(call, *terms) if early.may_stop(*terms) else None
     if stopped is None:
         return True, 1.0
-    predicted, objections = stopped
+    predicted, violations = stopped
     full = gate_results([after], baselines, LIMITS).verdict
-    return full == ("fail" if objections else "pass"), predicted.calls / predicted.full_calls
+    return full == ("fail" if violations else "pass"), predicted.calls / predicted.full_calls
 
 
 async def main(runs, names):

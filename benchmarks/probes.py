@@ -12,9 +12,9 @@ from dataclasses import replace
 import numpy as np
 
 from calibrate import Case, agree
-from calibrate.calibration import perturb
-from calibrate.calibration.probes import recorded_probers, run_probers
 from calibrate.calibration.slices import slices
+from calibrate.diagnostics import perturb
+from calibrate.diagnostics.result import recorded_probers, run_probers
 
 BIAS = 0.7
 """The planted shift, in standard deviations of quality."""
@@ -70,7 +70,7 @@ def edits(rng, n, planted=False):
     seen = (quality + STEADY * rng.normal(size=n))[:, None]
     calls = (seen + JITTER * rng.normal(size=(n, 2)) + BIAS * shift > 0 for shift in (0, planted))
     plain, changed = (agree(quality > 0, some.tolist()).only() for some in calls)
-    sides = plain.reference, plain.verdicts, replace(changed.verdicts, case=plain.verdicts.case)
+    sides = plain.human_labels, plain.verdicts, replace(changed.verdicts, case=plain.verdicts.case)
     return {name: lambda name=name: perturb.edit_probe(name, *sides) for name in perturb.EDITS}
 
 

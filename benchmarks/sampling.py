@@ -13,8 +13,8 @@ from statistics import NormalDist
 import numpy as np
 
 from calibrate import InputError, agree
-from calibrate.api.estimate import estimate
-from calibrate.calibration.queue import draw
+from calibrate.sampling.estimate import estimate
+from calibrate.sampling.queue import draw
 
 DESIGNS = ("random", "by-verdict", "by-label", "elsewhere")
 
@@ -51,9 +51,11 @@ def pool(rng, n, rate):
 
 def labelled(whole, ids, sampled=None):
     """The result with only these cases' labels."""
-    labels = whole.reference.labels
+    labels = whole.human_labels.labels
     labels = labels.take(labels.case.where(set(ids).__contains__))
-    return replace(whole, reference=replace(whole.reference, labels=labels, sampled=sampled or {}))
+    return replace(
+        whole, human_labels=replace(whole.human_labels, labels=labels, sampled=sampled or {})
+    )
 
 
 def sampled(whole, size, seed):
@@ -65,7 +67,7 @@ def savings(runs, rate, size=150, n=10_000, seed=0):
     """The labels saved at equal width of kappa's interval, and the sample's coverage and bias."""
     rng = np.random.default_rng(seed)
     whole = pool(rng, n, rate)
-    truth, ids = whole.kappa.value, np.array(list(whole.reference.ids))
+    truth, ids = whole.kappa.value, np.array(list(whole.human_labels.ids))
     ours = [sampled(whole, size, run) for run in range(runs)]
     kappas, rates = [one.kappa for one in ours], [estimate(one).pass_rate for one in ours]
 
@@ -78,7 +80,7 @@ def savings(runs, rate, size=150, n=10_000, seed=0):
         for many in sizes
     ]
     slope, start = np.polyfit(np.log(uniform), np.log(sizes), 1)
-    passing = whole.reference.shares.mean().mean()
+    passing = whole.human_labels.shares.mean().mean()
     return {
         "kappa": truth,
         "saved": 1 - size / np.exp(start + slope * np.log(width(kappas))),
@@ -92,7 +94,7 @@ def subsamples(runs, folder, size=100, seed=0):
     """For each judge, with all but `size` of the labels hidden: coverage, width, raw error."""
     rng, found = np.random.default_rng(seed), {}
     for whole in agree(folder / "human.csv", folder / "judges.csv", cases=folder / "cases.jsonl"):
-        truth, ids = whole.reference.shares.mean().mean(), np.array(whole.reference.ids)
+        truth, ids = whole.human_labels.shares.mean().mean(), np.array(whole.human_labels.ids)
         drawn = (labelled(whole, rng.choice(ids, size, replace=False)) for _ in range(runs))
         rates = [estimate(one, design="random") for one in drawn]
         found[whole.name] = {

@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from scipy.special import ndtr
 
 from calibrate import Calibration, Ratings, Scale
-from calibrate.calibration.reference import Reference
+from calibrate.calibration.human_labels import HumanLabels
 from calibrate.core.column import Column, Numbered
 
 BINARY = (0.15, 0.85)
@@ -19,7 +19,7 @@ _WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
 
 
 @dataclass(frozen=True)
-class Gold:
+class GoldSet:
     """Cases: each one's true level, its annotators' labels, and how a judge misreads it."""
 
     truth: np.ndarray
@@ -43,7 +43,7 @@ class Judge:
         truth = rng.choice(top + 1, cases, p=self.shares)
         bounds = self._annotator()[truth].cumsum(axis=1)
         labels = (rng.random((cases, annotators, 1)) > bounds[:, None, :top]).sum(axis=2)
-        return Gold(truth, labels, rng.standard_normal(cases))
+        return GoldSet(truth, labels, rng.standard_normal(cases))
 
     def calls(self, rng, gold, repeats):
         steady = gold.truth + self.lenience + self.error * gold.misreading
@@ -123,8 +123,8 @@ def ratings(scale, values):
 def results(scale, gold, *runs):
     """A `Calibration` for each run of calls on `gold`."""
     scale = Scale.parse(scale)
-    reference = Reference(ratings(scale, gold.labels))
+    reference = HumanLabels(ratings(scale, gold.labels))
     return [
-        Calibration(name="simulated", reference=reference, verdicts=ratings(scale, calls))
+        Calibration(name="simulated", human_labels=reference, verdicts=ratings(scale, calls))
         for calls in runs
     ]

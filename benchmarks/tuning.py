@@ -13,10 +13,10 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from calibrate import Case, Rubric, agree, calibrate_judge
-from calibrate.api.align import align
-from calibrate.api.tune import tune
-from calibrate.calibration.panel import panels
-from calibrate.calibration.tuning import tuning
+from calibrate.tuning.align import align
+from calibrate.tuning.panels import panels
+from calibrate.tuning.thresholds import tuning
+from calibrate.tuning.tune import tune
 
 
 def scored(rng, n, signal, shift=0.0, ordinal=False):

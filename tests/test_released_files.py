@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from calibrate import History
-from calibrate.api.report import last_results
+from calibrate.gating.report import last_results
 from tests.support.commands import command
 from tests.support.evaluations import sql
 from tests.support.places import ROOT
@@ -14,9 +14,7 @@ from tests.support.places import ROOT
 KAPPA = 5 / 6  # 11 of 12 agree, and half would by chance
 
 
-@pytest.fixture(
-    autouse=True, params=sorted(ROOT.glob("tests/fixtures/0.1.0")), ids=lambda p: p.name
-)
+@pytest.fixture(autouse=True, params=[ROOT / "tests/fixtures/0.1.0"], ids=lambda p: p.name)
 def _released(request, _apart):
     shutil.copytree(request.param, ".", dirs_exist_ok=True)
     Path(".calibrate").mkdir()

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from calibrate.calibration.advice import Results, listed
+from calibrate.calibration.analysis import Results, listed
 from calibrate.calibration.compare import Comparison, Comparisons
 from calibrate.calibration.costs import check_costs
-from calibrate.calibration.edits import labels_of
 from calibrate.calibration.result import Calibration
 from calibrate.core.errors import InputError, listing
 from calibrate.core.identity import digest
+from calibrate.gating.edits import labels_of
 
 
 def compare(
@@ -35,10 +35,12 @@ def compare(
     groups: dict[tuple[str | None, str], dict[str, Calibration]] = {}
     labels: dict[int, str] = {}
     for result in every:
-        if id(result.reference) not in labels:
-            alone = all(other.reference is result.reference for other in every)
-            labels[id(result.reference)] = "" if alone else digest(labels_of(result.reference))
-        group = groups.setdefault((result.criterion, labels[id(result.reference)]), {})
+        if id(result.human_labels) not in labels:
+            alone = all(other.human_labels is result.human_labels for other in every)
+            labels[id(result.human_labels)] = (
+                "" if alone else digest(labels_of(result.human_labels))
+            )
+        group = groups.setdefault((result.criterion, labels[id(result.human_labels)]), {})
         twins = (f"{result.name} ({number})" for number in range(2, len(every) + 2))
         name = next(name for name in (result.name, *twins) if name not in group)
         group[name] = result if name == result.name else replace(result, name=name)

@@ -4,19 +4,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from calibrate.api.judges import Judge
-from calibrate.api.standing import standing
-from calibrate.calibration.advice import Results, single
+from calibrate.calibration.analysis import Results, single
 from calibrate.calibration.result import Calibration
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
-from calibrate.engine.sampler import Sampler, Scores, Subject
+from calibrate.engine.sampler import CaseSlot, Sampler, Scores
 from calibrate.engine.session import Session
+from calibrate.judging.status import standing
 from calibrate.metrics.base import Definition, Metric
 from calibrate.metrics.function import as_metric
-from calibrate.report.progress import progress
+from calibrate.project.judges import Judge
+from calibrate.render.progress import progress
 
 
 def locked_steps(judge: Judge) -> Definition | None:
@@ -57,7 +57,7 @@ class Caller:
         ]
         scores: list[Scores] = [{} for _ in versions]
 
-        async def do(job: tuple[int, Subject, int]) -> None:
+        async def do(job: tuple[int, CaseSlot, int]) -> None:
             at, subject, repeat = job
             score = scores[at][subject.case.id, repeat] = await sampler.measure(subject, repeat)
             advance(score)

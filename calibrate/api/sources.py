@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from calibrate.api.judges import Judge
-from calibrate.api.run import each_judge
-from calibrate.api.samples import Samples
 from calibrate.calibration.result import Calibration
+from calibrate.calibration.run import each_judge
 from calibrate.core.errors import InputError
 from calibrate.engine.options import RunOptions
 from calibrate.engine.session import Session
+from calibrate.judging.runner import Samples
+from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock
 
 

@@ -84,7 +84,7 @@ def position(result: Calibration) -> Probe:
         wins = mean_scores(result.scale, shown)
         first.append(wins if name == "ab" else 1 - wins)
         seen.append(shown.counts > 0)
-    design, both = result.reference.design, seen[0] & seen[1]
+    design, both = result.human_labels.design, seen[0] & seen[1]
     if both.sum() >= LEAST_CASES:
         picks = (first[0] + first[1])[both] / 2
         found = effect(picks - 0.5, design.take(both))
@@ -92,7 +92,7 @@ def position(result: Calibration) -> Probe:
     either = seen[0] | seen[1]
     if either.sum() < LEAST_CASES:
         raise UnmeasurableError(f"needs {LEAST_CASES} pairs with an `order` column, ab or ba")
-    people = mean_scores(result.scale, result.reference.shares)
+    people = mean_scores(result.scale, result.human_labels.shares)
     judge, people = np.where(seen[0], *first), np.where(seen[0], people, 1 - people)
     return _shift("position", judge[either], people[either], design.take(either))
 
@@ -145,12 +145,14 @@ def answer_of(case: "Case") -> str:
 def _both_scores(result: Calibration) -> tuple[Floats, Floats]:
     if len(result.answered) < LEAST_CASES:
         raise UnmeasurableError(f"needs {LEAST_CASES} labelled cases with a verdict")
-    judge, people = (mean_scores(result.scale, r) for r in (result.calls, result.reference.shares))
+    judge, people = (
+        mean_scores(result.scale, r) for r in (result.calls, result.human_labels.shares)
+    )
     return judge[result.answered], people[result.answered]
 
 
 def _texts(result: Calibration) -> list["Case"]:
-    ids = [result.reference.ids[case] for case in result.answered.tolist()]
+    ids = [result.human_labels.ids[case] for case in result.answered.tolist()]
     if not result.texts or not all(case in result.texts for case in ids):
         raise UnmeasurableError("needs every labelled case's text and metadata (--cases)")
     return [result.texts[case] for case in ids]

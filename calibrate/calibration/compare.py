@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from calibrate.calibration.change import Change
 from calibrate.calibration.costs import rates
-from calibrate.calibration.result import MAX_ERROR_SHARE, Calibration, Several
-from calibrate.calibration.shown import Shown
+from calibrate.calibration.result import MAX_ERROR_SHARE, Calibration, ResultSet
+from calibrate.gating.change import Change
+from calibrate.render.display import Displayable
 from calibrate.stats.difference import kappa_difference
 from calibrate.stats.interval import Estimate
 
 
 @dataclass(frozen=True)
-class Contender:
+class Candidate:
     """One judge of a comparison. Cost and latency are None where they are not known."""
 
     result: Calibration
@@ -42,7 +42,7 @@ class Contender:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison(Shown):
+class Comparison(Displayable):
     """Judges of one criterion. A loss of kappa under `margin` is taken not to matter."""
 
     results: Sequence[Calibration]
@@ -59,7 +59,7 @@ class Comparison(Shown):
         return self.results[0].criterion
 
     @cached_property
-    def ranking(self) -> list[Contender]:
+    def ranking(self) -> list[Candidate]:
         """By kappa, highest first; last come those with too many errors to be ranked."""
         ranked = sorted(
             self.results, key=lambda r: (not _measured(r), -(r.kappa.value or 0), r.name)
@@ -67,22 +67,22 @@ class Comparison(Shown):
         return [self._contender(result, ranked[0]) for result in ranked]
 
     @property
-    def best(self) -> Contender | None:
+    def best(self) -> Candidate | None:
         return self.ranking[0] if self.ranking[0].measured else None
 
     @property
-    def level(self) -> list[Contender]:
+    def level(self) -> list[Candidate]:
         """The best judge, and those not shown to be worse."""
         return [one for one in self.ranking if one.measured and not one.worse]
 
     @property
-    def cheapest(self) -> Contender | None:
+    def cheapest(self) -> Candidate | None:
         """The cheapest of `level` among those whose cost is known."""
         priced = [one for one in self.level if one.usd_per_1000 is not None]
         return min(priced, key=lambda one: one.usd_per_1000 or 0.0, default=None)
 
     @property
-    def undecided(self) -> list[Contender]:
+    def undecided(self) -> list[Candidate]:
         """Those of `level` that might yet be worse by more than `margin`: too few labels tell."""
         return [
             one
@@ -90,7 +90,7 @@ class Comparison(Shown):
             if one.difference and (one.difference.low is None or one.difference.low < -self.margin)
         ]
 
-    def labels_needed(self, one: Contender) -> int | None:
+    def labels_needed(self, one: Candidate) -> int | None:
         """Roughly how many labelled cases would narrow its difference to `margin` either way."""
         found = one.difference
         if found is None or found.low is None or found.high is None or not self.margin:
@@ -110,13 +110,13 @@ class Comparison(Shown):
 
         return describe_comparison(self)
 
-    def _contender(self, result: Calibration, best: Calibration) -> Contender:
+    def _contender(self, result: Calibration, best: Calibration) -> Candidate:
         usd, seconds = rates(result)
         difference = None if result is best else _difference(result, best)
-        return Contender(result, difference, self.costs.get(result.name, usd), seconds)
+        return Candidate(result, difference, self.costs.get(result.name, usd), seconds)
 
 
-class Comparisons(Several[Comparison]):
+class Comparisons(ResultSet[Comparison]):
     """A `Comparison` for each criterion."""
 
     def __repr__(self) -> str:
@@ -131,7 +131,7 @@ def _measured(result: Calibration) -> bool:
 
 def _difference(result: Calibration, best: Calibration) -> Estimate:
     change = Change.between(result, best)
-    cases, reference = change.shared, best.reference
+    cases, human_labels = change.shared, best.human_labels
     ours, theirs = (side.calls.take(cases) for side in (change.before, change.after))
-    humans, design = reference.shares.take(cases), reference.design.take(cases)
+    humans, design = human_labels.shares.take(cases), human_labels.design.take(cases)
     return kappa_difference(humans, ours, theirs, change.after.distance, design)

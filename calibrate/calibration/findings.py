@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Call:
+class JudgeCall:
     """One call of the judge. `label` is None where it gave no valid verdict."""
 
     label: str | None
@@ -30,7 +30,7 @@ class Finding:
 
     id: str
     labels: dict[str, str]
-    calls: list[Call]
+    calls: list[JudgeCall]
     case: "Case | None"
 
 
@@ -48,7 +48,7 @@ def findings(
         label = verdicts.label(row)
         score = None if verdicts.score is None or label is None else float(verdicts.score[row])
         found[verdicts.case[row]].calls.append(
-            Call(
+            JudgeCall(
                 label,
                 score,
                 verdicts.reason[row],

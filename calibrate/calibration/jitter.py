@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from calibrate.calibration.findings import Finding, findings, heaviest
-from calibrate.calibration.reference import Reference
+from calibrate.calibration.human_labels import HumanLabels
 from calibrate.core.column import Column, Floats, Ints, Mask
 from calibrate.core.ratings import Ratings
 from calibrate.stats.kappa import kappa_value
@@ -36,7 +36,7 @@ class Jitter:
     """
 
     verdicts: Ratings
-    reference: Reference
+    human_labels: HumanLabels
     cases: Mapping[str, "Case"]
 
     @property
@@ -80,20 +80,20 @@ class Jitter:
         On an ordinal scale the vote is the median. This flatters a judge that is deployed with
         one call, so it is never the headline.
         """
-        verdicts, reference = self.verdicts, self.reference
+        verdicts, human_labels = self.verdicts, self.human_labels
         vote = median_of if verdicts.scale.kind == "ordinal" else plurality_of
         present = np.flatnonzero(self._all.counts)
-        case = reference.locate(self._cases_of(present))
+        case = human_labels.locate(self._cases_of(present))
         labelled, case = present[case >= 0], case[case >= 0]
         answered, case = np.unique(case, return_inverse=True)
-        calls, humans = self._all.take(labelled), reference.shares.take(answered)
+        calls, humans = self._all.take(labelled), human_labels.shares.take(answered)
         orders = np.bincount(case)[case]
         found = {}
         for voters in (k for k in VOTES if k <= calls.counts.max(initial=0)):
             won = vote(calls, voters)
             judge = Shares(case[won.case], won.value, won.share / orders[won.case], len(answered))
-            paired = Paired.of(humans, judge, reference.design.take(answered).weight)
-            found[voters] = kappa_value(paired, reference.distance(verdicts.scale))
+            paired = Paired.of(humans, judge, human_labels.design.take(answered).weight)
+            found[voters] = kappa_value(paired, human_labels.distance(verdicts.scale))
         return found
 
     @cached_property
@@ -111,7 +111,9 @@ class Jitter:
         return self._flakiest_ids(None)
 
     def flakiest(self, most: int | None) -> list[Finding]:
-        return findings(self._flakiest_ids(most), self.reference.labels, self.verdicts, self.cases)
+        return findings(
+            self._flakiest_ids(most), self.human_labels.labels, self.verdicts, self.cases
+        )
 
     def _flakiest_ids(self, most: int | None) -> list[str]:
         cases = self._cases_of(self._repeated)
@@ -135,9 +137,9 @@ class Jitter:
 
     def _mean(self, by_unit: Floats | Mask) -> float:
         """A weighted sample holds extra unstable cases. Beside its pool, it needs no weights."""
-        weight = self.reference.weight
+        weight = self.human_labels.weight
         if weight is not None:
-            case = self.reference.locate(self._cases_of(self._repeated))
+            case = self.human_labels.locate(self._cases_of(self._repeated))
             weight = weight[case] if (case >= 0).all() else None
         return float(np.average(by_unit, weights=weight))
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 import numpy as np
 
 from calibrate.calibration.findings import Finding, findings, heaviest
+from calibrate.calibration.human_labels import Annotator, HumanLabels
 from calibrate.calibration.jitter import Jitter, units
-from calibrate.calibration.reference import Annotator, Reference
-from calibrate.calibration.shown import Shown
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale, canonical
 from calibrate.core.score import NOT_APPLICABLE
 from calibrate.core.usage import Usage
+from calibrate.render.display import Displayable
 from calibrate.stats.association import Association, association, auc
 from calibrate.stats.distance import Distance
 from calibrate.stats.interval import Design, Estimate, proportion
@@ -32,14 +32,14 @@ MAX_ERROR_SHARE = 0.05
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Calibration(Shown):
+class Calibration(Displayable):
     """A judge's verdicts beside people's labels. Each figure is worked out when first asked for.
 
     It cannot tell a live run from a file: both are `Ratings`.
     """
 
     name: str
-    reference: Reference
+    human_labels: HumanLabels
     verdicts: Ratings
     criterion: str | None = None
     texts: Mapping[str, "Case"] = field(default_factory=dict)
@@ -58,7 +58,7 @@ class Calibration(Shown):
     @property
     def cases(self) -> int:
         """How many cases are labelled."""
-        return len(self.reference.ids)
+        return len(self.human_labels.ids)
 
     @cached_property
     def repeats(self) -> int:
@@ -115,11 +115,11 @@ class Calibration(Shown):
     @property
     def human_kappa(self) -> Estimate | None:
         """How well two annotators agree: the ceiling to read `kappa` against."""
-        return self.reference.kappa
+        return self.human_labels.kappa
 
     @property
     def annotators(self) -> list[Annotator]:
-        return self.reference.annotators
+        return self.human_labels.annotators
 
     @cached_property
     def confusion(self) -> Floats:
@@ -157,8 +157,8 @@ class Calibration(Shown):
         """For a continuous score against binary labels, how well it ranks the cases."""
         if self.verdicts.score is None:
             return None
-        passing = self.reference.shares.mean()[self.calls.case]
-        weight = self.reference.design.weights(self.cases)[self.calls.case]
+        passing = self.human_labels.shares.mean()[self.calls.case]
+        weight = self.human_labels.design.weights(self.cases)[self.calls.case]
         return auc(passing, self.verdicts.score[self.counted], self.calls.share * weight)
 
     @cached_property
@@ -166,7 +166,7 @@ class Calibration(Shown):
         """None unless some case has two valid calls."""
         if self.repeats < 2:
             return None
-        found = Jitter(self.verdicts, self.reference, self.texts)
+        found = Jitter(self.verdicts, self.human_labels, self.texts)
         return found if found.measured else None
 
     @cached_property
@@ -176,7 +176,7 @@ class Calibration(Shown):
 
     @cached_property
     def disagreement_ids(self) -> list[str]:
-        return heaviest(self.reference.ids, self._gaps)
+        return heaviest(self.human_labels.ids, self._gaps)
 
     @property
     def disagreement_count(self) -> int:
@@ -184,14 +184,14 @@ class Calibration(Shown):
 
     def worst(self, most: int | None) -> list[Finding]:
         """The first few `disagreements`."""
-        return self.findings(heaviest(self.reference.ids, self._gaps, most))
+        return self.findings(heaviest(self.human_labels.ids, self._gaps, most))
 
     def findings(self, ids: list[str]) -> list[Finding]:
-        return findings(ids, self.reference.labels, self.verdicts, self.texts)
+        return findings(ids, self.human_labels.labels, self.verdicts, self.texts)
 
     def filled_kappa(self, *, best: bool) -> float | None:
         """Kappa over every labelled case, the unanswered being filled in at their best or worst."""
-        humans, weight = self.reference.shares, self.reference.weight
+        humans, weight = self.human_labels.shares, self.human_labels.weight
         if not self.unanswered:
             return kappa_value(self.paired, self.distance)
         if not varies(humans, self.distance):
@@ -214,9 +214,9 @@ class Calibration(Shown):
                 raise unknown(key, str(value), self.slices[key])
             kept &= set(by_value[canonical(value)])
         said = " and ".join(f"{key}={value}" for key, value in metadata.items())
-        if kept.isdisjoint(self.reference.ids):
+        if kept.isdisjoint(self.human_labels.ids):
             raise InputError(f"no labelled case has {said}.")
-        labels, usage = self.reference.labels, self.usage
+        labels, usage = self.human_labels.labels, self.usage
         verdicts = self.verdicts.take(self.verdicts.case.where(kept.__contains__))
         if usage and len(verdicts):  # so that the cost and the time of one verdict stay as they are
             part, usd = len(verdicts) / len(self.verdicts), usage.reply_usd
@@ -228,8 +228,8 @@ class Calibration(Shown):
             )
         return replace(
             self,
-            reference=replace(
-                self.reference, labels=labels.take(labels.case.where(kept.__contains__))
+            human_labels=replace(
+                self.human_labels, labels=labels.take(labels.case.where(kept.__contains__))
             ),
             verdicts=verdicts,
             usage=usage,
@@ -250,18 +250,18 @@ class Calibration(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """This judge's entry in the `--json` document."""
-        from calibrate.report.document import judge_entry
+        from calibrate.render.document import judge_entry
 
         return judge_entry(self)
 
     def __repr__(self) -> str:
-        from calibrate.report.terminal import describe
+        from calibrate.calibration.view import describe
 
         return describe(self)
 
     @cached_property
     def distance(self) -> Distance:
-        return self.reference.distance(self.scale)
+        return self.human_labels.distance(self.scale)
 
     @cached_property
     def calls(self) -> Shares:
@@ -272,7 +272,7 @@ class Calibration(Shown):
     @cached_property
     def located(self) -> Ints:
         """For each verdict, the number of its labelled case, or -1."""
-        return self.reference.locate(self.verdicts.case)
+        return self.human_labels.locate(self.verdicts.case)
 
     @cached_property
     def answered(self) -> Ints:
@@ -280,7 +280,7 @@ class Calibration(Shown):
 
     @cached_property
     def paired(self) -> Paired:
-        humans, calls = self.reference.shares, self.calls
+        humans, calls = self.human_labels.shares, self.calls
         if self.unanswered:
             humans, calls = humans.take(self.answered), calls.take(self.answered)
         return Paired.of(humans, calls, self.design.weight)
@@ -293,7 +293,7 @@ class Calibration(Shown):
     @cached_property
     def design(self) -> Design:
         """How the answered cases were drawn."""
-        return self.reference.design.take(self.answered)
+        return self.human_labels.design.take(self.answered)
 
     @cached_property
     def _matches(self) -> Floats:
@@ -301,7 +301,7 @@ class Calibration(Shown):
 
     @cached_property
     def _means(self) -> Floats:
-        return np.column_stack([self.reference.shares.mean(), self.calls.mean()])[self.answered]
+        return np.column_stack([self.human_labels.shares.mean(), self.calls.mean()])[self.answered]
 
     @cached_property
     def _gaps(self) -> Floats:
@@ -326,7 +326,7 @@ One = TypeVar("One", bound=_Named)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Several(Shown, Generic[One]):
+class ResultSet(Displayable, Generic[One]):
     """A result for each judge and criterion. With only one, it also answers as that one.
 
     Pick one by position, by `results["gpt-4"]`, or by `results["gpt-4", "relevance"]`.
@@ -362,20 +362,20 @@ class Several(Shown, Generic[One]):
         return ", ".join(repr((one.name, one.criterion)) for one in self.judges[:12])
 
 
-class Calibrations(Several[Calibration]):
+class Calibrations(ResultSet[Calibration]):
     """A `Calibration` for each judge and criterion."""
 
     def where(self, **metadata: object) -> "Calibrations":
         """Every comparison on one slice of the cases."""
-        shared: dict[int, Reference] = {}
+        shared: dict[int, HumanLabels] = {}
         sliced = []
         for whole in self.judges:
             part = whole.where(**metadata)
-            reference = shared.setdefault(id(whole.reference), part.reference)
-            sliced.append(replace(part, reference=reference))
+            human_labels = shared.setdefault(id(whole.human_labels), part.human_labels)
+            sliced.append(replace(part, human_labels=human_labels))
         return Calibrations(sliced)
 
     def __repr__(self) -> str:
-        from calibrate.report.terminal import describe_all
+        from calibrate.calibration.view import describe_all
 
         return describe_all(self.judges)

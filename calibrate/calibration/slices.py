@@ -65,7 +65,7 @@ def slices(result: Calibration) -> list[Slice]:
 
 def _members(result: Calibration) -> Iterator[tuple[str, str, Ints]]:
     """Each slice that is large enough, with its cases' places among the answered."""
-    ids = result.reference.ids
+    ids = result.human_labels.ids
     place = {ids[case]: at for at, case in enumerate(result.answered.tolist())}
     for key, by_value in result.slices.items():
         large = sorted(by_value.items(), key=lambda item: (-len(item[1]), item[0]))

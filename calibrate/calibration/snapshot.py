@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.calibration.reference import Reference
+from calibrate.calibration.human_labels import HumanLabels
 from calibrate.calibration.result import Calibration
 from calibrate.core.case import Case
 from calibrate.core.column import Column
@@ -16,7 +16,9 @@ from calibrate.core.scale import Scale
 from calibrate.core.usage import Usage
 
 # Not pickle: a store that was restored from elsewhere must not be able to run code.
-_RECORDS = {kind.__name__: kind for kind in (Calibration, Reference, Ratings, Scale, Column, Usage)}
+_RECORDS = {
+    kind.__name__: kind for kind in (Calibration, HumanLabels, Ratings, Scale, Column, Usage)
+}
 
 
 def dump(result: Calibration) -> str:
@@ -49,6 +51,9 @@ def _untagged(found: dict[str, Any]) -> Any:
     value = found["value"]
     if tag == "array":
         return np.array(*value)
+    tag = {"Reference": "HumanLabels"}.get(tag, tag)
+    if "reference" in value:
+        value["human_labels"] = value.pop("reference")
     if tag == "Scale":
         value["levels"] = tuple(value["levels"])
     return set(value) if tag == "set" else {**_RECORDS, "Case": Case}[tag](**value)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from calibrate.cli import output
-from calibrate.report.target import HTML, checked_target
+from calibrate.render.target import HTML, checked_target
 
 if TYPE_CHECKING:
-    from calibrate.api.judges import Judge
+    from calibrate.project.judges import Judge
 
 
 def _checked(path: Path | None) -> Path | None:
@@ -26,7 +26,7 @@ Html = Annotated[
 def save_html(path: Path | None, result: object, judges: Sequence["Judge"] = ()) -> None:
     """Write the report, if one was asked for."""
     if path is not None:
-        from calibrate.api.report import write_report
+        from calibrate.gating.report import write_report
 
         write_report(result, path, judges)
         output.note(f"Report: {path}")

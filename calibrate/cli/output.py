@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn, TextIO
 
 from calibrate.core.errors import InputError
-from calibrate.report.text import printable
+from calibrate.render.text import printable
 
 FAILED, BAD_INPUT, INCONCLUSIVE = 1, 2, 3
 EXIT_CODES = {"pass": 0, "fail": FAILED, "inconclusive": INCONCLUSIVE}

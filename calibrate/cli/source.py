@@ -11,8 +11,8 @@ from calibrate.cli import options, output
 from calibrate.core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibrate.api.judges import Judge
     from calibrate.calibration.result import Calibration
+    from calibrate.project.judges import Judge
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Source(Reading):
+class VerdictSource(Reading):
     labels: Annotated[
         Path | None, Option(metavar="FILE", help="Read labels from this file, not calibrate.toml.")
     ] = None
@@ -77,8 +77,8 @@ class Source(Reading):
         self, names: Sequence[str] | None, model: str | None = None, base_url: str | None = None
     ) -> list["Judge"]:
         """The judges of calibrate.toml."""
-        from calibrate.api.judges import load_judges
         from calibrate.project.config import Project
+        from calibrate.project.judges import load_judges
 
         self.refuse_stray_options()
         judges, skipped = load_judges(Project.load(self.config), self.names(names), model, base_url)
@@ -89,7 +89,7 @@ class Source(Reading):
     def results(self, names: Sequence[str] | None, *, calls: bool = False) -> list["Calibration"]:
         """A result for each judge. With `calls`, a project's judges are asked what is missing."""
         if self.recorded:
-            from calibrate.api.agree import agree
+            from calibrate.calibration.agree import agree
 
             keywords: dict[str, Any] = {**self.keywords(), "judge": self.names(names)}
             return list(agree(self.labels, self.verdicts, **keywords))

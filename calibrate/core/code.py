@@ -2,10 +2,15 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 from calibrate.core.identity import digest
+
+
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
 
 
 def code_name(code: object) -> str:

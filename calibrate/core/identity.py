@@ -47,7 +47,7 @@ def digest(content: object, length: int = 16) -> str:
 
 def request_key(model: str, slot: str, request: Any) -> str:
     """What a reply is stored under: the model's identity, the case's slot and the whole request."""
-    key = [model, slot, _request_values(request)]
+    key: list[object] = [model, slot, _request_values(request)]
     if added := added_fields(request, REQUEST_FIELDS):
         key.append(added)
     return digest(key, 32)

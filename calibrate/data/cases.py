@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError
-from calibrate.core.shelf import Shelf
+from calibrate.core.spill import SpillList
 from calibrate.data.cells import cell_text
 from calibrate.data.columns import Overrides
 from calibrate.data.fields import CaseReader
@@ -51,13 +51,13 @@ def read_cases(
 
     Fields go by their usual names or by `columns`; other keys become metadata.
     """
-    cases: Shelf[Case] | list[Case] = [] if as_path(source) is None else Shelf()
+    cases: SpillList[Case] | list[Case] = [] if as_path(source) is None else SpillList()
     rows, unnamed = array("q"), 0
     for entry in _distinct(source, columns, encoding):
         cases.append(entry.case)
         rows.append(entry.row)
         unnamed += entry.named is False
-    held = cases.settled() if isinstance(cases, Shelf) else cases
+    held = cases.settled() if isinstance(cases, SpillList) else cases
     return CaseSet(_name(source), held, rows, unnamed)
 
 

@@ -127,7 +127,7 @@ class Batches:
 
         try:
             # After a lost answer the batch may exist, and sending it again would pay twice.
-            batch = await retries.persist(
+            batch = await retries.retry(
                 attempt,
                 lambda error, n: error.kind in ("connection", "timeout") or n >= retries.ATTEMPTS,
             )
@@ -163,7 +163,7 @@ class Batches:
     async def _watch(self, batch: str, features: dict[str, list[str]]) -> None:
         pause = FIRST_POLL
         try:
-            while not await retries.persist(lambda _: self._collect(batch, features)):
+            while not await retries.retry(lambda _: self._collect(batch, features)):
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.5, LONGEST_POLL)
         except (NoVerdictError, NotFoundError) as error:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.usage import Usage
-from calibrate.store.replies import Place
+from calibrate.store.replies import CacheKey
 
 
 class Call(NamedTuple):
     request: Request
     question: str
     """The same for every repeat of this request."""
-    place: Place
+    place: CacheKey
     usage: Usage
 
 

@@ -17,10 +17,10 @@ from calibrate.core.errors import (
     ProviderError,
     TransientError,
 )
+from calibrate.core.redaction import redact
 from calibrate.core.score import Score
 from calibrate.metrics.base import Metric
 from calibrate.models.base import JudgeModel, Send
-from calibrate.models.secrets import without_keys
 
 PATIENCE_SECONDS = 30.0
 _LOADED_JUDGES = 4
@@ -144,7 +144,7 @@ async def _work(name: str, code: bytes, given: Request | Case) -> tuple[Any, Any
     except CalibrateError as error:
         return ProviderError, (str(error),)
     except Exception as error:
-        return NoVerdictError, ("exception", without_keys(f"{type(error).__name__}: {error}"))
+        return NoVerdictError, ("exception", redact(f"{type(error).__name__}: {error}"))
 
 
 async def _load(code: bytes) -> tuple[Any, asyncio.Semaphore, AsyncExitStack]:

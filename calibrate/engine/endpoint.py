@@ -13,8 +13,8 @@ from calibrate.engine import retries
 from calibrate.engine.batches import Batches
 from calibrate.engine.budget import prompt_tokens
 from calibrate.engine.call import Call, storable, without
+from calibrate.engine.concurrency import PROBES, ConcurrencyLimiter, Ticket
 from calibrate.engine.sharing import after_first, together
-from calibrate.engine.traffic import PROBES, Ticket, Traffic
 from calibrate.models.base import JudgeModel, Send
 from calibrate.models.connection import Connection
 from calibrate.models.failures import UnsupportedError
@@ -34,8 +34,8 @@ _LONG_REPLY_TOKENS = 1000
 class Endpoint:
     """Sends requests to a model, connecting at the first, and stores each reply as it arrives."""
 
-    def __init__(self, session: "Session", model: JudgeModel, traffic: Traffic) -> None:
-        self.session, self.model, self.traffic = session, model, traffic
+    def __init__(self, session: "Session", model: JudgeModel, limiter: ConcurrencyLimiter) -> None:
+        self.session, self.model, self.limiter = session, model, limiter
         hosted = model if isinstance(model, HostedModel) else None
         self.batches = Batches(session, hosted, self.connect) if hosted else None
         self._batched = hosted is not None and session.options.batch
@@ -78,16 +78,16 @@ class Endpoint:
             return self._send
 
     async def _probing(self, calls: list[Call]) -> list[Stored]:
-        traffic = self.traffic
-        if not (self._batched or traffic.answered.is_set()):
-            async with traffic.probes:
-                if not traffic.answered.is_set():
-                    return await self._persist(calls)
-        return await self._persist(calls)
+        limiter = self.limiter
+        if not (self._batched or limiter.answered.is_set()):
+            async with limiter.probes:
+                if not limiter.answered.is_set():
+                    return await self._retrying(calls)
+        return await self._retrying(calls)
 
-    async def _persist(self, calls: list[Call]) -> list[Stored]:
+    async def _retrying(self, calls: list[Call]) -> list[Stored]:
         try:
-            return await retries.persist(partial(self._adapting, calls), self._hopeless)
+            return await retries.retry(partial(self._adapting, calls), self._hopeless)
         except TransientError as error:
             if not (self._reached or self._batched):
                 remedy = "Is it running, and is base_url right?"
@@ -99,18 +99,18 @@ class Endpoint:
         except NoVerdictError as error:
             # A provider that has rejected every request so far objects to the judge, not a case.
             self._rejections += error.kind == "rejected" and not calls[0].usage.replies
-            if self._rejections and not self.traffic.answered.is_set():
+            if self._rejections and not self.limiter.answered.is_set():
                 await self._await_other_probes(error)
             raise
 
     async def _await_other_probes(self, error: NoVerdictError) -> None:
-        while self._rejections < PROBES and self.traffic.in_flight:
+        while self._rejections < PROBES and self.limiter.in_flight:
             await asyncio.sleep(0.01)
-        if self._rejections >= PROBES and not self.traffic.answered.is_set():
+        if self._rejections >= PROBES and not self.limiter.answered.is_set():
             raise ProviderError(f"{error}\nIt rejected every request. Check the judge's settings.")
 
     def _hopeless(self, error: TransientError, faults: int) -> bool:
-        answered = self.traffic.answered.is_set() or error.kind not in ("connection", "timeout")
+        answered = self.limiter.answered.is_set() or error.kind not in ("connection", "timeout")
         self._reached |= answered
         if self._batched:
             return faults >= BATCH_ROUNDS
@@ -135,7 +135,7 @@ class Endpoint:
         self._check()
         send = self._send or await self.connect()
         expected, least = self._expected_cost(request)
-        ticket = None if self._batched else await self.traffic.enter(self._check)
+        ticket = None if self._batched else await self.limiter.enter(self._check)
         try:
             await session.options.budget.hold(expected, least)
             samples: list[Stored] = []
@@ -152,9 +152,9 @@ class Endpoint:
                 session.options.budget.settle(expected, cost)
         finally:
             if ticket is not None:
-                self.traffic.leave()
+                self.limiter.leave()
         self._given_up.clear()
-        self.traffic.answered.set()
+        self.limiter.answered.set()
         if session.options.max_cost is not None:
             self._learn_cost(request, samples[0].reply)
         return samples
@@ -175,9 +175,9 @@ class Endpoint:
             else:
                 replies = [self._priced(await retries.within(self.model.timeout, send(request)))]
         except TransientError as error:
-            self.traffic.failed(ticket, error.kind)
+            self.limiter.failed(ticket, error.kind)
             raise
-        self.traffic.succeeded(ticket)
+        self.limiter.succeeded(ticket)
         now, seconds = time.time(), time.perf_counter() - started
         samples = [Stored(storable(reply, refused), now, seconds) for reply in replies]
         for call, sample in zip(calls, samples, strict=False):

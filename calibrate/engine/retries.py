@@ -18,7 +18,7 @@ RATE_LIMITED_ATTEMPTS = 30
 _random = random.Random()  # our own, so that the user's seeded sequence is left alone
 
 
-async def persist(
+async def retry(
     attempt: Callable[[int], Awaitable[T]],
     hopeless: Callable[[TransientError, int], bool] = lambda _, faults: faults >= ATTEMPTS,
 ) -> T:

@@ -16,6 +16,7 @@ from calibrate.core.errors import (
     TransientError,
 )
 from calibrate.core.identity import request_key
+from calibrate.core.redaction import redact
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.engine.budget import OutOfBudgetError
@@ -24,9 +25,8 @@ from calibrate.engine.endpoint import Endpoint
 from calibrate.engine.session import Session
 from calibrate.metrics.base import Definition, Metric
 from calibrate.models.hosted import HostedModel
-from calibrate.models.secrets import without_keys
 from calibrate.project.fingerprint import reply_scope
-from calibrate.store.replies import Generation, Place, Stored
+from calibrate.store.replies import CacheKey, SampleEpoch, Stored
 from calibrate.tracing.spans import note_reply
 
 T = TypeVar("T")
@@ -49,7 +49,7 @@ _INCOMPLETE = {
 }
 
 
-class Subject(NamedTuple):
+class CaseSlot(NamedTuple):
     """A case, and the place of its samples in the store."""
 
     case: Case
@@ -63,7 +63,7 @@ class NotStoredError(Exception):
 class Sampler:
     """Measures cases with one metric, reusing stored replies and storing each new one at once.
 
-    `fresh` and `since` choose the `Generation`. Samples of one `purpose` never serve another.
+    `fresh` and `since` choose the `SampleEpoch`. Samples of one `purpose` never serve another.
     Without `reuse`, replies are stored but not read. `generated` stands in for `metric.generate`.
     """
 
@@ -89,8 +89,8 @@ class Sampler:
         self._generation = self._once = None
         if metric.models and (scope := reply_scope(metric)) is not None:
             database = session.database
-            self._generation = Generation(database, f"{purpose}/{scope}", fresh=fresh, since=since)
-            self._once = Generation(database, f"once/{scope}")
+            self._generation = SampleEpoch(database, f"{purpose}/{scope}", fresh=fresh, since=since)
+            self._once = SampleEpoch(database, f"once/{scope}")
         self._completed: Metric | None = None
         self._completing = asyncio.Lock()
         self._twins: dict[int, int] = {}
@@ -102,16 +102,16 @@ class Sampler:
         """When this generation of samples was opened. None where replies are not stored."""
         return None if self._generation is None else self._generation.opened_at
 
-    def subject(self, case: Case) -> Subject:
+    def subject(self, case: Case) -> CaseSlot:
         """Admit a case, once for all its repeats. Cases of equal text get independent samples."""
         if self._generation is None:
-            return Subject(case, "")
+            return CaseSlot(case, "")
         text = case.hash(self.metric.reads)
         brief = int(text[:15], 16)  # a third of the memory of the text, over a million cases
         twin = self._twins[brief] = self._twins.get(brief, 0) + 1
-        return Subject(case, f"{text}/{twin}")
+        return CaseSlot(case, f"{text}/{twin}")
 
-    def jobs(self, cases: Iterable[Case], repeats: int) -> Iterator[tuple[Subject, int]]:
+    def jobs(self, cases: Iterable[Case], repeats: int) -> Iterator[tuple[CaseSlot, int]]:
         """Every repeat of every case, in the cheapest order, taking cases a block at a time."""
         shared = any(isinstance(m, HostedModel) and m.n > 1 for m in self.metric.models)
         subjects = map(self.subject, cases)
@@ -119,7 +119,7 @@ class Sampler:
         while block := list(islice(subjects, 1 if shared else BLOCK)):
             yield from ((subject, repeat) for repeat in range(repeats) for subject in block)
 
-    async def measure(self, subject: Subject, repeat: int) -> Score:
+    async def measure(self, subject: CaseSlot, repeat: int) -> Score:
         """One score. A failed measurement is a score with an error."""
         try:
             return await self._measure(subject, repeat, calls=True)
@@ -128,7 +128,7 @@ class Sampler:
             self.usage.stopped_by = str(cap)
             return Score.failed("budget", f"not measured: the run reached {cap}")
 
-    async def recall(self, subject: Subject, repeat: int) -> Score | None:
+    async def recall(self, subject: CaseSlot, repeat: int) -> Score | None:
         """The score that stored replies give, or None where it would take a call."""
         if self._generation is None or self._generation.id is None:
             return None
@@ -138,12 +138,12 @@ class Sampler:
             return None
 
     async def draw(
-        self, jobs: Iterable[tuple[Subject, int]], on_score: Callable[[Score], None] | None = None
+        self, jobs: Iterable[tuple[CaseSlot, int]], on_score: Callable[[Score], None] | None = None
     ) -> Scores:
         """A score for every subject and repeat."""
         scores: Scores = {}
 
-        async def do(job: tuple[Subject, int]) -> None:
+        async def do(job: tuple[CaseSlot, int]) -> None:
             score = scores[job[0].case.id, job[1]] = await self.measure(*job)
             if on_score is not None:
                 on_score(score)
@@ -157,9 +157,9 @@ class Sampler:
         if self._generation is not None and not short:
             self._generation.finish()
 
-    async def _measure(self, subject: Subject, repeat: int, calls: bool) -> Score:
+    async def _measure(self, subject: CaseSlot, repeat: int, calls: bool) -> Score:
         metric = self._completed or await self._complete(calls)
-        ask = _Ask(self, Place(self._generation, subject.slot, subject.case.id, repeat), calls)
+        ask = _Ask(self, CacheKey(self._generation, subject.slot, subject.case.id, repeat), calls)
         try:
             if self.session.cluster is None or metric.models:
                 score = await metric.measure(subject.case, ask)
@@ -171,7 +171,7 @@ class Sampler:
             raise
         except (Exception, SystemExit) as error:
             ask.check()
-            score = Score.failed("exception", without_keys(f"{type(error).__name__}: {error}"))
+            score = Score.failed("exception", redact(f"{type(error).__name__}: {error}"))
         ask.check()
         if not isinstance(score, Score):
             raise InputError(f"{metric.name}.measure must return a Score; got {score!r:.60}.")
@@ -181,13 +181,13 @@ class Sampler:
         async with self._completing:
             if self.generated is None:
                 self.session.check()
-                ask = _Ask(self, Place(self._once, "", "", 0), calls)
+                ask = _Ask(self, CacheKey(self._once, "", "", 0), calls)
                 try:
                     self.generated = await self.metric.generate(ask)
                 except (CalibrateError, NotStoredError, OutOfBudgetError):
                     raise
                 except (Exception, SystemExit) as error:
-                    said = without_keys(f"{self.metric.name} could not be set up: {error}")
+                    said = redact(f"{self.metric.name} could not be set up: {error}")
                     self.session.stop(failure := ProviderError(said))
                     raise failure from None
             self._completed = self._completed or self.metric.completed(self.generated)
@@ -257,7 +257,7 @@ class _Ask:
 
     __slots__ = ("_asked", "_calls", "_ended", "_place", "_sampler")
 
-    def __init__(self, sampler: Sampler, place: Place, calls: bool) -> None:
+    def __init__(self, sampler: Sampler, place: CacheKey, calls: bool) -> None:
         self._sampler, self._place, self._calls = sampler, place, calls
         self._asked: dict[str, int] = {}
         self._ended: Exception | None = None
@@ -272,7 +272,7 @@ class _Ask:
             endpoint = sampler.session.endpoint(model)
             question = request_key(endpoint.identity, slot or case_id, request)
             asked = self._asked[question] = self._asked.get(question, 0) + 1
-            place = Place(generation, f"{question}/{repeat}/{asked}", case_id, repeat)
+            place = CacheKey(generation, f"{question}/{repeat}/{asked}", case_id, repeat)
             call = Call(request, question, place, sampler.usage)
             return await sampler._answer(endpoint, call, read, self._calls)
         except (CalibrateError, NotStoredError, OutOfBudgetError) as error:

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from calibrate.core.errors import InputError
+from calibrate.engine.concurrency import DEFAULT_CONCURRENCY, ConcurrencyLimiter
 from calibrate.engine.endpoint import Endpoint
 from calibrate.engine.options import RunOptions
-from calibrate.engine.traffic import DEFAULT_CONCURRENCY, Traffic
 from calibrate.models.base import JudgeModel, Send
 from calibrate.models.hosted import HostedModel
 from calibrate.store.database import Database
@@ -43,7 +43,7 @@ class Session:
         self.cluster: Cluster | None = None
         self._resources = AsyncExitStack()
         self._endpoints: dict[int, Endpoint] = {}
-        self._routes: dict[Hashable, Traffic] = {}
+        self._routes: dict[Hashable, ConcurrencyLimiter] = {}
         self._background: set[asyncio.Task[None]] = set()
         self._paying = 0
         self._error: BaseException | None = None
@@ -69,7 +69,7 @@ class Session:
             if (route := model.route) not in self._routes:
                 most = None if self._remote(model) else model.max_concurrency
                 gap = self.options.throttle
-                self._routes[route] = Traffic(self.concurrency, most, model.timeout, gap)
+                self._routes[route] = ConcurrencyLimiter(self.concurrency, most, model.timeout, gap)
             self._endpoints[id(model)] = Endpoint(self, model, self._routes[route])
         return self._endpoints[id(model)]
 
@@ -138,7 +138,7 @@ class Session:
         for endpoint in self._endpoints.values():
             if endpoint.batches and self.options.batch:
                 return BATCH_WIDTH
-            width = max(width, endpoint.traffic.window * endpoint.n)
+            width = max(width, endpoint.limiter.window * endpoint.n)
         return width
 
     def _remote(self, model: JudgeModel) -> bool:

@@ -10,9 +10,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from calibrate.core.errors import InputError
+from calibrate.core.redaction import redactor
 from calibrate.evaluation.result import Evaluation, StoredResults
-from calibrate.evaluation.tally import Summary, Tally
-from calibrate.models.secrets import hider
+from calibrate.evaluation.summary import Aggregator, Summary
 from calibrate.store.cases import add_results
 from calibrate.store.database import Database
 from calibrate.store.results import CaseResult, Rows, hide_secrets, to_rows
@@ -31,7 +31,7 @@ class Recorder:
     def __init__(self, run: Run, root: Path | None) -> None:
         self.run, self.root = run, root
         self.database = None if root is None else Database(root)
-        self._tally, self._hide = Tally(), hider()
+        self._tally, self._hide = Aggregator(), redactor()
         self._held: list[CaseResult] | None = []
         self._batch: list[Rows] = []
         self._due = time.monotonic() + _BATCH_SECONDS
@@ -99,7 +99,7 @@ def stored(run: Run, root: Path) -> Evaluation:
     if run.summary:
         summary = TypeAdapter(Summary).validate_python(run.summary)
     else:
-        tally = Tally()
+        tally = Aggregator()
         for result in StoredResults(root, run.id, 0):
             tally.add(result)
         summary = tally.summary()

@@ -8,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
-from calibrate.calibration.shown import Shown
 from calibrate.core.errors import listing
-from calibrate.evaluation.tally import MetricSummary, Summary
+from calibrate.evaluation.summary import MetricSummary, Summary
+from calibrate.render.display import Displayable
 from calibrate.stats.interval import Estimate
 from calibrate.store.cases import read_results
 from calibrate.store.database import Database
@@ -62,7 +62,7 @@ class StoredResults(Sequence[CaseResult]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Evaluation(Shown):
+class Evaluation(Displayable):
     """A run of `evaluate` or of pytest, new or from the history."""
 
     run: Run
@@ -158,24 +158,24 @@ class Evaluation(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """The `--json` document."""
-        from calibrate.report.exports import case_entry, run_entry
+        from calibrate.evaluation.exports import case_entry, run_entry
 
         return {**run_entry(self), "cases": list(map(case_entry, self.cases))}
 
     def to_markdown(self) -> str:
-        from calibrate.report.exports import as_markdown
+        from calibrate.evaluation.exports import as_markdown
 
         return as_markdown(self)
 
     def save(self, path: str | Path) -> None:
         """Write the results as .md, .json, .csv, .html or (JUnit) .xml."""
-        from calibrate.report.exports import WRITERS
-        from calibrate.report.target import checked_target
+        from calibrate.evaluation.exports import WRITERS
+        from calibrate.render.target import checked_target
 
         file = checked_target(Path(path), WRITERS)
         WRITERS[file.suffix.lower()](self, file)
 
     def __repr__(self) -> str:
-        from calibrate.report.evaluation import describe
+        from calibrate.evaluation.view import describe
 
         return describe(self)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from calibrate.api.sheets import label_sheet
 from calibrate.core.errors import InputError, listing
 from calibrate.core.scale import number
 from calibrate.data import names
@@ -17,6 +16,7 @@ from calibrate.data.cells import cell_text, guard
 from calibrate.data.files import MAX_CELL_CHARS, read_text, write_bytes
 from calibrate.data.grid import read_grid
 from calibrate.data.layout import Overrides
+from calibrate.data.loading import label_sheet
 from calibrate.data.sheet import Sheet
 
 Row = dict[str, str]

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from pydantic import BaseModel, Field, ValidationError
 
 from calibrate.core.errors import InputError
-from calibrate.labelling.desk import Desk
+from calibrate.labelling.session import LabellingSession
 
 HOST = "127.0.0.1"
 MAX_NOTE_CHARS = 10_000
@@ -21,7 +21,7 @@ _FILES = {
     "": ("text/html", "labelling/page/index.html"),
     "page.js": ("text/javascript", "labelling/page/page.js"),
     "page.css": ("text/css", "labelling/page/page.css"),
-    "theme.css": ("text/css", "report/html/theme.css"),
+    "theme.css": ("text/css", "render/html/theme.css"),
 }
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -45,8 +45,8 @@ class Move(BaseModel):
 class Page:
     """The handlers. None awaits between reading the desk and changing it, so moves never mix."""
 
-    def __init__(self, desk: Desk) -> None:
-        self.desk, self.turn = desk, 0
+    def __init__(self, session: LabellingSession) -> None:
+        self.session, self.turn = session, 0
         self.token = secrets.token_urlsafe(24)
 
     def app(self) -> web.Application:
@@ -82,17 +82,17 @@ class Page:
         return web.Response(text=text, content_type=kind)
 
     async def _task(self, request: web.Request) -> web.Response:
-        desk, task = self.desk, self.desk.task
+        session, task = self.session, self.session.task
         markdown = MarkdownIt("js-default").disable("image")  # this preset escapes raw HTML
         about = {
-            "annotator": desk.annotator,
+            "annotator": session.annotator,
             "criterion": task.criterion,
             "question": task.question,
             "guide": markdown.render(task.guide),
             "file": task.file.path.name,
-            "settle": desk.settle,
+            "settle": session.settle,
             "scale": task.scale.kind,
-            "choices": _keyed(desk.choices),
+            "choices": _keyed(session.choices),
         }
         return web.json_response({"task": about, "state": self._state()})
 
@@ -101,18 +101,18 @@ class Page:
             move = Move.model_validate_json(await request.read())
         except ValidationError as error:
             return self._reply(400, f"Not saved: {error.errors()[0]['msg']}.")
-        desk = self.desk
+        session = self.session
         if move.turn != self.turn:
             return self._reply(409, "Not saved: another tab had moved on. This is the next case.")
         try:
             if move.action == "again":
-                desk.return_to_skipped()
-            elif move.action == "undo" and desk.steps:
-                desk.undo()
-            elif move.action == "skip" and desk.waiting:
-                desk.answer(None, move.note)
-            elif move.action == "label" and desk.waiting and move.choice in desk.choices:
-                desk.answer(move.choice, move.note)
+                session.return_to_skipped()
+            elif move.action == "undo" and session.steps:
+                session.undo()
+            elif move.action == "skip" and session.waiting:
+                session.answer(None, move.note)
+            elif move.action == "label" and session.waiting and move.choice in session.choices:
+                session.answer(move.choice, move.note)
             else:
                 return self._reply(400, "Not saved: that move is not on offer.")
         except InputError as error:
@@ -120,7 +120,8 @@ class Page:
             request.app.logger.error("Not saved: %s", error)
             return self._reply(
                 503,
-                f"Not saved: {desk.task.file.path.name} cannot be updated. The terminal says why. "
+                f"Not saved: {session.task.file.path.name} cannot be updated. "
+                "The terminal says why. "
                 "If it is open in a spreadsheet, close it, then answer again.",
             )
         self.turn += 1
@@ -130,14 +131,14 @@ class Page:
         return web.json_response({"state": self._state(), "error": error}, status=status)
 
     def _state(self) -> dict[str, Any]:
-        desk = self.desk
+        session = self.session
         return {
             "turn": self.turn,
-            "done": desk.done,
-            "total": desk.total,
-            "skipped": len(desk.skipped),
-            "last": {"choice": desk.steps[-1].choice} if desk.steps else None,
-            "case": desk.shown(desk.waiting[0]) if desk.waiting else None,
+            "done": session.done,
+            "total": session.total,
+            "skipped": len(session.skipped),
+            "last": {"choice": session.steps[-1].choice} if session.steps else None,
+            "case": session.shown(session.waiting[0]) if session.waiting else None,
         }
 
 
@@ -151,9 +152,9 @@ def _keyed(choices: list[str]) -> list[dict[str, str | None]]:
 
 
 @asynccontextmanager
-async def listening(desk: Desk, port: int = 0) -> AsyncIterator[str]:
+async def listening(session: LabellingSession, port: int = 0) -> AsyncIterator[str]:
     """Serve the page for as long as the block runs, at the address that this yields."""
-    page = Page(desk)
+    page = Page(session)
     runner = web.AppRunner(page.app(), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
@@ -166,8 +167,8 @@ async def listening(desk: Desk, port: int = 0) -> AsyncIterator[str]:
         await runner.cleanup()
 
 
-async def serve(desk: Desk, port: int, ready: Callable[[str], None]) -> None:
+async def serve(session: LabellingSession, port: int, ready: Callable[[str], None]) -> None:
     """Serve until interrupted."""
-    async with listening(desk, port) as address:
+    async with listening(session, port) as address:
         await asyncio.to_thread(ready, address)  # a terminal's browser blocks until it is closed
         await asyncio.Event().wait()

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from calibrate.api.judges import load_judges
-from calibrate.api.sheets import by_criterion
 from calibrate.core.case import CONTENT, Case
 from calibrate.core.errors import InputError, listing
 from calibrate.core.scale import Scale, number
@@ -15,10 +13,12 @@ from calibrate.data.cases import read_cases
 from calibrate.data.files import read_text
 from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.layout import Overrides
+from calibrate.data.loading import by_criterion
 from calibrate.data.sheet import Sheet
 from calibrate.data.table import read_table
 from calibrate.labelling.file import LabelFile, Row
 from calibrate.project.config import Project
+from calibrate.project.judges import load_judges
 
 _CARRIED = ("stratum", "weight")
 

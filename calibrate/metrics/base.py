@@ -10,12 +10,11 @@ from typing import Any, ClassVar, Self
 
 from calibrate.core.ask import Ask
 from calibrate.core.case import CONTENT, Case
-from calibrate.core.code import blocking, call, code_definition
+from calibrate.core.code import blocking, call, code_definition, snake_case
 from calibrate.core.errors import InputError
 from calibrate.core.identity import METRIC_FIELDS, default_of
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
-from calibrate.metrics import snake_case
 from calibrate.metrics.replies import PARSER_VERSION
 from calibrate.metrics.settings import UnknowableError, plain
 from calibrate.models import JudgeModel, ModelLike, resolve_model

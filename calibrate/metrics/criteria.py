@@ -99,7 +99,7 @@ class CriteriaMetric(JudgedMetric):
             raise unknown("variable", name, known, f"{self.name}, template")
 
     def settings(self) -> Definition:
-        name = "rubric_choice" if self.judge_model.picks else self.prompt
+        name = "rubric_choice" if self.judge_model.constrained_choice else self.prompt
         return {
             **{key: value for key, value in super().settings().items() if key != "template"},
             "scale": str(self._rated_on),
@@ -111,7 +111,7 @@ class CriteriaMetric(JudgedMetric):
         return {field: content[field] for field in self.reads if field in content}
 
     def _request(self, parts: dict[str, Any]) -> Request:
-        choices = tuple(self._values) if self.judge_model.picks else ()
+        choices = tuple(self._values) if self.judge_model.constrained_choice else ()
         if self.template is not None:
             values = {**dict.fromkeys(CONTENT), **parts, **self._settings_shown()}
             return Request(prompts.render(self.template, **values), choices=choices)

@@ -70,7 +70,7 @@ class DeepEvalMetric(Metric):
 
     @classmethod
     def takes(cls, model: JudgeModel) -> bool:
-        return not model.picks
+        return not model.constrained_choice
 
     @cached_property
     def judge_model(self) -> JudgeModel | None:

@@ -56,7 +56,7 @@ class GEval(CriteriaMetric):
 
     @classmethod
     def takes(cls, model: JudgeModel) -> bool:
-        return not model.picks
+        return not model.constrained_choice
 
     @property
     def labels(self) -> Scale | None:

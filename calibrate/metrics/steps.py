@@ -59,7 +59,7 @@ class SteppedMetric(JudgedMetric):
 
     @classmethod
     def takes(cls, model: JudgeModel) -> bool:
-        return not model.picks
+        return not model.constrained_choice
 
     def settings(self) -> Definition:
         templates = {name: self._task(name) for name in self.tasks}

@@ -9,7 +9,7 @@ from typing import Any
 from calibrate.core.ask import Reply, Request
 from calibrate.core.code import call, code_definition
 from calibrate.core.identity import digest
-from calibrate.models.secrets import is_secret_name
+from calibrate.core.redaction import is_secret_name
 
 Send = Callable[[Request], Awaitable[Reply]]
 
@@ -41,7 +41,7 @@ class JudgeModel(ABC):
         return type(self).__name__
 
     @property
-    def picks(self) -> bool:
+    def constrained_choice(self) -> bool:
         """Whether it picks one of `Request.choices` instead of writing a reply."""
         return False
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from calibrate.core.ask import Reply, Request
 from calibrate.core.code import call
 from calibrate.core.errors import NoVerdictError, TransientError
+from calibrate.core.redaction import redact_key
 from calibrate.models.failures import Sender
-from calibrate.models.secrets import without_key
 
 if TYPE_CHECKING:
     from calibrate.models.hosted import HostedModel
@@ -55,7 +55,7 @@ class Connection:
         except (AttributeError, LookupError, TypeError):
             raise NoVerdictError("malformed", "the response does not follow the API") from None
         key = self.sender.key
-        return [replace(r, text=without_key(r.text, key)) if key in r.text else r for r in replies]
+        return [replace(r, text=redact_key(r.text, key)) if key in r.text else r for r in replies]
 
     async def json(
         self, method: str, path: str, features: Collection[str] = (), **options: Any

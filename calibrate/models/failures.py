@@ -9,8 +9,8 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import Any
 
 from calibrate.core.errors import NoVerdictError, ProviderError, TransientError
+from calibrate.core.redaction import redact_key
 from calibrate.core.scale import number
-from calibrate.models.secrets import without_key
 
 _NO_CREDIT = (
     r"insufficient_quota|billing_not_active|billing_error|credit.balance|spend.limit"
@@ -57,7 +57,7 @@ class Sender:
         """The exception for a failed request that used `features`. No message holds the key."""
         detail = _detail(body)
         everything = json.dumps(detail, default=str)[:4000]
-        said = " ".join(without_key(str(detail.get("message", everything)), self.key).split())[:300]
+        said = " ".join(redact_key(str(detail.get("message", everything)), self.key).split())[:300]
         if status == 200:  # some gateways put the real status in the body
             status = code if isinstance(code := detail.get("code"), int) else 500
         answer = f"{self.model} answered {status}: {said}"

@@ -13,11 +13,11 @@ from urllib.parse import urlsplit
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.errors import InputError, MissingKeyError, ProviderError
+from calibrate.core.redaction import is_secret_name
 from calibrate.models.base import JudgeModel
 from calibrate.models.connection import Connection, Json
 from calibrate.models.failures import Sender
 from calibrate.models.prices import Tokens, check_prices, list_price, own_price
-from calibrate.models.secrets import is_secret_name
 
 Outcomes = dict[str, tuple[int, Any]]
 """The status and JSON of each request that a batch reached, by its custom id."""

@@ -51,7 +51,7 @@ class LocalModel(JudgeModel):
         return f"local:{self.name}"
 
     @property
-    def picks(self) -> bool:
+    def constrained_choice(self) -> bool:
         return self.structured
 
     @property

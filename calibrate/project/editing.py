@@ -13,7 +13,7 @@ from calibrate.project.config import Project
 
 
 @dataclass(frozen=True)
-class Edit:
+class FileEdit:
     """A file's text as it is, and as it would be."""
 
     path: Path
@@ -27,7 +27,7 @@ class Edit:
         return diff(self.path.as_posix(), self.old, self.new)
 
 
-def edits(project: Project, judge: str, settings: Mapping[str, Any]) -> list[Edit]:
+def edits(project: Project, judge: str, settings: Mapping[str, Any]) -> list[FileEdit]:
     """What it takes to give a judge these settings. One kept in a `KEY_file` is changed there."""
     old, found = read_text(project.path), []
     windows = "\r\n" in old
@@ -36,14 +36,14 @@ def edits(project: Project, judge: str, settings: Mapping[str, Any]) -> list[Edi
     for key, value in settings.items():
         if f"{key}_file" in table[judge]:
             path = project.file(table[judge][f"{key}_file"])
-            found.append(Edit(path, read_text(path), f"{value}\n"))
+            found.append(FileEdit(path, read_text(path), f"{value}\n"))
         elif isinstance(value, str):
             table[judge][key] = tomlkit.string(value, multiline="\n" in value)
         else:
             table[judge][key] = list(value) if isinstance(value, tuple) else value
     new = tomlkit.dumps(document)
     Project.parse(new, project.path)
-    found.append(Edit(project.path, old, new.replace("\n", "\r\n") if windows else new))
+    found.append(FileEdit(project.path, old, new.replace("\n", "\r\n") if windows else new))
     return [edit for edit in found if edit.old != edit.new]
 
 

@@ -42,9 +42,9 @@ def pytest_configure(config: pytest.Config) -> None:
     )
     config.pluginmanager.register(_Watcher(config))
     if flags.calibrate_repeat != 1:
-        from calibrate.pytest_plugin.repeats import Repeats
+        from calibrate.pytest_plugin.repeats import RepeatPlugin
 
-        config.pluginmanager.register(Repeats(config))
+        config.pluginmanager.register(RepeatPlugin(config))
 
 
 class _Watcher:

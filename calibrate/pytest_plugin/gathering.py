@@ -8,9 +8,9 @@ import pytest
 from calibrate.core.identity import digest
 from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
+from calibrate.evaluation.view import describe
 from calibrate.project.config import default_root
 from calibrate.project.git import git_commit
-from calibrate.report.evaluation import describe
 from calibrate.store.cases import add_items
 from calibrate.store.database import StoreError
 from calibrate.store.results import Rows, from_rows

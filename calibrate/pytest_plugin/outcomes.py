@@ -5,13 +5,13 @@ from typing import Any
 
 import pytest
 
-from calibrate.api.assertions import conclude, score_case
 from calibrate.core.case import Case
 from calibrate.core.identity import digest
+from calibrate.core.redaction import redact, redactor
 from calibrate.engine.sync import run_sync
+from calibrate.evaluation.assertions import conclude, score_case
 from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.traced import asked_in, by_question, is_about
-from calibrate.models.secrets import hider, without_keys
 from calibrate.pytest_plugin.repeats import without_repeat
 from calibrate.store.results import CaseResult, MetricResult, item_id, to_rows
 from calibrate.tracing import spans
@@ -40,7 +40,7 @@ def attach(test: RunningTest, report: pytest.TestReport) -> None:
     """Put the test's results on its last report, in plain values that xdist can carry."""
     payload: dict[str, Any]
     try:
-        spans.close(test, hider)
+        spans.close(test, redactor)
         results = _results(test)
         payload = {"rows": list(map(to_rows, results)), "judges": test.judges}
         payload["item"] = test.unit and [results[0].item_id, *map(_json, test.unit.values())]
@@ -111,7 +111,7 @@ def _set_outcome(row: CaseResult, test: RunningTest) -> None:
     bad = [one for one in test.assertions if one.outcome not in ("passed", "skipped")]
     if failed := [report for report in test.reports if report.failed]:
         crash = getattr(failed[0].longrepr, "reprcrash", None)
-        row.message = encodable(without_keys(crash.message if crash else failed[0].longreprtext))
+        row.message = encodable(redact(crash.message if crash else failed[0].longreprtext))
         asserted = failed[0].when == "call" and not row.message.startswith("calibrate.")
         row.outcome = bad[-1].outcome if bad else "failed" if asserted else "error"
         row.blocking = True
@@ -124,4 +124,4 @@ def _set_outcome(row: CaseResult, test: RunningTest) -> None:
 
 
 def _json(value: Any) -> str | None:
-    return None if value is None else json.dumps(with_texts(value, hider()), ensure_ascii=False)
+    return None if value is None else json.dumps(with_texts(value, redactor()), ensure_ascii=False)

@@ -10,7 +10,7 @@ MOST = 1000
 _SUFFIX = re.compile(r"\[repeat\d+\](?=@|$)|-repeat\d+(?=\](@|$))")
 
 
-class Repeats:
+class RepeatPlugin:
     """A repeat is one more parameter, so it has its own fixtures and can go to any worker."""
 
     def __init__(self, config: pytest.Config) -> None:

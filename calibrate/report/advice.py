@@ -4,13 +4,13 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from calibrate.calibration.advice import Advice
-from calibrate.report.document import SCHEMA_VERSION
-from calibrate.report.text import clip, indent, note_lines
+from calibrate.calibration.analysis import Analysis
+from calibrate.render.document import SCHEMA_VERSION
+from calibrate.render.text import clip, indent, note_lines
 from calibrate.stats.interval import Estimate
 
 
-def laid_out(advice: Advice, answer: str, *sections: Iterable[str]) -> str:
+def laid_out(advice: Analysis, answer: str, *sections: Iterable[str]) -> str:
     """The answer first, then why, then what to do."""
     criterion = f" on {clip(advice.criterion, 40)}" if advice.criterion else ""
     parts = [*map(list, sections), [*note_lines(advice.notes), advice.recommendation]]

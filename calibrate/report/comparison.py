@@ -3,11 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
-from calibrate.calibration.compare import Comparison, Contender
-from calibrate.report.document import judge_entry
-from calibrate.report.notes import label_notes
-from calibrate.report.terminal import FLOOR
-from calibrate.report.text import clip, count, dollars, figure, indent, note_lines, table
+from calibrate.calibration.compare import Candidate, Comparison
+from calibrate.calibration.notes import label_notes
+from calibrate.calibration.view import FLOOR
+from calibrate.render.document import judge_entry
+from calibrate.render.text import clip, count, dollars, figure, indent, note_lines, table
 
 HEADER = ("judge", "kappa", "against the best", "unstable", "per 1,000", "latency", "")
 _MOST_NAMES = 4
@@ -71,7 +71,7 @@ def _too_few(comparison: Comparison) -> list[str]:
     ]
 
 
-def row(one: Contender) -> list[str]:
+def row(one: Candidate) -> list[str]:
     gap, jitter = one.difference, one.result.jitter
     standing = "too many errors" if not one.measured else "worse" if one.worse else ""
     return [
@@ -96,7 +96,7 @@ def comparison_entry(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def contender_entry(one: Contender) -> dict[str, Any]:
+def contender_entry(one: Candidate) -> dict[str, Any]:
     return judge_entry(one.result) | {
         "difference": one.difference and asdict(one.difference),
         "worse": one.worse,
@@ -105,6 +105,6 @@ def contender_entry(one: Contender) -> dict[str, Any]:
     }
 
 
-def _names(some: list[Contender]) -> str:
+def _names(some: list[Candidate]) -> str:
     more = f" and {len(some) - _MOST_NAMES:,} more" * (len(some) > _MOST_NAMES)
     return ", ".join(clip(one.name, 60) for one in some[:_MOST_NAMES]) + more

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from calibrate.report.text import clip
+from calibrate.render.text import clip
 from calibrate.store.results import MetricResult
 from calibrate.tracing.spans import METRIC, Span
 from calibrate.tracing.values import as_text

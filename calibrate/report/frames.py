@@ -6,13 +6,13 @@ from statistics import fmean, multimode
 from typing import Any
 
 from calibrate.calibration.compare import Comparison, Comparisons
-from calibrate.calibration.probes import Diagnosis
-from calibrate.calibration.queue import Queue
-from calibrate.calibration.reference import ADJUDICATORS
-from calibrate.calibration.result import Calibration, Several
+from calibrate.calibration.human_labels import ADJUDICATORS
+from calibrate.calibration.result import Calibration, ResultSet
 from calibrate.core.errors import InputError
+from calibrate.diagnostics.result import Diagnosis
 from calibrate.evaluation.result import Evaluation
 from calibrate.report.comparison import contender_entry
+from calibrate.sampling.queue import Queue
 
 Row = dict[str, Any]
 
@@ -41,9 +41,9 @@ def _rows(result: Any) -> Iterable[Row]:
             return (_figures(asdict(one)) for one in result.probes.values())
         case Queue():
             return map(asdict, result.cases)
-        case Several() if len(result) == 1:
+        case ResultSet() if len(result) == 1:
             return _rows(result.only())
-        case Several():
+        case ResultSet():
             return (_figures(one.to_dict()) for one in result)
     return [_figures(result.to_dict())]
 
@@ -73,7 +73,7 @@ def _figures(entry: Row) -> Row:
 
 
 def _cases(result: Calibration) -> Iterator[Row]:
-    ids = list(dict.fromkeys([*result.reference.ids, *result.verdicts.case.counts()]))
+    ids = list(dict.fromkeys([*result.human_labels.ids, *result.verdicts.case.counts()]))
     wrong = set(result.disagreement_ids)
     unstable = set(result.jitter.unstable_ids if result.jitter else ())
     for found in result.findings(ids):

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.calibration.gate import Gate, Gates
-from calibrate.calibration.limits import Objection
-from calibrate.report import gate_text as text
-from calibrate.report import markdown
-from calibrate.report.document import judge_entry
-from calibrate.report.junit import Check, junit
+from calibrate.gating import view as text
+from calibrate.gating.limits import Violation
+from calibrate.gating.result import Gate, Gates
+from calibrate.render import markdown
+from calibrate.render.document import judge_entry
+from calibrate.render.junit import Check, junit
 
 Json = dict[str, Any]
 
@@ -34,7 +34,7 @@ def gate_entry(gate: Gate) -> Json:
     entry["gate"] = {
         "verdict": gate.verdict,
         "reasons": gate.reasons,
-        "rules": sorted({objection.rule for objection in gate.objections}),
+        "rules": sorted({violation.rule for violation in gate.violations}),
         "stopped_early": gate.stopped_early,
         "limits": asdict(gate.limits),
         "baseline_kappa": None if change is None else change.before.kappa.value,
@@ -82,6 +82,6 @@ def _items(said: list[str]) -> list[str]:
     return [f"- {markdown.cell(line, 1000)}" for line in said]
 
 
-def _vanished_entry(gone: Objection) -> Json:
+def _vanished_entry(gone: Violation) -> Json:
     gate = {"verdict": gone.verdict, "reasons": [gone.message], "stopped_early": False}
     return {"name": gone.rule, **dict.fromkeys(_FIGURES.split()), "gate": gate}

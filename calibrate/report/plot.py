@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from calibrate.core.errors import InputError, unknown
-from calibrate.report.charts import WIDTH
+from calibrate.render.charts import WIDTH
 from calibrate.report.views import view_of
 
 if TYPE_CHECKING:

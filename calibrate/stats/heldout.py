@@ -35,7 +35,7 @@ class Gain:
 
 
 @dataclass(frozen=True, eq=False)
-class Scorer:
+class KappaScorer:
     """Scores verdicts against people's. A case's verdicts are given as their `distance.right`."""
 
     left: Floats

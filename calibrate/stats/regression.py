@@ -32,18 +32,20 @@ class Influence:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class Repeats:
     """A run's verdicts. Case `i` has `calls[i]` of them, which a forecast makes fractional."""
 
     shares: Shares
     calls: Floats
 
     @classmethod
-    def of(cls, shares: Shares) -> "Run":
+    def of(cls, shares: Shares) -> "Repeats":
         return cls(shares, shares.counts.astype(np.float64))
 
 
-def repeat_noise(left: Floats, weight: Floats, one: Run, other: Run, distance: Distance) -> float:
+def repeat_noise(
+    left: Floats, weight: Floats, one: Repeats, other: Repeats, distance: Distance
+) -> float:
     """The standard error of the difference between two runs' kappas, were the judge the same.
 
     It is the linearised variance of permuting calls within cases, so it needs no seed and works

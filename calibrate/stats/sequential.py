@@ -12,7 +12,7 @@ import numpy as np
 
 from calibrate.core.column import Floats, Ints
 from calibrate.stats.distance import Distance
-from calibrate.stats.regression import Influence, Run, allowed_drop, repeat_noise
+from calibrate.stats.regression import Influence, Repeats, allowed_drop, repeat_noise
 from calibrate.stats.shares import Shares, totals
 
 # Standard deviations by which a prediction must clear its limit.
@@ -156,7 +156,7 @@ class Predictor:
         left, ones = self._left[paired], np.ones(len(paired))
         case = np.repeat(np.arange(len(paired)), len(levels))
         shares = Shares(case, np.tile(levels, len(paired)), completed[paired].ravel(), len(paired))
-        runs = Run.of(self._baseline), Run(shares, final[paired])
+        runs = Repeats.of(self._baseline), Repeats(shares, final[paired])
         self.noise = repeat_noise(left, ones, *runs, self._distance)
         return Influence.of(left, self._baseline.expect(self._distance.right), ones).kappa
 

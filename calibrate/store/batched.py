@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from calibrate.store.database import Database
-from calibrate.store.replies import Place
+from calibrate.store.replies import CacheKey
 
 
 class Batched(NamedTuple):
     custom_id: str
-    place: Place
+    place: CacheKey
     refused: frozenset[str]
     """The features that were left out of the request, because the provider refuses them."""
 
@@ -28,7 +28,7 @@ def outstanding(database: Database, model: str) -> dict[str, float]:
     return dict(database.execute(sql, (model,))) if database.path.exists() else {}
 
 
-def find(database: Database, place: Place) -> tuple[str, str] | None:
+def find(database: Database, place: CacheKey) -> tuple[str, str] | None:
     """The batch and the custom id of the request for a place, if one is out."""
     sql = "SELECT batch, custom_id FROM batched WHERE generation = ? AND key = ? LIMIT 1"
     rows = database.execute(sql, (place.generation and place.generation.id, place.key))

@@ -14,7 +14,7 @@ class Stored(NamedTuple):
     seconds: float
 
 
-class Generation:
+class SampleEpoch:
     """One judge's samples from one period. Only the newest is read, so drift is never blended.
 
     `fresh` starts another, unless the newest was interrupted. `since` is the date of samples kept
@@ -83,10 +83,10 @@ class Generation:
         ]
 
 
-class Place(NamedTuple):
+class CacheKey(NamedTuple):
     """Where a reply is filed. Without a generation, it is not."""
 
-    generation: Generation | None
+    generation: SampleEpoch | None
     key: str
     case_id: str
     repeat: int

@@ -100,7 +100,7 @@ def judged(
 
 def item_id(case: Case) -> str:
     """A hash of what a case asks and expects, leaving out what the application answers."""
-    tools = case.expected_tools and [
+    tools: object = case.expected_tools and [
         {name: value for name, value in tool if name not in tool.unset_additions()}
         for tool in case.expected_tools
     ]

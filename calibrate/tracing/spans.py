@@ -89,7 +89,7 @@ def note_reply(model: str, request: Request, reply: Reply, seconds: float | None
     span.end()
 
 
-def close(trace: Trace, hider: Callable[[], Callable[[str], str]]) -> list[Span]:
+def close(trace: Trace, redactor: Callable[[], Callable[[str], str]]) -> list[Span]:
     """Stop recording, and hand over the spans. Only now are their scores known, and sent.
 
     `hider` gives what takes the secrets out of a text, and is asked only if there are spans.
@@ -98,7 +98,7 @@ def close(trace: Trace, hider: Callable[[], Callable[[str], str]]) -> list[Span]
     if trace.spans:
         from calibrate.tracing import provider
 
-        hide = hider()
+        hide = redactor()
         for span in trace.spans:
             seen = [span.input, span.output, span.error]
             span.input, span.output, span.error = with_texts(seen, hide)

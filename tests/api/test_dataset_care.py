@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from calibrate import Case, Dataset, InputError, ProviderError
-from calibrate.api.dataset_add import add_cases
-from calibrate.api.dataset_lint import lint_dataset
-from calibrate.api.dataset_synthesize import synthesize
+from calibrate.datasets.add import add_cases
+from calibrate.datasets.lint import lint_dataset
+from calibrate.datasets.synthesize import synthesize
 from tests.support.commands import command
 from tests.support.sheets import saved
 

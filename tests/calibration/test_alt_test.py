@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from calibrate import InputError, agree
-from calibrate.calibration.alt_test import alt_test
+from calibrate.diagnostics.alt_test import alt_test
 from tests.support.commands import command
 
 

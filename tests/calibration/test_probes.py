@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks import probes as simulated
 from calibrate import Case, InputError, Turn, agree, calibrate_judge
-from calibrate.api.probe import check_limits, probe
-from calibrate.calibration import perturb
+from calibrate.diagnostics import perturb
+from calibrate.diagnostics.probe import check_limits, probe
 from tests.support.commands import command
 from tests.support.places import reference
 

@@ -39,7 +39,7 @@ def test_nq301_by_class():
 def test_stories():
     results = agree(*files("stories"), criterion="relevance")
     davinci = results["davinci"]
-    assert davinci.reference.alpha == near({"ordinal": 0.5346, "interval": 0.5277})
+    assert davinci.human_labels.alpha == near({"ordinal": 0.5346, "interval": 0.5277})
     assert (davinci.jitter.score_sd, davinci.jitter.alpha) == near((0.3041, 0.7198))
     assert [results[j].association.spearman for j in ("davinci", "curie")] == near(
         [0.5452, -0.0207]
@@ -48,7 +48,9 @@ def test_stories():
 
 def test_hanna():
     results = agree(*files("hanna"), criterion="coherence", judge=["ChatGPT/p1", "bleu"])
-    assert results["ChatGPT/p1"].reference.alpha == near({"ordinal": -0.0539, "interval": -0.0547})
+    assert results["ChatGPT/p1"].human_labels.alpha == near(
+        {"ordinal": -0.0539, "interval": -0.0547}
+    )
     verdicts = pd.read_csv(files("hanna")[1]).query(
         "judge == 'ChatGPT/p1' and criterion == 'coherence'"
     )

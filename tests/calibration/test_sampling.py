@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks import sampling as simulated
 from calibrate import InputError, agree
-from calibrate.api.estimate import estimate
-from calibrate.api.sample import sample
+from calibrate.sampling.estimate import estimate
+from calibrate.sampling.sample import sample
 from tests.support.places import reference
 
 # Sensitivity 54/60 and specificity 32/40; people pass 54/62 of its passes and 6/38 of its fails.

@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks import tuning as simulated
 from calibrate import Case, InputError, agree
-from calibrate.api.tune import tune
+from calibrate.tuning.tune import tune
 from tests.support.places import reference
 
 

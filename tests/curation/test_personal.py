@@ -1,7 +1,7 @@
 import pytest
 
 from calibrate import InputError
-from calibrate.curation.personal import Scrubber
+from calibrate.datasets.personal import Scrubber
 
 SCRUBBER = Scrubber()
 TAIL = "a1B2c3D4e5F6g7H8i9J0"  # keys are put together here so that no scanner takes them for real

@@ -3,7 +3,7 @@
 import pytest
 
 from calibrate import InputError, agree
-from calibrate.api.sheets import both_sheets, matched
+from calibrate.data.loading import both_sheets, matched
 from tests.support.sheets import labels_in, ratings, saved
 
 

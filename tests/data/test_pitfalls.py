@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 import pytest
 
 from calibrate import Case, Dataset, InputError, agree, calibrate_judge
-from calibrate.report import markdown
+from calibrate.render import markdown
 from tests.support.commands import command
 from tests.support.sheets import labels_in, saved
 

@@ -49,7 +49,14 @@ def wait_for(server, requests):
 def test_a_run_killed_ten_times_pays_twice_only_for_calls_in_flight(provider):
     forking = multiprocessing.get_context("forkserver")  # which imports the SDKs only once
     forking.set_forkserver_preload(
-        ["calibrate.api.run", "aiohttp", "anthropic", "clevercsv", "genai_prices.data", "openai"]
+        [
+            "calibrate.calibration.run",
+            "aiohttp",
+            "anthropic",
+            "clevercsv",
+            "genai_prices.data",
+            "openai",
+        ]
     )
     chance = random.Random(0)
     with JudgeServer(truthful, latency=0.02) as server:

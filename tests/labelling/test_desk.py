@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from calibrate import InputError, agree
-from calibrate.labelling.desk import Desk
+from calibrate.labelling.session import LabellingSession
 from calibrate.labelling.task import Setup, Task
 from tests.support.browser import HOSTILE
 from tests.support.commands import command
@@ -144,7 +144,7 @@ def test_settling_shows_only_disputes_and_has_the_last_word():
 def test_another_criterion_is_left_alone():
     write_cases(1)
     LABELS.write_text("case_id,annotator,criterion,label\nc0,ana,tone,4\nc0,ana,facts,\n")
-    desk = Desk(Task.open(Setup(cases=CASES, labels=LABELS, criterion="Facts")), "ana")
+    desk = LabellingSession(Task.open(Setup(cases=CASES, labels=LABELS, criterion="Facts")), "ana")
     desk.answer("pass", "")
     assert [(r["criterion"], r["label"]) for r in written()] == [("tone", "4"), ("facts", "pass")]
 

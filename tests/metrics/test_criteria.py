@@ -63,7 +63,9 @@ def test_a_template_is_sent_as_written_and_may_allow_for_an_absent_field():
 
 
 def test_a_small_model_picks_from_choices_with_the_context_first():
-    model = Script(Reply("no", details={"chances": {"yes": 0.3, "no": 0.7}}), picks=True)
+    model = Script(
+        Reply("no", details={"chances": {"yes": 0.3, "no": 0.7}}), constrained_choice=True
+    )
     got = score(Rubric("Right.", model=model), Case(input="Q", context="C", actual_output='a"\nb'))
     assert (got.value, got.reason) == (0, "Drawn from: yes 30%, no 70%.")
     assert model.requests[0].choices == ("yes", "no")
@@ -83,7 +85,7 @@ def test_a_small_model_picks_from_choices_with_the_context_first():
         (lambda: Rubric(model=YES, template="{{ input }} {% if %}").check(), "line 1"),
         (lambda: GEval("x", model=YES, bands={"0-5": "a", "5-9": "b"}), "overlap"),
         (lambda: GEval("x", model=YES, scale="1-5", bands={"0-5": "a"}), "within 1-5"),
-        (lambda: GEval("x", model=Script(picks=True)), "cannot use"),
+        (lambda: GEval("x", model=Script(constrained_choice=True)), "cannot use"),
         (lambda: Pairwise(model=YES, template="{{ actual_output }}"), "variable 'actual_output'"),
         (lambda: Correctness(model=YES, scale="1-5", pass_label="1"), "bad to good"),
     ],

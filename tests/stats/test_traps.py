@@ -65,16 +65,18 @@ def test_perfect_agreement_still_has_an_interval():
 
 def test_alpha_takes_its_metric_from_the_scale_and_its_raters_from_the_table():
     cases, verdicts = krippendorffs_cases(), [1] * 12
-    assert agree(cases, verdicts, scale="1,2,3,4,5").reference.alpha == close({"nominal": 0.743421})
+    assert agree(cases, verdicts, scale="1,2,3,4,5").human_labels.alpha == close(
+        {"nominal": 0.743421}
+    )
     # Gwet's "ordinal" weights would give 0.833638.
-    assert agree(cases, verdicts).reference.alpha == close(
+    assert agree(cases, verdicts).human_labels.alpha == close(
         {"ordinal": 0.815388, "interval": 0.849107}
     )
 
 
 def test_a_missing_rating_is_not_a_category():
     cases = [[np.nan if v is None else v for v in case] for case in krippendorffs_cases()]
-    labels = agree(cases, [1] * 12).reference.independent
+    labels = agree(cases, [1] * 12).human_labels.independent
     assert gwet_ac(labels, Distance.unweighted(np.arange(1.0, 6)))[0] == close(0.775444)
 
 

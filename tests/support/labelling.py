@@ -4,7 +4,7 @@ import csv
 import json
 from pathlib import Path
 
-from calibrate.labelling.desk import Desk
+from calibrate.labelling.session import LabellingSession
 from calibrate.labelling.task import Setup, Task
 
 CASES, LABELS = Path("cases.jsonl"), Path("labels.csv")
@@ -21,7 +21,7 @@ def write_cases(count, **fields):
 
 
 def sit(annotator, queue=None, **mode):
-    return Desk(Task.open(Setup(cases=CASES, labels=LABELS), queue), annotator, **mode)
+    return LabellingSession(Task.open(Setup(cases=CASES, labels=LABELS), queue), annotator, **mode)
 
 
 def written():

@@ -15,12 +15,12 @@ class Script(JudgeModel):
 
     version = "1"
 
-    def __init__(self, *replies, logprobs=False, picks=False):
+    def __init__(self, *replies, logprobs=False, constrained_choice=False):
         self.replies, self.requests = replies, []
-        self._logprobs, self._picks = logprobs, picks
+        self._logprobs, self._constrained = logprobs, constrained_choice
 
     offers_logprobs = property(lambda self: self._logprobs)
-    picks = property(lambda self: self._picks)
+    constrained_choice = property(lambda self: self._constrained)
 
     async def complete(self, request):
         reply = self.replies[min(len(self.requests), len(self.replies) - 1)]

@@ -4,7 +4,7 @@ import csv
 import json
 from pathlib import Path
 
-from calibrate.api.sheets import label_sheet
+from calibrate.data.loading import label_sheet
 
 
 def saved(name, content, encoding="utf-8"):

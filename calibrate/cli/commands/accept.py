@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from calibrate.cli import options, output
-from calibrate.cli.spending import Spending
+from calibrate.cli.run_flags import RunFlags
 from calibrate.core.errors import InputError
 
 
@@ -21,16 +21,16 @@ def accept(
     against: options.Against = None,
     repeats: options.Repeats = None,
     concurrency: options.Concurrency = None,
-    spending: Spending,
+    flags: RunFlags,
     as_json: options.Json = False,
     config: options.Config = None,
 ) -> None:
     """Make each judge, as it is now, the baseline in calibrate.lock. It must pass the gate."""
-    from calibrate.api.accept import accept_judges
     from calibrate.engine.sync import run_sync
+    from calibrate.gating.accept import accept_judges
+    from calibrate.gating.view import describe_acceptance
     from calibrate.project.config import Project
-    from calibrate.report.document import document
-    from calibrate.report.gate_text import describe_acceptance
+    from calibrate.render.document import document
 
     if force != bool(reason and reason.strip()):
         raise InputError(
@@ -40,7 +40,7 @@ def accept(
     with output.only_results():
         done = run_sync(
             accept_judges(
-                Project.load(config), names or (), settings, spending.options(), against, reason
+                Project.load(config), names or (), settings, flags.options(), against, reason
             )
         )
     if as_json:

@@ -28,14 +28,14 @@ def agree(
     html: Html = None,
 ) -> None:
     """Compare recorded verdicts with people's labels. No model is called."""
-    from calibrate.api.agree import agree
+    from calibrate.calibration.agree import agree
     from calibrate.calibration.result import Calibrations
-    from calibrate.report.document import document, judge_entry
-    from calibrate.report.terminal import describe_all
+    from calibrate.calibration.view import describe_all
+    from calibrate.render.document import document, judge_entry
 
     results, tests = sliced(agree(labels, verdicts, **reading.keywords()).judges, where), {}
     if alt_test is not None:
-        from calibrate.calibration.alt_test import alt_tests
+        from calibrate.diagnostics.alt_test import alt_tests
 
         tests = dict(zip(results, alt_tests(results, alt_test), strict=True))
     if as_json:
@@ -44,7 +44,7 @@ def agree(
     else:
         output.show(describe_all(results, show))
         if tests:
-            from calibrate.report.probes import describe_alt_tests
+            from calibrate.diagnostics.view import describe_alt_tests
 
             output.show(f"\n{describe_alt_tests(tests)}")
     save_html(html, Calibrations(results))

@@ -6,14 +6,14 @@ from typing import Annotated
 from typer import Exit, Option
 
 from calibrate.cli import options, output
-from calibrate.cli.source import Source
+from calibrate.cli.source import VerdictSource
 from calibrate.core.errors import InputError, listing
 
 
 def align(
     names: options.Judges = None,
     *,
-    source: Source,
+    source: VerdictSource,
     proposer: Annotated[
         str | None,
         Option(metavar="MODEL", help="The model that writes revisions. By default, the judge's."),
@@ -31,12 +31,12 @@ def align(
 
     With --labels, the recorded verdicts of that judge stand in for its stored ones.
     """
-    from calibrate.api.align import align
-    from calibrate.api.judges import load_judges
-    from calibrate.calibration.proposals import criteria_of
     from calibrate.project.config import Project
     from calibrate.project.editing import edits
+    from calibrate.project.judges import load_judges
     from calibrate.report.advice import as_json as document
+    from calibrate.tuning.align import align
+    from calibrate.tuning.proposals import criteria_of
 
     project = Project.load(source.config)
     judges, _ = load_judges(project, source.names(names))

@@ -7,8 +7,8 @@ from typer import Exit, Option
 
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
-from calibrate.cli.source import Source
-from calibrate.cli.spending import Spending
+from calibrate.cli.run_flags import RunFlags
+from calibrate.cli.source import VerdictSource
 
 
 def compare(
@@ -24,8 +24,8 @@ def compare(
     margin: Annotated[
         float, Option(metavar="D", help="The loss of kappa that would matter to you.")
     ] = 0.05,
-    spending: Spending,
-    source: Source,
+    flags: RunFlags,
+    source: VerdictSource,
     html: Html = None,
     as_json: options.Json = False,
 ) -> None:
@@ -33,8 +33,8 @@ def compare(
     from calibrate.api.compare import compare
     from calibrate.api.sources import calibrations
     from calibrate.engine.sync import run_sync
+    from calibrate.render.document import document
     from calibrate.report.comparison import contender_entry
-    from calibrate.report.document import document
 
     costs = options.costs(cost)
     if source.recorded:
@@ -49,7 +49,7 @@ def compare(
         if len(judges) < 2:
             compare()
         with output.only_results():
-            results = run_sync(calibrations(judges, calls=True, options=spending.options()))
+            results = run_sync(calibrations(judges, calls=True, options=flags.options()))
         results = [
             replace(result, name=f"{result.name} ({judge.config.model})") if model else result
             for judge, result in zip(judges, results, strict=True)

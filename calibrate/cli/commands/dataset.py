@@ -41,7 +41,7 @@ def lint(
     config: options.Config = None,
 ) -> None:
     """Find duplicates, personal data, gaps and stale labels. Exits 1 on a blocking finding."""
-    from calibrate.api.dataset_lint import lint_dataset
+    from calibrate.datasets.lint import lint_dataset
 
     result = lint_dataset(
         path,
@@ -68,7 +68,7 @@ def diff(
     config: options.Config = None,
 ) -> None:
     """Show which cases were added, removed or changed between two git refs."""
-    from calibrate.api.dataset_diff import diff_dataset
+    from calibrate.datasets.diff import diff_dataset
 
     result = diff_dataset(before, after, path, config=config)
     output.show(_json(result) if as_json else result.describe(show))
@@ -101,7 +101,7 @@ def add(
     config: options.Config = None,
 ) -> None:
     """Turn a failure or a stored trace into an unreviewed case, without its personal data."""
-    from calibrate.api.dataset_add import add_cases
+    from calibrate.datasets.add import add_cases
 
     typed = {"id": case_id, "input": asked, "actual_output": answer, "retrieval_context": context}
     case = {field: value for field, value in typed.items() if value is not None}
@@ -138,7 +138,7 @@ def synthesize(
     config: options.Config = None,
 ) -> None:
     """Draft cases from documents with a model. They are marked unreviewed and model-made."""
-    from calibrate.api.dataset_synthesize import synthesize
+    from calibrate.datasets.synthesize import synthesize
     from calibrate.models import resolve_model
 
     result = synthesize(
@@ -165,12 +165,12 @@ def export(
     config: options.Config = None,
 ) -> None:
     """Save the cases as one file. With --path, this converts another tool's cases."""
-    from calibrate.api.dataset import Home
     from calibrate.data.dataset import Dataset
+    from calibrate.datasets.location import DatasetLocation
 
     if out.exists():
         raise BadParameter(f"{out} exists already", param_hint="OUT")
-    where = Home.of(path, config).path
+    where = DatasetLocation.of(path, config).path
     cases = Dataset.load(where, columns=options.column_names(column), encoding=encoding)
     cases.save(out)
     output.show(f"{cases!r}\nSaved as {out}")
@@ -189,6 +189,6 @@ def _patterns(pairs: list[str] | None) -> dict[str, str]:
 
 
 def _json(result: Any) -> str:
-    from calibrate.report.document import SCHEMA_VERSION
+    from calibrate.render.document import SCHEMA_VERSION
 
     return json.dumps({"schema_version": SCHEMA_VERSION, **result.to_dict()}, indent=2)

@@ -6,16 +6,16 @@ from typing import Annotated
 from typer import Exit, Option
 
 from calibrate.cli import options, output
+from calibrate.cli.run_flags import RunFlags
 from calibrate.cli.slicing import Where, sliced
-from calibrate.cli.source import Source
-from calibrate.cli.spending import Spending
+from calibrate.cli.source import VerdictSource
 from calibrate.core.errors import InputError
 
 
 def estimate(
     names: options.Judges = None,
     *,
-    source: Source,
+    source: VerdictSource,
     design: Annotated[
         str | None,
         Option(
@@ -31,13 +31,13 @@ def estimate(
         str | None, Option(metavar="LABEL", help="On a wider scale, the worst label that passes.")
     ] = None,
     where: Where = None,
-    spending: Spending,
+    flags: RunFlags,
     as_json: options.Json = False,
 ) -> None:
     """Estimate the true pass rate behind a judge's verdicts on unlabelled traffic."""
-    from calibrate.api.estimate import estimate, estimate_judges
     from calibrate.engine.sync import run_sync
     from calibrate.report.advice import as_json as document
+    from calibrate.sampling.estimate import estimate, estimate_judges
 
     if where and (traffic or not source.recorded):
         raise InputError("--where needs --labels, with the traffic among the --verdicts.")
@@ -49,7 +49,7 @@ def estimate(
         ]
     else:
         with output.only_results():
-            judges, budget = source.judges(names), spending.options()
+            judges, budget = source.judges(names), flags.options()
             rates = run_sync(estimate_judges(judges, traffic, design, pass_at, budget))
     entries = {"judges": [rate.to_dict() for rate in rates]}
     output.show(document(entries) if as_json else "\n\n".join(map(repr, rates)))

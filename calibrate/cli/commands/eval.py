@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
-from calibrate.cli.spending import Spending
+from calibrate.cli.run_flags import RunFlags
 
 Reuse = Annotated[bool, Option("--cache", "-c", help="Reuse judges' stored replies.")]
 Identifier = Annotated[
@@ -71,15 +71,15 @@ def eval(
     as_json: options.Json = False,
     config: options.Config = None,
     *,
-    spending: Spending,
+    flags: RunFlags,
 ) -> None:
     """Score an application's answers. Exits 1 if a case fails, and 3 if too many calls do."""
-    from calibrate.api.configured import evaluation_inputs
-    from calibrate.api.evaluate import evaluate
     from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
-    from calibrate.report.evaluation import describe
-    from calibrate.report.exports import WRITERS, json_lines
-    from calibrate.report.target import checked_target
+    from calibrate.evaluation.configured import evaluation_inputs
+    from calibrate.evaluation.evaluate import evaluate
+    from calibrate.evaluation.exports import WRITERS, json_lines
+    from calibrate.evaluation.view import describe
+    from calibrate.render.target import checked_target
 
     names = [*(metrics or ()), *(more or ())]
     reading: dict[str, Any] = {"columns": options.column_names(columns), "encoding": encoding}
@@ -109,7 +109,7 @@ def eval(
             ),
             root=given.root,
             **reading,
-            **vars(spending),
+            **vars(flags),
         )
     if as_json:
         sys.stdout.writelines(json_lines(result))

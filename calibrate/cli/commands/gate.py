@@ -9,13 +9,13 @@ from typer import Exit, Option
 
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
-from calibrate.cli.source import Source
-from calibrate.cli.spending import Spending
+from calibrate.cli.run_flags import RunFlags
+from calibrate.cli.source import VerdictSource
 from calibrate.core.errors import InputError
-from calibrate.report.target import checked_target
+from calibrate.render.target import checked_target
 
 if TYPE_CHECKING:
-    from calibrate.calibration.gate import Gates
+    from calibrate.gating.result import Gates
 
 
 def gate(
@@ -36,8 +36,8 @@ def gate(
         bool, Option("--strict", help="A pass that rests on noise or few labels is inconclusive.")
     ] = False,
     concurrency: options.Concurrency = None,
-    spending: Spending,
-    source: Source,
+    flags: RunFlags,
+    source: VerdictSource,
     baseline: Annotated[
         str | None, Option(metavar="NAME", help="With --labels: the recorded judge to beat.")
     ] = None,
@@ -47,10 +47,10 @@ def gate(
     as_json: options.Json = False,
 ) -> None:
     """Fail if a judge has got worse. Exits 0 for pass, 1 for fail, 3 for inconclusive."""
-    from calibrate.api.gate import gate_judges
     from calibrate.engine.sync import run_sync
+    from calibrate.gating.gate import gate_judges
+    from calibrate.render.document import document
     from calibrate.report import gate_files
-    from calibrate.report.document import document
 
     markdown = markdown and checked_target(markdown, (".md", ".markdown", ".txt"))
     junit = junit and checked_target(junit, (".xml",))
@@ -68,9 +68,7 @@ def gate(
         whole = not source.names(names)
         with output.only_results():
             gates = run_sync(
-                gate_judges(
-                    judges, limits, spending.options(), against, whole, fresh=fresh, full=full
-                )
+                gate_judges(judges, limits, flags.options(), against, whole, fresh=fresh, full=full)
             )
     if as_json:
         output.show(document(gate_files.gate_entries(gates), verdict=gates.verdict))
@@ -87,11 +85,11 @@ def gate(
 
 
 def _recorded(
-    source: Source, names: list[str], baseline: str | None, limits: dict[str, Any]
+    source: VerdictSource, names: list[str], baseline: str | None, limits: dict[str, Any]
 ) -> "Gates":
-    from calibrate.api.gate import gate_results
-    from calibrate.calibration.limits import Limits
     from calibrate.core.errors import unknown
+    from calibrate.gating.gate import gate_results
+    from calibrate.gating.limits import Limits
 
     results = replace(source, judge=None).results(
         [*names, baseline] if names and baseline else names

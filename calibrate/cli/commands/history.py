@@ -11,7 +11,7 @@ from calibrate.cli import options, output
 from calibrate.cli.commands.eval import Out
 
 if TYPE_CHECKING:
-    from calibrate.api.history import History
+    from calibrate.evaluation.history import History
 
 history = Typer(rich_markup_mode=None)
 
@@ -32,8 +32,8 @@ def runs(
     if context.invoked_subcommand is not None:
         context.obj = config
         return
-    from calibrate.report.exports import header_entry
-    from calibrate.report.history import describe_runs
+    from calibrate.evaluation.exports import header_entry
+    from calibrate.evaluation.history_view import describe_runs
 
     found = _history(context, config).runs(kind, limit)
     if as_json:
@@ -58,8 +58,8 @@ def show(
     config: options.Config = None,
 ) -> None:
     """Show a run, by default the newest, with its cases and their spans. Failures come first."""
-    from calibrate.report.exports import header_entry, json_lines
-    from calibrate.report.history import describe_header, describe_run
+    from calibrate.evaluation.exports import header_entry, json_lines
+    from calibrate.evaluation.history_view import describe_header, describe_run
 
     stored = _history(context, config)
     found = stored.find(run)
@@ -102,8 +102,8 @@ def kappa(
     config: options.Config = None,
 ) -> None:
     """Show each judge's kappa over time, from its calibrations and gates."""
-    from calibrate.api.calibrations import kappa_history
-    from calibrate.report.history import describe_kappas
+    from calibrate.calibration.history import kappa_history
+    from calibrate.evaluation.history_view import describe_kappas
 
     points = kappa_history(_history(context, config).root, judge)
     if as_json:
@@ -124,13 +124,13 @@ def prune(
     config: options.Config = None,
 ) -> None:
     """Remove old runs. Stored replies stay."""
-    from calibrate.report.text import count
+    from calibrate.render.text import count
 
     output.show(f"Removed {count(len(_history(context, config).prune(keep, days)), 'run')}.")
 
 
 def _history(context: Context, config: Path | None) -> "History":
-    from calibrate.api.history import History
+    from calibrate.evaluation.history import History
     from calibrate.project.config import Project
 
     config = config or context.obj
@@ -138,6 +138,6 @@ def _history(context: Context, config: Path | None) -> "History":
 
 
 def _show_json(**fields: Any) -> None:
-    from calibrate.report.document import SCHEMA_VERSION
+    from calibrate.render.document import SCHEMA_VERSION
 
     output.show(json.dumps({"schema_version": SCHEMA_VERSION, **fields}, indent=2, allow_nan=False))

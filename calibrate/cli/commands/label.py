@@ -7,10 +7,10 @@ from typer import Argument, Option
 
 from calibrate.cli import options, output
 from calibrate.core.errors import InputError
-from calibrate.report.text import count
+from calibrate.render.text import count
 
 if TYPE_CHECKING:
-    from calibrate.labelling.desk import Desk
+    from calibrate.labelling.session import LabellingSession
 
 
 def _file(name: str, about: str) -> Any:
@@ -48,7 +48,7 @@ def label(
     """Label cases, blind, on a local page or in a spreadsheet."""
     from dataclasses import replace
 
-    from calibrate.labelling.desk import Desk
+    from calibrate.labelling.session import LabellingSession
     from calibrate.labelling.task import Setup, Task
     from calibrate.project.config import Project
 
@@ -75,32 +75,34 @@ def label(
             f"{task.file.path} names no criterion for its labels, so those for {criterion!r} could "
             "not be told from them. Fill in a criterion column, or name a new file with --labels."
         )
-    desk = Desk(task, annotator, settle=settle, unlabelled=unlabelled)
+    session = LabellingSession(task, annotator, settle=settle, unlabelled=unlabelled)
     if task.textless:
         output.note(f"Left out {count(task.textless, 'case')} with no text.")
     try:
         if filled:
-            _import(desk, filled)
-        elif not desk.waiting:
-            output.show(f"Nothing to {'settle' if settle else 'label'}. {_progress(desk)}")
+            _import(session, filled)
+        elif not session.waiting:
+            output.show(f"Nothing to {'settle' if settle else 'label'}. {_progress(session)}")
         elif export:
-            _export(desk, export)
+            _export(session, export)
         else:
-            _serve(desk, port, browser)
+            _serve(session, port, browser)
     except ModuleNotFoundError as error:
         raise InputError(
             f'this needs the `ui` extra ({error}). In a clone, run: pip install ".[ui]"'
         ) from None
 
 
-def _progress(desk: "Desk") -> str:
-    if not desk.total:
-        return "No two annotators disagree." if desk.settle else "Every case has a label."
-    verb = "settled" if desk.settle else f"labelled by {desk.annotator}"
-    return f"{desk.done:,} of {count(desk.total, 'case')} {verb}, in {desk.task.file.path}."
+def _progress(session: "LabellingSession") -> str:
+    if not session.total:
+        return "No two annotators disagree." if session.settle else "Every case has a label."
+    verb = "settled" if session.settle else f"labelled by {session.annotator}"
+    return (
+        f"{session.done:,} of {count(session.total, 'case')} {verb}, in {session.task.file.path}."
+    )
 
 
-def _serve(desk: "Desk", port: int, browser: bool) -> None:
+def _serve(session: "LabellingSession", port: int, browser: bool) -> None:
     import asyncio
     import sys
     import webbrowser
@@ -109,7 +111,7 @@ def _serve(desk: "Desk", port: int, browser: bool) -> None:
     from calibrate.labelling.server import serve
 
     def ready(address: str) -> None:
-        output.note(f"{_progress(desk)} Scale: {desk.task.scale}.")
+        output.note(f"{_progress(session)} Scale: {session.task.scale}.")
         output.note("Each answer is saved at once. Press Ctrl+C to stop. The page is at:")
         output.show(address)
         sys.stdout.flush()
@@ -117,26 +119,26 @@ def _serve(desk: "Desk", port: int, browser: bool) -> None:
             webbrowser.open(address)
 
     with suppress(KeyboardInterrupt):
-        asyncio.run(serve(desk, port, ready))
-    output.show(f"\n{_progress(desk)}")
+        asyncio.run(serve(session, port, ready))
+    output.show(f"\n{_progress(session)}")
 
 
-def _export(desk: "Desk", path: Path) -> None:
+def _export(session: "LabellingSession", path: Path) -> None:
     from calibrate.labelling.spreadsheet import export_sheet
 
-    export_sheet(desk, path)
+    export_sheet(session, path)
     output.show(
-        f"Wrote {count(len(desk.waiting), 'case')} to {path}. Fill in its label column with: "
-        f"{', '.join(desk.choices)}.\nThen run this command with --import in place of --export."
+        f"Wrote {count(len(session.waiting), 'case')} to {path}. Fill in its label column with: "
+        f"{', '.join(session.choices)}.\nThen run this command with --import in place of --export."
     )
 
 
-def _import(desk: "Desk", path: Path) -> None:
+def _import(session: "LabellingSession", path: Path) -> None:
     from calibrate.core.errors import listing
     from calibrate.labelling.spreadsheet import import_sheet
 
-    done = import_sheet(desk, path)
-    output.show(f"Saved {count(done.saved, 'label')} to {desk.task.file.path}.")
+    done = import_sheet(session, path)
+    output.show(f"Saved {count(done.saved, 'label')} to {session.task.file.path}.")
     if done.changed:
         output.show(f"That changed {count(done.changed, 'earlier label')}.")
     if done.blank:

@@ -6,16 +6,16 @@ from typer import Exit, Option
 
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
+from calibrate.cli.run_flags import RunFlags
 from calibrate.cli.slicing import Where, sliced
-from calibrate.cli.source import Source
-from calibrate.cli.spending import Spending
+from calibrate.cli.source import VerdictSource
 from calibrate.core.errors import InputError
 
 
 def probe(
     names: options.Judges = None,
     *,
-    source: Source,
+    source: VerdictSource,
     where: Where = None,
     own: Annotated[
         str | None,
@@ -27,16 +27,16 @@ def probe(
     limit: Annotated[int, Option(metavar="N", help="The most cases that --live edits.")] = 100,
     repeats: Annotated[int, Option(metavar="N", help="Calls for each text, with --live.")] = 2,
     fresh: options.Fresh = False,
-    spending: Spending,
+    flags: RunFlags,
     show: options.Show = 5,
     as_json: options.Json = False,
     html: Html = None,
 ) -> None:
     """Say why a judge disagrees with people: its biases, weak slices and doubtful labels."""
-    from calibrate.api.probe import Live, probe, probe_judges
+    from calibrate.diagnostics.probe import Live, probe, probe_judges
+    from calibrate.diagnostics.view import describe_all
     from calibrate.engine.sync import run_sync
     from calibrate.report.advice import as_json as document
-    from calibrate.report.probes import describe_all
 
     calls = Live(limit, repeats, fresh)
     if live and source.recorded:
@@ -46,7 +46,7 @@ def probe(
     if live:
         from calibrate.api.sources import calibrations
 
-        judges, budget = source.judges(names), spending.options()
+        judges, budget = source.judges(names), flags.options()
         with output.only_results():
             results = sliced(run_sync(calibrations(judges, calls=True, options=budget)), where)
             found = run_sync(probe_judges(judges, results, own, calls, budget))

@@ -7,7 +7,7 @@ from typer import Option
 
 from calibrate.cli import options, output
 from calibrate.cli.html import Html
-from calibrate.cli.source import Source
+from calibrate.cli.source import VerdictSource
 
 DEFAULT = Path("calibrate-report.html")
 
@@ -17,13 +17,13 @@ def report(
     html: Html = None,
     browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
     *,
-    source: Source,
+    source: VerdictSource,
 ) -> None:
     """Write calibrate-report.html from stored or recorded verdicts. No model is called."""
     import webbrowser
 
-    from calibrate.api.report import stored_results, write_report
     from calibrate.engine.sync import run_sync
+    from calibrate.gating.report import stored_results, write_report
 
     path = html or DEFAULT
     if source.recorded:

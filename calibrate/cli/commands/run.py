@@ -7,9 +7,9 @@ from typer import Exit, Option
 
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
-from calibrate.cli.source import Source
-from calibrate.cli.spending import Spending
-from calibrate.report.target import checked_target
+from calibrate.cli.run_flags import RunFlags
+from calibrate.cli.source import VerdictSource
+from calibrate.render.target import checked_target
 
 
 def run(
@@ -37,25 +37,25 @@ def run(
     as_json: options.Json = False,
     config: options.Config = None,
     *,
-    spending: Spending,
+    flags: RunFlags,
 ) -> None:
     """Run each judge several times on your labelled cases: kappa, jitter and what it gets wrong."""
-    from calibrate.api.preview import first_prompt
-    from calibrate.api.run import forecast_judges, run_judges
+    from calibrate.calibration.run import forecast_judges, run_judges
+    from calibrate.calibration.view import describe
     from calibrate.data.verdicts import write_verdicts
     from calibrate.engine.sync import run_sync
-    from calibrate.report.document import document, judge_entry
-    from calibrate.report.forecast import describe_forecasts
-    from calibrate.report.terminal import describe
+    from calibrate.judging.forecast import describe_forecasts
+    from calibrate.judging.preview import first_prompt
+    from calibrate.render.document import document, judge_entry
 
-    judges = Source(config=config).judges(names, model, base_url)
+    judges = VerdictSource(config=config).judges(names, model, base_url)
     if show_prompt:
         for judge in judges:
             case = judge.gold(unlabelled=unlabelled, limit=limit).cases[0]
             output.show(run_sync(first_prompt(judge.metric, case)))
         return
     out = out and checked_target(out, (".csv",), judges[0].project.inputs())
-    asked: dict[str, Any] = {"repeats": repeats, "fresh": fresh, "options": spending.options()}
+    asked: dict[str, Any] = {"repeats": repeats, "fresh": fresh, "options": flags.options()}
     asked |= {"unlabelled": unlabelled, "limit": limit}
     if dry_run:
         with output.only_results():

@@ -6,28 +6,28 @@ from typing import Annotated
 from typer import Option
 
 from calibrate.cli import options, output
-from calibrate.cli.source import Source
-from calibrate.cli.spending import Spending
+from calibrate.cli.run_flags import RunFlags
+from calibrate.cli.source import VerdictSource
 from calibrate.core.errors import InputError, listing
 
 
 def sample(
     names: options.Judges = None,
     *,
-    source: Source,
+    source: VerdictSource,
     size: Annotated[int, Option(min=1, metavar="N", help="How many cases to choose.")] = 100,
     out: Annotated[Path, Option(metavar="FILE", help="The new CSV file.")] = Path("queue.csv"),
     min_kappa: Annotated[
         float | None, Option(min=-1, max=1, metavar="K", help="The floor to be settled (0.6).")
     ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Another seed, another sample.")] = 0,
-    spending: Spending,
+    flags: RunFlags,
     as_json: options.Json = False,
 ) -> None:
     """Choose the cases to label next, and say how many more would settle the floor."""
-    from calibrate.api.sample import sample, sample_judge
     from calibrate.engine.sync import run_sync
     from calibrate.report.advice import as_json as document
+    from calibrate.sampling.sample import sample, sample_judge
 
     if out.exists():
         raise InputError(f"{out} exists, and may hold labels. Move it, or name another with --out.")
@@ -46,7 +46,7 @@ def sample(
         judges = source.judges(names)
         _one([judge.metric.name for judge in judges])
         with output.only_results():
-            queue = run_sync(sample_judge(judges[0], size, min_kappa, seed, spending.options()))
+            queue = run_sync(sample_judge(judges[0], size, min_kappa, seed, flags.options()))
     if queue.cases:
         queue.save(out)
     output.show(document({"judges": [queue.to_dict()]}) if as_json else repr(queue))

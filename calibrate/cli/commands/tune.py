@@ -7,14 +7,14 @@ from typer import Option
 from calibrate.cli import options, output
 from calibrate.cli.html import Html, save_html
 from calibrate.cli.slicing import Where, sliced
-from calibrate.cli.source import Source
+from calibrate.cli.source import VerdictSource
 from calibrate.core.errors import InputError
 
 
 def tune(
     names: options.Judges = None,
     *,
-    source: Source,
+    source: VerdictSource,
     where: Where = None,
     target: Annotated[
         float, Option(metavar="SHARE", help="The agreement that a review band should bring.")
@@ -31,8 +31,8 @@ def tune(
     html: Html = None,
 ) -> None:
     """Find the cut, review band and panel that best match people. No model is called."""
-    from calibrate.api.tune import tune
     from calibrate.report.advice import as_json as document
+    from calibrate.tuning.tune import tune
 
     if save and (source.recorded or where):
         raise InputError("--save changes a judge of calibrate.toml: drop --labels and --where.")

@@ -3,25 +3,25 @@
 from dataclasses import replace
 from typing import Any
 
-from calibrate.calibration.advice import sharing_labels
-from calibrate.calibration.alignment import Alignment
-from calibrate.calibration.alt_test import AltTest
+from calibrate.calibration.analysis import sharing_labels
 from calibrate.calibration.compare import Comparison, Comparisons
-from calibrate.calibration.gate import Gate, Gates
-from calibrate.calibration.pass_rate import PassRate
-from calibrate.calibration.probes import Diagnoses, Diagnosis
-from calibrate.calibration.queue import Queue
-from calibrate.calibration.result import Calibration, Calibrations, Several
-from calibrate.calibration.tuning import Tuning, Tunings
-from calibrate.evaluation.change import Change
+from calibrate.calibration.ranking_view import MOST_IN_FULL, Settings, comparison_view, ranking_view
+from calibrate.calibration.result import Calibration, Calibrations, ResultSet
+from calibrate.diagnostics.alt_test import AltTest
+from calibrate.diagnostics.result import Diagnoses, Diagnosis
+from calibrate.evaluation.case_list import change_panels, evaluation_view
+from calibrate.evaluation.diff import RunDiff
 from calibrate.evaluation.result import Evaluation
-from calibrate.report.text import count
-from calibrate.report.view import Panel, View
+from calibrate.gating.result import Gate, Gates
+from calibrate.render.text import count
+from calibrate.render.view import Panel, View
 from calibrate.report.views import advice
 from calibrate.report.views.calibration import Setting, calibration_view
-from calibrate.report.views.evaluation import change_panels, evaluation_view
 from calibrate.report.views.gate import gate_view, gates_view
-from calibrate.report.views.ranking import MOST_IN_FULL, Settings, comparison_view, ranking_view
+from calibrate.sampling.pass_rate import PassRate
+from calibrate.sampling.queue import Queue
+from calibrate.tuning.alignment import Alignment
+from calibrate.tuning.thresholds import Tuning, Tunings
 
 _PANELS: dict[type, Any] = {
     Diagnosis: advice.probe_panels,
@@ -32,7 +32,7 @@ _PANELS: dict[type, Any] = {
     Alignment: advice.alignment_panels,
     Diagnoses: advice.kappa_panels,
     Tunings: advice.kappa_panels,
-    Change: change_panels,
+    RunDiff: change_panels,
 }
 
 
@@ -58,9 +58,9 @@ def view_of(result: Any, setting: Settings = lambda _: Setting()) -> View:
             return gates_view(result, setting)
         case Evaluation():
             return evaluation_view(result)
-        case Several() if len(result) == 1:
+        case ResultSet() if len(result) == 1:
             return advice.worded_view(result, result.name, _panels(result[0]))
-        case Several():
+        case ResultSet():
             return View(
                 name=type(result).__name__,
                 headline=count(len(result), "judge"),

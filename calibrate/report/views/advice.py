@@ -6,18 +6,18 @@ from itertools import islice
 
 import numpy as np
 
-from calibrate.calibration.alignment import Alignment
-from calibrate.calibration.alt_test import AltTest
-from calibrate.calibration.pass_rate import PassRate
-from calibrate.calibration.probes import Diagnosis
-from calibrate.calibration.queue import Queue
-from calibrate.calibration.tuning import Tuning
-from calibrate.report import charts
-from calibrate.report.charts import Bar
-from calibrate.report.probes import meaning
-from calibrate.report.text import count
-from calibrate.report.view import Panel, Table, View, title
+from calibrate.diagnostics.alt_test import AltTest
+from calibrate.diagnostics.result import Diagnosis
+from calibrate.diagnostics.view import meaning
+from calibrate.render import charts
+from calibrate.render.charts import Bar
+from calibrate.render.text import count
+from calibrate.render.view import Panel, Table, View, title
+from calibrate.sampling.pass_rate import PassRate
+from calibrate.sampling.queue import Queue
 from calibrate.stats.interval import Estimate
+from calibrate.tuning.alignment import Alignment
+from calibrate.tuning.thresholds import Tuning
 
 _MOST_SLICES = 10
 _FINDINGS = {True: "⚠ Bias.", False: "Noise could explain it."}
@@ -70,7 +70,7 @@ def probe_panels(found: Diagnosis) -> Iterator[Panel]:
 
 
 def tuning_panels(found: Tuning) -> Iterator[Panel]:
-    bars = [Bar("As it is", found.gain.before if found.gain else found.kappa, reference=True)]
+    bars = [Bar("As it is", found.gain.before if found.gain else found.kappa, muted=True)]
     bars += [Bar("Best cut", found.gain.after)] if found.gain else []
     text = "The best cut is scored on cases that it was not chosen on."
     yield Panel("Kappa", text * bool(found.gain), charts.intervals("kappa", bars, None))

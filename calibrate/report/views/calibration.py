@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from calibrate.calibration.change import Change
+from calibrate.calibration.case_list import problem_cases
+from calibrate.calibration.evidence import history_panels, kappa_panel, verdict_panels
+from calibrate.calibration.notes import notes
 from calibrate.calibration.result import Calibration
-from calibrate.report.notes import notes
-from calibrate.report.terminal import FLOOR, answer, usage_line
-from calibrate.report.text import count, figure
-from calibrate.report.view import Tile, Tone, View, title
-from calibrate.report.views.cases import troubled
-from calibrate.report.views.evidence import history_panels, kappa_panel, verdict_panels
+from calibrate.calibration.view import FLOOR, answer, usage_line
+from calibrate.gating.change import Change
+from calibrate.render.text import count, figure
+from calibrate.render.view import Tile, Tone, View, title
 from calibrate.stats.interval import Estimate
 
 _VERDICTS: dict[str, tuple[Tone, str, str]] = {
@@ -63,7 +63,7 @@ def calibration_view(result: Calibration, setting: Setting) -> View:
         tiles=list(tiles(result)),
         panels=[kappa, *verdict_panels(result), *history_panels(setting.history, floor)],
         notes=[*setting.notes, *notes(result), *(usage_line(result.usage) if result.usage else [])],
-        listing=troubled(result, change),
+        listing=problem_cases(result, change),
     )
 
 

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from calibrate.calibration.gate import Gate, Gates
-from calibrate.report import charts, gate_text
-from calibrate.report.charts import Bar
-from calibrate.report.text import count, figure
-from calibrate.report.view import VERDICT_TONES, Panel, Tile, View, title
+from calibrate.calibration.case_list import problem_cases
+from calibrate.calibration.evidence import floor_mark, history_panels, kappa_panel, verdict_panels
+from calibrate.calibration.ranking_view import Settings
+from calibrate.gating import view as gate_text
+from calibrate.gating.result import Gate, Gates
+from calibrate.render import charts
+from calibrate.render.charts import Bar
+from calibrate.render.text import count, figure
+from calibrate.render.view import VERDICT_TONES, Panel, Tile, View, title
 from calibrate.report.views.calibration import Setting, span
-from calibrate.report.views.cases import troubled
-from calibrate.report.views.evidence import floor_mark, history_panels, kappa_panel, verdict_panels
-from calibrate.report.views.ranking import Settings
 from calibrate.stats.interval import Estimate
 
 
@@ -32,7 +33,7 @@ def gate_view(gate: Gate, setting: Setting) -> View:
         tiles=list(_tiles(gate)),
         panels=[*panels, *history_panels(setting.history, floor)],
         notes=[line.removeprefix("Note: ") for line in gate_text.details(gate)],
-        listing=troubled(result, change, partial=gate.stopped_early),
+        listing=problem_cases(result, change, partial=gate.stopped_early),
     )
 
 
@@ -66,7 +67,7 @@ def _headline(gate: Gate) -> str:
         return "There is not enough evidence to pass this judge."
     if gate.verdict == "pass":
         return "This judge passes" + (" under a waiver." if gate.waiver else ".")
-    worse = any(one.rule == "regression" and one.verdict == "fail" for one in gate.objections)
+    worse = any(one.rule == "regression" and one.verdict == "fail" for one in gate.violations)
     return "This judge has got worse." if worse else "This judge does not meet the bar."
 
 

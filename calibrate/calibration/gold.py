@@ -1,0 +1,178 @@
+"""Cases joined with their labels, checked in full before any call is paid for."""
+
+import random
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from heapq import nsmallest
+from typing import Any
+
+import numpy as np
+
+from calibrate.calibration.human_labels import HumanLabels
+from calibrate.core.case import Case
+from calibrate.core.column import Column
+from calibrate.core.errors import InputError, listing
+from calibrate.core.scale import ANSWERS, Scale, canonical, number
+from calibrate.core.spill import SpillList
+from calibrate.data.cases import CaseSet, read_cases
+from calibrate.data.labels import infer_scale, read_labels
+from calibrate.data.layout import Layout, Overrides
+from calibrate.data.lists import is_table
+from calibrate.data.loading import by_criterion, column_notes, groups_in, label_sheet
+from calibrate.data.sheet import Sheet
+from calibrate.data.table import from_records
+from calibrate.data.weights import sampled_in
+from calibrate.metrics.base import Metric
+from calibrate.render.text import count
+
+
+@dataclass(frozen=True)
+class GoldSet:
+    """The cases to judge, and what people said of them."""
+
+    cases: Sequence[Case]
+    human_labels: HumanLabels
+    criterion: str | None
+    notes: Sequence[str]
+
+
+def load_gold(
+    metric: Metric,
+    cases: Any,
+    labels: Any = None,
+    *,
+    criterion: str | None = None,
+    scale: str | Scale | None = None,
+    pass_label: str | None = None,
+    columns: Overrides | None = None,
+    encoding: str | None = None,
+    unlabelled: bool = False,
+    limit: int | None = None,
+    examples: Collection[str] | None = None,
+) -> GoldSet:
+    """Read and join both. Without `labels`, they are looked for among the cases' own columns.
+
+    `examples` are the cases to leave out, by default those that the metric quotes.
+    """
+    case_set = read_cases(cases, columns, encoding)
+    ids = [case.id for case in case_set.cases]
+    sheet = _labels(case_set, ids, labels, columns or {}, encoding)
+    parts = by_criterion(sheet, criterion)
+    if len(parts) > 1:
+        raise InputError(f"{sheet.source} has the criteria {listing(parts)}. Set `criterion`.")
+    ((criterion_found, sheet),) = parts.items()
+    ratings = read_labels(sheet, _scale(metric, sheet, scale, pass_label))
+    notes = column_notes(sheet, "labels")
+    if metric.detects_harm and ratings.scale.kind == "binary" and not ratings.scale.pass_label:
+        _require_grades(metric, sheet)
+
+    known = set(ids)
+    if not ratings.valid.any():
+        raise InputError(f"{sheet.source} holds no labels: every one is empty.")
+    matching = ratings.case.where(known.__contains__)
+    strays = sorted(ratings.case.take(ratings.valid & ~matching).counts())
+    if not (ratings.valid & matching).any():
+        raise InputError(
+            f"{sheet.source} and {case_set.source} share no id: the labels have "
+            f"{listing(strays, 3)}, and the cases {listing(sorted(known), 3)}."
+        )
+    if strays:
+        notes.append(f"No case matches {count(len(strays), 'labelled id')}: {listing(strays, 3)}.")
+    examples = known.intersection(metric.example_cases if examples is None else examples)
+    del known  # one set of a million ids at a time
+    labelled = set(ratings.case.take(ratings.valid & matching).compact().values)
+    if examples:
+        notes.append(f"Left out {count(len(examples), 'case')} that the judge sees as examples.")
+        if labelled <= examples:
+            raise InputError(f"{metric.name} sees every labelled case as an example.")
+    left_out = examples.union(() if unlabelled else (one for one in ids if one not in labelled))
+    chosen = case_set.cases
+    if left_out:
+        wanted = (case for case in chosen if case.id not in left_out)
+        chosen = SpillList(wanted).settled() if isinstance(chosen, SpillList) else list(wanted)
+    if skipped := len(left_out) - len(examples):
+        notes.append(f"Did not judge {count(skipped, 'case')} with no label (see --unlabelled).")
+    if limit is not None:
+        notes += [f"Limited to {limit:,} of {len(chosen):,} cases."] * (limit < len(chosen))
+        chosen = _sample(chosen, limit, labelled)
+        left_out = set(ids).difference(case.id for case in chosen)
+    require_fields(metric, chosen, case_set.source)
+
+    groups = {**groups_in(sheet), **case_set.groups()}
+    used = matching & ~ratings.case.where(left_out.__contains__)
+    kept = ratings if used.all() else ratings.take(used)
+    human_labels = HumanLabels(kept, groups=groups, sampled=sampled_in(sheet, kept))
+    if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
+        notes.append(f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}.")
+    return GoldSet(chosen, human_labels, criterion_found or criterion, notes)
+
+
+def require_fields(metric: Metric, cases: Sequence[Case], source: str) -> None:
+    if lacking := [case for case in cases if metric.missing(case)]:
+        field = metric.missing(lacking[0])[0]
+        raise InputError(
+            f"{source}: {metric.name} needs `{field}`, which {count(len(lacking), 'case')} "
+            f"{'lacks' if len(lacking) == 1 else 'lack'}: {listing((c.id for c in lacking), 3)}. "
+            f'If it goes by another name, set columns = {{ {field} = "NAME" }}.'
+        )
+
+
+def _labels(
+    case_set: CaseSet, ids: list[str], labels: Any, columns: Overrides, encoding: str | None
+) -> Sheet:
+    if labels is not None:
+        sheet = label_sheet(labels, columns, encoding, ids, case_set.cases)
+        if case_set.unnamed and is_table(labels) and set(ids).isdisjoint(sheet.case.values):
+            raise InputError(f"{case_set.source}: labels kept apart need cases that have an `id`.")
+        return sheet
+    own = ({**case.metadata, "id": case.id} for case in case_set.cases)
+    table = from_records(zip(case_set.rows, own, strict=True), case_set.source)
+    return Layout(table, columns).labels(Column(np.arange(len(ids)), ids))
+
+
+def _scale(metric: Metric, sheet: Sheet, spec: str | Scale | None, pass_label: str | None) -> Scale:
+    """The scale of the labels: the metric's own, or pass and fail to cut its scores into."""
+    own = metric.labels
+    if spec is not None:
+        scale = Scale.parse(spec, pass_label)
+    elif own is None:
+        scale = infer_scale(sheet, pass_label)
+    else:
+        scale = own
+    if scale.kind == "binary" and scale.pass_label is not None:
+        # A pass_label of the user's own, such as "supported", makes the other label the fail.
+        inferred = infer_scale(sheet, scale.pass_label)
+        scale = inferred if inferred.kind == "binary" else scale
+    if scale.kind == "ordinal" and _pass_or_fail(sheet, scale):
+        return Scale.binary()
+    if own is None and scale.kind in ("nominal", "pairwise"):
+        raise InputError(
+            f"{metric.name} gives a score, and the labels are the classes {listing(scale.levels)}. "
+            "With two classes, name the good one as pass_label; otherwise give the metric a scale."
+        )
+    return scale
+
+
+def _require_grades(metric: Metric, sheet: Sheet) -> None:
+    answers = {word for pair in ANSWERS for word in pair}
+    if unclear := [label for label in sheet.label.counts() if canonical(label) in answers]:
+        raise InputError(
+            f"{metric.name} detects harm, so the labels {listing(unclear)} in {sheet.source} could "
+            'be read either way. Name the good one, as in pass_label = "no".'
+        )
+
+
+def _pass_or_fail(sheet: Sheet, scale: Scale) -> bool:
+    words = [canonical(label) for label in sheet.label.counts() if label]
+    binary = Scale.binary()
+    graded = all(binary.value(word) is not None for word in words)
+    return graded and any(number(w) is None and scale.value(w) is None for w in words)
+
+
+def _sample(cases: Sequence[Case], limit: int, labelled: set[str]) -> list[Case]:
+    """A fixed random sample, since files are often sorted by label. A larger one contains it."""
+    if limit < 1:
+        raise InputError(f"limit must be 1 or more; got {limit}.")
+    ids = (case.id for case in cases)
+    kept = set(nsmallest(limit, ids, key=lambda c: (c not in labelled, random.Random(c).random())))
+    return [case for case in cases if case.id in kept]

@@ -1,0 +1,1 @@
+"""Keeping a dataset healthy: adding, drafting, comparing and linting its cases."""

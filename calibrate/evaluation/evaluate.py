@@ -1,0 +1,287 @@
+"""Running metrics over an application's cases."""
+
+import os
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import ExitStack, suppress
+from dataclasses import KW_ONLY, dataclass, field
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+from unittest import SkipTest
+
+from calibrate.core.case import Case
+from calibrate.core.errors import InputError, NoVerdictError
+from calibrate.core.redaction import redact, redactor
+from calibrate.core.score import Score
+from calibrate.core.usage import Usage
+from calibrate.data.cases import iter_cases
+from calibrate.data.dataset import Dataset, Version
+from calibrate.data.layers import blocks
+from calibrate.data.layout import Overrides
+from calibrate.engine.concurrency import DEFAULT_CONCURRENCY
+from calibrate.engine.options import RunOptions, checked_repeats
+from calibrate.engine.session import Session
+from calibrate.engine.sync import synchronous
+from calibrate.evaluation.application import FILLS, Application, Attempt
+from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
+from calibrate.evaluation.recorder import Recorder
+from calibrate.evaluation.result import Evaluation
+from calibrate.evaluation.scoring import (
+    JUDGES_OFF,
+    CaseScorer,
+    MetricTask,
+    Subjects,
+    lacking,
+    named,
+)
+from calibrate.evaluation.traced import answered
+from calibrate.evaluation.view import describe
+from calibrate.project.config import root_or_default
+from calibrate.project.git import git_commit
+from calibrate.render.progress import progress
+from calibrate.store.database import StoreError
+from calibrate.store.results import CaseResult, item_id, judged
+from calibrate.store.runs import Run
+from calibrate.tracing import current, spans
+from calibrate.tracing.values import encodable
+
+LOOK_AHEAD = 1000
+"""How many cases of a generator are checked before the first call."""
+
+_DONE, _ERRED = Score(1.0), Score.failed("error", "")
+
+Attempts = Callable[[Case, int], Awaitable[Attempt]]
+
+
+class _Job(NamedTuple):
+    position: int
+    case: Case
+    item_id: str
+    repeat: int
+    subjects: Subjects
+
+
+@dataclass
+class Plan:
+    """What `evaluate` was asked to do. Its parameters are described there."""
+
+    cases: Any
+    metrics: Any = ()
+    _: KW_ONLY
+    repeats: int = 1
+    identifier: str | None = None
+    require_calibrated: bool = False
+    min_pass_rate: float | None = None
+    async_config: AsyncConfig = field(default_factory=AsyncConfig)
+    display_config: DisplayConfig = field(default_factory=DisplayConfig)
+    cache_config: CacheConfig = field(default_factory=CacheConfig)
+    error_config: ErrorConfig = field(default_factory=ErrorConfig)
+    max_cost: float | None = None
+    max_calls: int | None = None
+    batch: bool = False
+    scheduler: str | None = None
+    columns: Overrides | None = None
+    encoding: str | None = None
+    root: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        checked_repeats(self.repeats)
+        if self.min_pass_rate is not None and not 0 <= self.min_pass_rate <= 1:
+            raise InputError(f"min_pass_rate runs from 0 to 1; got {self.min_pass_rate!r}.")
+        if self.batch and not self.cache_config.store:
+            raise InputError("a batch is collected through the store, so it needs `store`.")
+        self.cases = [self.cases] if isinstance(self.cases, Case) else self.cases
+        self.named = named(self.metrics)
+        self.folder = root_or_default(self.root).resolve()
+        self.concurrency = 1 if self.async_config.sequential else self.async_config.concurrency
+        self.options = RunOptions(
+            max_cost=self.max_cost,
+            max_calls=self.max_calls,
+            batch=self.batch,
+            scheduler=self.scheduler,
+            throttle=self.async_config.throttle,
+        )
+        self.paid = any(metric.models for metric in self.named.values())
+        self.judges = current.test is None or not current.test.options.calibrate_no_judges
+        if self.paid and not self.judges:
+            raise SkipTest(JUDGES_OFF)
+
+    def checked(self, supplied: Sequence[str] = (), needs_input: bool = False) -> Iterator[Case]:
+        """The cases. Where calls will be paid for, bad input is first looked for in all of them."""
+
+        def read() -> Iterator[Case]:
+            required = self.named.items() if self.error_config.missing == "fail" else ()
+            for case in iter_cases(self.cases, self.columns, self.encoding):
+                if needs_input and case.input is None:
+                    raise InputError(
+                        f"the case {case.id!r} has no `input` to call the application with. "
+                        "To be given the whole case, name its parameter `case`."
+                    )
+                for name, metric in required:
+                    if problem := lacking(name, metric, case, supplied):
+                        raise InputError(f"{problem}. Add it, name its column, or skip such cases.")
+                yield case
+
+        if (self.paid or supplied) and not isinstance(self.cases, Iterator):
+            for _ in read():
+                pass
+        cases = read()
+        return chain(list(islice(cases, LOOK_AHEAD)), cases)
+
+    def scorer(self, session: Session) -> CaseScorer:
+        reuse, required = self.cache_config.reuse, self.require_calibrated
+        scorer = CaseScorer(session, self.folder, self.error_config, reuse, required, self.judges)
+        scorer.admit(self.named)
+        return scorer
+
+    async def run(self, cases: Iterable[Case], attempts: Attempts | None) -> Evaluation:
+        kept = self.folder if self.cache_config.store else None
+        with ExitStack() as stack:
+            place = kept or Path(stack.enter_context(TemporaryDirectory()))
+            async with Session(place, self.concurrency, self.options) as session:
+                run = Run("evaluate", self.identifier, git_commit=git_commit(self.folder))
+                run.dataset = self._source()
+                result = await self._record(
+                    Recorder(run, kept), self.scorer(session), cases, attempts
+                )
+        if self.display_config.print_results:
+            print(describe(result, self.display_config.show))
+        return result
+
+    async def _record(
+        self,
+        recorder: Recorder,
+        scorer: CaseScorer,
+        cases: Iterable[Case],
+        attempts: Attempts | None,
+    ) -> Evaluation:
+        version, strays, usage = Version(), current.strays, Usage()
+
+        async def do(job: _Job) -> None:
+            result = await self._result(job, scorer, attempts)
+            recorder.add(result)
+            if self.paid or attempts:
+                scorer.total(usage)
+            advance(_ERRED if result.outcome == "error" else _DONE)
+
+        sized = isinstance(self.cases, Sized) and not isinstance(self.cases, str)
+        total = len(self.cases) * self.repeats if sized else None
+        shown = self.display_config.show_progress and not self.batch
+        recorder.flush()  # a store that cannot be written is found before any call
+        try:
+            with progress("evaluating", total, usage, shown) as advance:
+                await scorer.session.work(self._jobs(cases, version), do)
+        except BaseException:
+            with suppress(StoreError):
+                recorder.add_judges(scorer.entries())
+                recorder.finish(whole=False)
+            raise
+        recorder.add_judges(scorer.entries())
+        scorer.finish()
+        recorder.run.dataset_version = str(version)
+        doubts = [
+            f"{lost:,} calls of components with metrics ran in threads that belong to no case, and "
+            "were not judged. Use asyncio.to_thread or contextvars.copy_context().run."
+            for lost in [current.strays - strays]
+            if lost and attempts
+        ]
+        return recorder.finish(doubts=doubts, min_pass_rate=self.min_pass_rate)
+
+    def _jobs(self, cases: Iterable[Case], version: Version) -> Iterator[_Job]:
+        position = 0
+        for case in cases:
+            version.add((case,))
+            asked, subjects = item_id(case), Subjects()
+            for repeat in range(self.repeats):
+                yield _Job(position, case, asked, repeat, subjects)
+                position += 1
+
+    async def _result(self, job: _Job, scorer: CaseScorer, attempts: Attempts | None) -> CaseResult:
+        case, trace, message, parts = job.case, None, "", []
+        subject: Case | NoVerdictError = case
+        started = time.perf_counter()
+        if attempts is not None:
+            attempt = await attempts(case, job.repeat)
+            trace, error = attempt.trace, attempt.error
+            try:
+                subject = case = answered(case, trace.calls, attempt.fields, self.named.values())
+            except NoVerdictError as refused:
+                error = error or refused
+            if error is not None:
+                if self.error_config.errors == "raise":
+                    raise error
+                said = f"the application raised {type(error).__name__}: {error}"
+                message = encodable(redact(said))
+                subject = NoVerdictError("application", message)
+            parts = scorer.components(trace.calls, case)
+        tasks = [MetricTask(name, metric, subject) for name, metric in self.named.items()] + parts
+        metrics = await scorer.score(tasks, job.repeat, job.subjects, trace)
+        result = judged(job.case.id, case, metrics, blocks(case), message)
+        result.item_id, result.position, result.repeat = job.item_id, job.position, job.repeat
+        result.seconds = time.perf_counter() - started
+        result.spans = () if trace is None else spans.close(trace, redactor)
+        return result
+
+    def _source(self) -> str | None:
+        """The dataset's name: its path from the project's root, the same on every machine."""
+        source = self.cases.source if isinstance(self.cases, Dataset) else self.cases
+        if (
+            not isinstance(source, str | os.PathLike)
+            or not (path := Path(source).resolve()).exists()
+        ):
+            return None
+        inside = path.is_relative_to(self.folder)
+        return (path.relative_to(self.folder) if inside else path).as_posix()
+
+
+async def evaluate_async(
+    cases: Any,
+    metrics: Any = (),
+    *,
+    app: Callable[..., Any] | None = None,
+    repeats: int = 1,
+    identifier: str | None = None,
+    require_calibrated: bool = False,
+    min_pass_rate: float | None = None,
+    async_config: AsyncConfig = AsyncConfig(),  # noqa: B008
+    display_config: DisplayConfig = DisplayConfig(),  # noqa: B008
+    cache_config: CacheConfig = CacheConfig(),  # noqa: B008
+    error_config: ErrorConfig = ErrorConfig(),  # noqa: B008
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+    batch: bool = False,
+    scheduler: str | None = None,
+    columns: Overrides | None = None,
+    encoding: str | None = None,
+    root: str | Path | None = None,
+) -> Evaluation:
+    """Score every case with every metric, print the result, and add it to the history.
+
+    `cases` is a list, a generator, a `Dataset`, a frame, a file or a folder. With `app`, each
+    case's `actual_output` is what `app(case.input)` returns, in each of the `repeats`, and the
+    components that it marks with `observe` are scored too. Judges are asked afresh every time,
+    unless `cache_config` says to reuse stored replies.
+
+    The run passes if no case fails, apart from flaky and production ones; or, with
+    `min_pass_rate`, if that share passes. `require_calibrated` refuses a judge that is not in
+    calibrate.lock as it stands. At `max_cost` (US dollars) or `max_calls` the judging stops.
+
+    >>> from calibrate.metrics import ExactMatch
+    >>> case = Case(input="Refund window?", actual_output="30 days", expected_output="30 days")
+    >>> quiet = DisplayConfig(print_results=False)
+    >>> evaluate([case], [ExactMatch()], display_config=quiet).pass_rate
+    1.0
+    """
+    plan = Plan(**{name: value for name, value in locals().items() if name != "app"})
+    if app is None:
+        if not plan.named:
+            raise InputError("give at least one metric, or an `app` whose components have some.")
+        return await plan.run(plan.checked(), None)
+    application = Application(app, plan.concurrency or DEFAULT_CONCURRENCY)
+    checked = plan.checked(FILLS, not application.takes_case)
+    return await plan.run(checked, lambda case, _: application.attempt(case))
+
+
+evaluate = synchronous(evaluate_async)

@@ -1,0 +1,1 @@
+"""The gate: has a judge got worse than its baseline?"""

@@ -1,0 +1,130 @@
+"""A judge beside its baseline, on the same cases and today's labels."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from calibrate.calibration.findings import heaviest
+from calibrate.calibration.result import Calibration
+from calibrate.core.column import Floats, Ints
+from calibrate.stats.kappa import extreme_fill, kappa_value
+from calibrate.stats.regression import Repeats, repeat_noise
+from calibrate.stats.shares import Paired, Shares, nearest_level
+from calibrate.stats.votes import majority
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """`was` and `now` are over the cases that both answered; `drops` covers the baseline's."""
+
+    before: Calibration
+    after: Calibration
+
+    @classmethod
+    def between(cls, before: Calibration, after: Calibration) -> "Change":
+        """Score both on `after`'s labels, leaving out the baseline's verdicts on edited cases."""
+        verdicts = before.verdicts
+        edited = before.texts is not after.texts and {
+            case.id
+            for case in before.texts.values()
+            if case.id in after.texts and case.content() != after.texts[case.id].content()
+        }
+        if edited:
+            verdicts = verdicts.take(~verdicts.case.where(edited.__contains__))
+        scale = after.scale.widened(before.scale)
+        if scale != after.scale:
+            after = replace(after, verdicts=after.verdicts.on(scale))
+        before = replace(before, human_labels=after.human_labels, verdicts=verdicts.on(scale))
+        return cls(before, after)
+
+    @property
+    def coverage(self) -> float:
+        """The share of today's cases for which the baseline has a verdict."""
+        return len(self.before.answered) / self.after.cases
+
+    @cached_property
+    def shared(self) -> Ints:
+        return np.flatnonzero(self.before.calls.counts * self.after.calls.counts)
+
+    @cached_property
+    def was(self) -> float | None:
+        return self._kappa(self.before.calls.take(self.shared), self.shared)
+
+    @cached_property
+    def now(self) -> float | None:
+        return self._kappa(self.after.calls.take(self.shared), self.shared)
+
+    @property
+    def drop(self) -> float | None:
+        return None if self.was is None or self.now is None else self.was - self.now
+
+    @cached_property
+    def drops(self) -> tuple[float, float] | None:
+        """The drop with the cases that only the baseline answered at their best, and worst."""
+        cases = self.before.answered
+        if len(cases) == len(self.shared):
+            return None if self.drop is None else (self.drop, self.drop)
+        if (was := self._kappa(self.before.calls.take(cases), cases)) is None:
+            return None
+        sides = self._humans(cases), self.after.calls.take(cases), self.after.distance
+        least, most = (
+            was - (self._kappa(extreme_fill(*sides, best, self._weight(cases)), cases) or 0.0)
+            for best in (True, False)
+        )
+        return least, most
+
+    @cached_property
+    def noise(self) -> float:
+        """The standard error that rerunning an unchanged judge would give the drop."""
+        if self.drop is None:
+            return 0.0
+        cases, distance = self.shared, self.after.distance
+        before, after = (Repeats.of(side.calls.take(cases)) for side in (self.before, self.after))
+        left = self._humans(cases).expect(distance.left)
+        return repeat_noise(left, self._weight(cases), before, after, distance)
+
+    @cached_property
+    def worse(self) -> list[str]:
+        """The cases on which the judge now strays further from people, the furthest first."""
+        return heaviest(self.after.human_labels.ids, self._strayed)
+
+    @cached_property
+    def better(self) -> list[str]:
+        return heaviest(self.after.human_labels.ids, -self._strayed)
+
+    @cached_property
+    def directions(self) -> Counter[tuple[str, str]]:
+        """Of the `worse` cases, how many have each (label, verdict that gained most)."""
+        cases, scale = np.flatnonzero(self._strayed.round(9) > 0), self.after.scale
+        levels = self.after.distance.levels
+
+        def table(shares: Shares) -> Floats:
+            return shares.expect(lambda v: np.equal.outer(nearest_level(v), levels) * 1.0)
+
+        label = table(majority(self._humans(cases))).argmax(axis=1)
+        gained = table(self.after.calls.take(cases)) - table(self.before.calls.take(cases))
+        gained[np.arange(len(cases)), label] = -np.inf
+        pairs = zip(label.tolist(), gained.argmax(axis=1).tolist(), strict=True)
+        return Counter((scale.levels[a], scale.levels[b]) for a, b in pairs)
+
+    @cached_property
+    def _strayed(self) -> Floats:
+        distance, cases = self.after.distance, self.shared
+        before, after = (
+            side.calls.take(cases).expect(distance.right) for side in (self.before, self.after)
+        )
+        strayed = np.zeros(self.after.cases)
+        strayed[cases] = (self._humans(cases).expect(distance.left) * (after - before)).sum(axis=1)
+        return strayed
+
+    def _kappa(self, calls: Shares, cases: Ints) -> float | None:
+        paired = Paired.of(self._humans(cases), calls, self._weight(cases))
+        return kappa_value(paired, self.after.distance)
+
+    def _humans(self, cases: Ints) -> Shares:
+        return self.after.human_labels.shares.take(cases)
+
+    def _weight(self, cases: Ints) -> Floats:
+        return self.after.human_labels.design.weights(self.after.cases)[cases]

@@ -1,0 +1,150 @@
+"""The gate: has a judge got worse?"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from calibrate.calibration.result import Calibration, Calibrations
+from calibrate.core.errors import InputError
+from calibrate.engine.options import RunOptions
+from calibrate.engine.sync import synchronous
+from calibrate.gating import rules
+from calibrate.gating.baseline import BaseRevision
+from calibrate.gating.change import Change
+from calibrate.gating.edits import edits
+from calibrate.gating.limits import Limits
+from calibrate.gating.result import Gate, Gates
+from calibrate.gating.run import GateRun, run_all
+from calibrate.project.config import Project
+from calibrate.project.judges import Judge, load_judges
+from calibrate.project.lock import Lock
+
+
+async def gate_async(
+    judge: Calibration | Calibrations | str | Sequence[str] = (),
+    baseline: Calibration | Calibrations | None = None,
+    *,
+    min_kappa: float | None = None,
+    max_drop: float | None = None,
+    max_unstable_share: float | None = None,
+    max_flip_rate: float | None = None,
+    min_recall: Mapping[str, float] | None = None,
+    strict: bool = False,
+    against: str | None = None,
+    fresh: bool = False,
+    full: bool = False,
+    max_cost: float | None = None,
+    max_calls: int | None = None,
+    config: str | Path | None = None,
+) -> Gates:
+    """Fail a judge whose kappa is below `min_kappa`, or has dropped beyond noise and `max_drop`.
+
+    `judge` is a result, to be set against the result `baseline` if there is one. Or it names
+    judges of calibrate.toml (by default all), which are set against calibrate.lock, or against
+    the lock at the git ref `against`. Their limits come from there unless given here. `fresh`
+    measures them again, and `full` makes every call even when the verdict is already clear.
+
+    >>> from calibrate import agree
+    >>> labels = ["pass"] * 20 + ["fail"] * 20
+    >>> gate(agree(labels, ["pass"] * 35 + ["fail"] * 5), baseline=agree(labels, labels)).verdict
+    'fail'
+    """
+    limits = {
+        "min_kappa": min_kappa,
+        "max_drop": max_drop,
+        "max_unstable_share": max_unstable_share,
+        "max_flip_rate": max_flip_rate,
+        "min_recall": min_recall,
+        "strict": strict,
+    }
+    if isinstance(judge, Calibration | Calibrations):
+        if against or fresh or config:
+            raise InputError("against, fresh and config are for a judge of calibrate.toml.")
+        baselines = None if baseline is None else _each(baseline)
+        return gate_results(_each(judge), baselines, Limits.of(None, **limits))
+    names = [judge] if isinstance(judge, str) else judge
+    if baseline is not None or not (isinstance(names, Sequence) and all(map(_is_name, names))):
+        raise InputError(
+            "gate takes a result of calibrate_judge or agree, with another as its baseline; "
+            "or the names of judges in calibrate.toml, whose baseline is the lock."
+        )
+    judges = load_judges(Project.load(config), names)[0]
+    options = RunOptions(max_cost=max_cost, max_calls=max_calls)
+    return await gate_judges(judges, limits, options, against, not names, fresh=fresh, full=full)
+
+
+gate = synchronous(gate_async)
+
+
+def gate_results(
+    results: Sequence[Calibration], baselines: Sequence[Calibration] | None, limits: Limits
+) -> Gates:
+    """Gate finished results, each against the baseline for its criterion."""
+    gates = []
+    for result in results:
+        limits.check_names(result.scale)
+        change, edited, notes = None, [], ["No baseline, so only the floor applies."]
+        if baselines is not None:
+            baseline = _baseline_for(result, baselines, alone=len(results) == 1)
+            change, notes = Change.between(baseline, result), []
+            known = baseline.definition is not None and result.definition is not None
+            edited = list(edits({"judge": baseline.name}, {"judge": result.name}))
+            edited = list(edits(baseline.definition, result.definition)) if known else edited
+        found = rules.violations(result, change, limits, changed=True)
+        gates.append(
+            Gate(
+                result=result,
+                limits=limits,
+                violations=found,
+                change=change,
+                edits=edited,
+                notes=notes,
+            )
+        )
+    return Gates(gates)
+
+
+async def gate_judges(
+    judges: Sequence[Judge],
+    limits: Mapping[str, Any],
+    options: RunOptions,
+    ref: str | None,
+    whole: bool,
+    *,
+    fresh: bool,
+    full: bool,
+) -> Gates:
+    """Gate a project's judges. If they are the `whole` project, none may have gone since `ref`."""
+    project = judges[0].project
+    lock, against = (
+        Lock.load(project.lock),
+        None if ref is None else BaseRevision.load(ref, project),
+    )
+    gatings = [GateRun.of(judge, lock, against, **limits) for judge in judges]
+    gates = [gate for gate, _ in await run_all(gatings, options, fresh=fresh, full=full)]
+    return Gates(gates, *(against.vanished(project, lock) if against and whole else ()))
+
+
+def _each(results: object) -> list[Calibration]:
+    if not isinstance(results, Calibration | Calibrations):
+        raise InputError(f"baseline is a result of calibrate_judge or agree; got {results!r:.60}.")
+    return [results] if isinstance(results, Calibration) else list(results)
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str)
+
+
+def _baseline_for(result: Calibration, among: Sequence[Calibration], alone: bool) -> Calibration:
+    fitting = [
+        one
+        for one in among
+        if one.criterion == result.criterion
+        or (alone and None in (one.criterion, result.criterion))
+    ]
+    if len(fitting) != 1:
+        raise InputError(
+            f"{result.name} needs one baseline for the criterion {result.criterion!r}, and there "
+            f"are {len(fitting)}."
+        )
+    return fitting[0]

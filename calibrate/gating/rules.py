@@ -1,0 +1,135 @@
+"""The gate's rules. Each finds objections; an unanswered case counts at its best and its worst."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from calibrate.calibration.human_labels import HumanLabels
+from calibrate.calibration.result import Calibration
+from calibrate.gating.change import Change
+from calibrate.gating.limits import Limits, Violation
+from calibrate.stats.kappa import varies
+from calibrate.stats.regression import TOLERANCE, Z, allowed_drop
+from calibrate.stats.shares import totals
+
+FEWEST_RARE_CASES = 5
+LEAST_COVERAGE = 0.8
+
+EVIDENCE = "evidence"
+"""The rule that no waiver can lift."""
+
+
+def violations(
+    result: Calibration, change: Change | None, limits: Limits, changed: bool
+) -> list[Violation]:
+    """Everything that stands against a pass. `changed` is whether the judge itself has."""
+    if blocked := unusable(result):
+        return [blocked]
+    found = [*_floor(result, limits), *(_regression(change, limits) if change else ())]
+    found += limits.violations(result)
+    found += doubts(result, change, changed)
+    if limits.strict:
+        found += [Violation("strict", "inconclusive", n) for n in weak_pass(result, change, limits)]
+    return found
+
+
+def unusable(result: Calibration) -> Violation | None:
+    """Why no verdict of the judge could settle anything."""
+    if result.mismatch:
+        return Violation(EVIDENCE, "inconclusive", result.mismatch)
+    if not varies(result.human_labels.shares, result.distance):
+        message = "People gave every case one label, so kappa is undefined. Label other cases."
+        return Violation(EVIDENCE, "inconclusive", message)
+    return None
+
+
+def doubts(result: Calibration, change: Change | None, changed: bool) -> Iterator[Violation]:
+    """Missing evidence, which keeps a run from passing whatever its kappa."""
+    for doubt in result.doubts:
+        yield Violation(EVIDENCE, "inconclusive", doubt)
+    if (rare := _rare_cases(result.human_labels)) < FEWEST_RARE_CASES - 1e-9:
+        yield Violation(
+            "few_labels",
+            "inconclusive",
+            f"Too few cases lie outside the commonest label: {rare:.3g}, where a pass needs "
+            f"{FEWEST_RARE_CASES}. Label more of the rarer kind.",
+        )
+    if change is None or not changed:
+        return
+    baseline = change.before
+    if change.coverage < LEAST_COVERAGE - TOLERANCE:
+        yield Violation(
+            "coverage",
+            "inconclusive",
+            f"The judge changed, and its baseline has verdicts for only {change.coverage:.0%} of "
+            "today's cases. Accept the new cases with the old judge first.",
+        )
+    elif not varies(baseline.human_labels.shares.take(baseline.answered), baseline.distance):
+        message = "The judge changed, and the cases that its baseline answered all have one label."
+        yield Violation("coverage", "inconclusive", message)
+
+
+def weak_pass(result: Calibration, change: Change | None, limits: Limits) -> list[str]:
+    """What a pass should carry with it."""
+    found, kappa = [], result.kappa
+    if kappa.low is not None and kappa.low < limits.min_kappa <= (kappa.value or 0) + TOLERANCE:
+        found.append(
+            f"The interval reaches below the floor of {limits.min_kappa:.2f}: on other cases "
+            "this judge might not clear it."
+        )
+    if change and (drop := change.drop) and limits.max_drop + TOLERANCE < drop <= Z * change.noise:
+        found.append(
+            f"The drop of {drop:.2f} is over max_drop ({limits.max_drop:.2f}), but within repeat "
+            "noise. More repeats or more cases would tell."
+        )
+    return found
+
+
+def below_floor(limits: Limits) -> Violation:
+    return Violation("floor", "fail", f"Below the floor of {limits.min_kappa:.2f}.")
+
+
+def dropped(drop: float, noise: float, limits: Limits) -> Violation:
+    allowed = allowed_drop(limits.max_drop, noise)
+    digits = 2 if f"{drop:.2f}" != f"{allowed:.2f}" else 4
+    return Violation(
+        "regression",
+        "fail",
+        f"Dropped {drop:.{digits}f}; repeat noise explains up to {Z * noise:.{digits}f}, "
+        f"and max_drop allows {limits.max_drop:g}.",
+    )
+
+
+def _floor(result: Calibration, limits: Limits) -> Iterator[Violation]:
+    floor = limits.min_kappa - TOLERANCE
+    worst, best = (result.filled_kappa(best=best) or 0.0 for best in (False, True))
+    if best < floor:
+        yield below_floor(limits)
+    elif worst < floor or not len(result.answered):
+        yield Violation(
+            "floor" if len(result.answered) else EVIDENCE,
+            "inconclusive",
+            f"Whether kappa reaches {limits.min_kappa:.2f} rests on the unanswered cases "
+            f"({result.unanswered:,}): it is {worst:.2f} at worst and {best:.2f} at best.",
+        )
+
+
+def _regression(change: Change, limits: Limits) -> Iterator[Violation]:
+    if change.drops is None:
+        return
+    (least, most), allowed = change.drops, allowed_drop(limits.max_drop, change.noise)
+    if least > allowed + TOLERANCE:
+        yield dropped(max(least, change.drop or least), change.noise, limits)
+    elif most > allowed + TOLERANCE:
+        yield Violation(
+            "regression",
+            "inconclusive",
+            f"With the unanswered cases at their worst, kappa drops {most:.2f}, and "
+            f"{allowed:.2f} is allowed.",
+        )
+
+
+def _rare_cases(human_labels: HumanLabels) -> float:
+    labels, scale = human_labels.shares.rounded(), human_labels.scale
+    sizes = totals((labels.value - scale.low).astype(np.intp), labels.share, len(scale.levels))
+    return float(sizes.sum() - sizes.max())

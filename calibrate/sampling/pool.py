@@ -1,0 +1,123 @@
+"""Verdicts on cases that have no label: a pool to sample from, or traffic to estimate."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from calibrate.calibration.result import Calibration
+from calibrate.core.errors import InputError, listing, unknown
+from calibrate.core.ratings import Ratings
+from calibrate.core.scale import Scale, number
+from calibrate.data.labels import infer_scale
+from calibrate.data.layout import Overrides
+from calibrate.data.lists import bare_sheet, is_table
+from calibrate.data.loading import by_criterion, groups_in, open_table
+from calibrate.data.sheet import Sheet
+from calibrate.data.verdicts import VerdictReader
+
+if TYPE_CHECKING:
+    from calibrate.data.cases import CaseSet
+    from calibrate.engine.options import RunOptions
+    from calibrate.project.judges import Judge
+
+
+@dataclass(frozen=True)
+class Pool:
+    """One judge's verdicts, and the groups of the cases that they are on."""
+
+    verdicts: Ratings
+    groups: dict[str, str]
+    doubts: Sequence[str] = ()
+
+
+def read_pool(
+    source: Any,
+    *,
+    judge: Sequence[str] = (),
+    criterion: str | None = None,
+    scale: str | Scale | None = None,
+    pass_label: str | None = None,
+    threshold: float | None = None,
+    columns: Overrides | None = None,
+    encoding: str | None = None,
+) -> Pool:
+    """Recorded verdicts, with no labels to read them beside."""
+    on = None if scale is None else Scale.parse(scale, pass_label)
+    if is_table(source):
+        table = open_table(source, "verdicts", columns or {}, encoding)
+        sheet = table.verdicts(on.levels if on else ())
+    else:
+        sheet = bare_sheet(source, "verdicts", by_judge=True, ids=None)
+    criteria = by_criterion(sheet, criterion)
+    if len(criteria) > 1:
+        raise InputError(f"{sheet.source} has the criteria {listing(criteria)}. Use --criterion.")
+    (sheet,) = criteria.values()
+    by_judge = sheet.split(sheet.rater)
+    for name in set(judge) - set(by_judge) if list(by_judge) != ["judge"] else ():
+        raise unknown("judge", name, by_judge, sheet.source)
+    names = [name for name in by_judge if name in judge] or list(by_judge)
+    if len(names) > 1:
+        raise InputError(f"{sheet.source} has the judges {listing(names)}. Pick one with --judge.")
+    sheet = by_judge[names[0]]
+    on = on or _scale(sheet, pass_label, threshold)
+    return Pool(VerdictReader(on, scale is None, threshold).read(sheet), groups_in(sheet))
+
+
+def pool_beside(result: Calibration, source: Any, **reading: Any) -> Pool:
+    """More verdicts of a result's judge, read as its own were."""
+    own = {"judge": [result.name], "criterion": result.criterion, "scale": result.scale}
+    return read_pool(source, **{"threshold": result.verdicts.threshold, **reading, **own})
+
+
+def unlabelled_in(result: Calibration) -> Pool:
+    return Pool(result.verdicts.take(result.located < 0), dict(result.human_labels.groups))
+
+
+def pool_cases(
+    judge: "Judge", labelled: Collection[str] = (), file: Path | None = None
+) -> "CaseSet":
+    """The cases of `file`, or those of the judge's own that have no label, checked for it."""
+    from calibrate.calibration.gold import require_fields
+    from calibrate.data.cases import read_cases
+
+    project, config, metric = judge.project, judge.config, judge.metric
+    if file is None and config.cases is None:
+        raise InputError(f"{project.path}, [judges.{metric.name}]: set `cases`.")
+    found = read_cases(file or project.file(config.cases or ""), config.columns, config.encoding)
+    if file is None:
+        known = {*labelled, *metric.example_cases}
+        found = replace(found, cases=[case for case in found.cases if case.id not in known])
+    if not found.cases:
+        raise InputError(
+            f"every case of {found.source} has a label. Add the traffic to it, or name a file of "
+            "cases with --traffic."
+        )
+    require_fields(metric, found.cases, found.source)
+    return found
+
+
+async def judge_pool(
+    judge: "Judge", cases: "CaseSet", scale: Scale | None, repeats: int, options: "RunOptions"
+) -> Pool:
+    """The judge's verdicts on these cases, called for where the store lacks them."""
+    from calibrate.api.live import ratings_of
+    from calibrate.engine.session import Session
+    from calibrate.judging.runner import Samples
+    from calibrate.project.lock import Lock
+
+    project, metric = judge.project, judge.metric
+    async with Session(project.root, judge.config.concurrency, options) as session:
+        locked = Lock.load(project.lock).judges.get(metric.name)
+        samples = Samples(session, metric, cases.cases, [locked])
+        await samples.complete(repeats)
+    verdicts = ratings_of(metric, samples.scores, scale or metric.labels or Scale.binary())
+    return Pool(verdicts, cases.groups(), samples.sampler.usage.doubts)
+
+
+def _scale(sheet: Sheet, pass_label: str | None, threshold: float | None) -> Scale:
+    """Scores from 0 to 1, or with a threshold, are cut into pass and fail."""
+    numbers = [number(label) for label in sheet.label.counts() if label]
+    if threshold is not None or (numbers and all(n is not None and 0 <= n <= 1 for n in numbers)):
+        return Scale.binary(pass_label)
+    return infer_scale(sheet, pass_label)

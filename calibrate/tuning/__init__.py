@@ -1,0 +1,1 @@
+"""Raising kappa with a better threshold, a panel of judges or a revised rubric."""
