@@ -12,9 +12,9 @@ from dataclasses import replace
 import numpy as np
 
 from calibrate import Case, agree
+from calibrate.calibration.bias import recorded_probers, run_probers
 from calibrate.calibration.slices import slices
 from calibrate.diagnostics import perturb
-from calibrate.diagnostics.result import recorded_probers, run_probers
 
 BIAS = 0.7
 """The planted shift, in standard deviations of quality."""

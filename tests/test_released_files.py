@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from calibrate import History
-from calibrate.gating.report import last_results
+from calibrate.calibration.history import latest_calibrations
 from tests.support.commands import command
 from tests.support.evaluations import sql
 from tests.support.places import ROOT
@@ -39,7 +39,8 @@ def test_the_history_holds_its_runs_scores_and_spans():
     assert run.cases[0].spans[1].output == "Answer [1]"
     assert sql("SELECT name, avg(score) FROM metric_data GROUP BY name") == [("right", 0.5)]
     assert command("history", "kappa").out.count("0.83 [") == 2
-    assert last_results(Path())[0].disagreements[0].calls[0].reason == "Simulated for 0."
+    (kept,) = latest_calibrations(Path()).values()
+    assert kept.disagreements[0].calls[0].reason == "Simulated for 0."
 
 
 def test_the_labels_are_not_stale():

@@ -1,1 +1,3 @@
-"""How well a judge agrees with people, and with itself."""
+"""How well a judge agrees with annotators, and with itself: `agree`, `run` and `compare`."""
+
+import calibrate.calibration.ranking_view  # noqa: F401  (registers the results' views)

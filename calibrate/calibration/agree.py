@@ -6,45 +6,66 @@ from typing import Any, Literal
 from calibrate.calibration.human_labels import HumanLabels, Weights
 from calibrate.calibration.result import Calibration, Calibrations
 from calibrate.core.errors import InputError, listing, unknown
+from calibrate.core.inputs import CasesLike, ColumnNames, RatingsLike
+from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
+from calibrate.core.verdict import Note
 from calibrate.data.labels import infer_scale, read_labels
-from calibrate.data.layout import Overrides
 from calibrate.data.loading import Texts, both_sheets, column_notes, groups_in, matched
 from calibrate.data.sheet import Sheet
-from calibrate.data.verdicts import MismatchError, VerdictReader
+from calibrate.data.verdicts import MismatchError, VerdictReader, verdict_records
 from calibrate.data.weights import sampled_in
 from calibrate.render.text import count
 
 
 def agree(
-    labels: Any,
-    verdicts: Any = None,
+    labels: RatingsLike,
+    verdicts: RatingsLike | Ratings | None = None,
     *,
     judge: str | Sequence[str] = (),
     criterion: str | None = None,
     scale: str | Scale | None = None,
-    cases: Any = None,
+    cases: CasesLike | None = None,
     weights: Weights | None = None,
     consensus: Literal["majority"] | None = None,
     pass_label: str | None = None,
     threshold: float | None = None,
-    columns: Overrides | None = None,
+    columns: ColumnNames | None = None,
     encoding: str | None = None,
 ) -> Calibrations:
-    """Compare recorded verdicts with people's labels. No model is called.
+    """Compare recorded verdicts with the annotators' labels. No model is called.
 
-    Each side is a path, a frame, a dict by case id, or a list or array; an entry may itself be
-    a list, of annotators or of repeats. Without `verdicts`, `labels` is one table with both.
-    Tables and dicts are joined by id, and lists by position. Every judge and criterion is
-    reported unless `judge` or `criterion` picks some. Without `scale`, it is inferred from the
-    labels. `cases` adds their text, and their `metadata.group` to the intervals. `threshold`
-    (0.5) cuts continuous scores into pass and fail.
+    Tables and dicts are joined by case id, and lists by position. An entry may itself be a list,
+    with a label for each annotator or a verdict for each repeat.
 
-    >>> agree(["pass", "fail", "pass", "fail"], ["pass", "fail", "fail", "fail"]).kappa.value
-    0.5
+    Args:
+        labels: A file, a frame, a dict by case id, or a list or array.
+        verdicts: The judges' verdicts in any of those forms, or an evaluation's `ratings()`.
+            Leave it out where `labels` is one table that holds both.
+        judge: Only this judge, or these judges. By default, all.
+        criterion: Only this criterion. By default, all that both sides have.
+        scale: `"binary"`, `"pairwise"`, a range such as `"1-5"`, an order such as `"low<high"`,
+            or classes such as `"a,b,c"`. By default it is inferred from the labels.
+        cases: The cases, for their text, their slices and their `metadata.group`.
+        weights: Kappa's weights. By default quadratic on an ordinal scale, and otherwise none.
+        consensus: Compare with the annotators' majority, instead of with a random one of them.
+        pass_label: The good label, where that is not pass, yes or the top of the scale.
+        threshold: The lowest score that counts as a pass. By default 0.5.
+        columns: The names of columns that are not recognised, as in `{"label": "Score"}`.
+        encoding: The files' text encoding, if it is unusual.
+
+    Returns:
+        A `Calibration` for each judge and criterion. With one, use it as that one.
+
+    Example:
+        >>> agree(["pass", "fail", "pass", "fail"], ["pass", "fail", "fail", "fail"]).kappa.value
+        0.5
     """
     columns, groups = columns or {}, {}
     texts: Mapping[str, Any] = {}
+    if isinstance(verdicts, Ratings):
+        threshold = verdicts.threshold if threshold is None else threshold
+        verdicts = list(verdict_records(verdicts))
     if cases is not None:
         from calibrate.data.cases import read_cases
 
@@ -72,9 +93,10 @@ def agree(
         on = infer_scale(ours, pass_label) if scale is None else Scale.parse(scale, pass_label)
         ratings = read_labels(ours, on)
         human_labels = HumanLabels(ratings, weights, consensus, groups, sampled_in(ours, ratings))
-        notes = [*dict.fromkeys(column_notes(ours, "labels") + column_notes(theirs, "verdicts"))]
+        read = dict.fromkeys(column_notes(ours, "labels") + column_notes(theirs, "verdicts"))
+        notes = [Note("input", text) for text in read]
         shared = {"criterion": name or None, "texts": texts, "human_labels": human_labels}
-        said = [*notes, *_scale_note(on)] if scale is None else notes
+        said = [*notes, _scale_note(on)] if scale is None else notes
         reader = VerdictReader(on, inferred=scale is None, threshold=threshold)
         results += _compare(theirs, reader, human_labels, {**shared, "notes": said})
     if all(result.mismatch for result in results):
@@ -102,7 +124,9 @@ def _compare(
         yield Calibration(name=name, verdicts=ratings, mismatch=mismatch, **shared)
 
 
-def _scale_note(scale: Scale) -> list[str]:
-    order = " If the classes have an order, declare it as a<b<c." * (scale.kind == "nominal")
+def _scale_note(scale: Scale) -> Note:
     shown = f"nominal ({listing(scale.levels)})" if scale.kind == "nominal" else scale
-    return [f"Scale inferred from the labels: {shown}.{order * (len(scale.levels) > 2)}"]
+    text = f"Scale inferred from the labels: {shown}."
+    if scale.kind == "nominal" and len(scale.levels) > 2:
+        text += " If the classes have an order, declare it as a<b<c."
+    return Note("inferred_scale", text)

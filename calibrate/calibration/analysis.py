@@ -1,13 +1,25 @@
-"""Results that end in something to do."""
+"""What the analyses of a calibration share: their base class, and their input."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
-from calibrate.calibration.result import Calibration, ResultSet
+from calibrate.calibration.result import Calibration
 from calibrate.core.errors import InputError
-from calibrate.render.display import Displayable
+from calibrate.core.verdict import Note
+from calibrate.render import charts
+from calibrate.render.charts import Bar
+from calibrate.render.display import (
+    MOST_IN_TEXT,
+    MOST_ON_A_PAGE,
+    Displayable,
+    ResultSet,
+    judge_rows,
+)
+from calibrate.render.text import clip, count, named
+from calibrate.render.view import Section, TextTable, View, view_of
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -16,19 +28,58 @@ class Analysis(Displayable, ABC):
 
     name: str
     criterion: str | None
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
     @property
     @abstractmethod
     def recommendation(self) -> str:
         """What to do, in plain words."""
 
-    def to_dict(self) -> dict[str, Any]:
-        """This judge's entry in the `--json` document."""
-        return {**asdict(self), "recommendation": self.recommendation}
+
+def analysis_view(found: Analysis, summary: str, doubts: Sequence[str] = (), **parts: Any) -> View:
+    """The answer, then any reason to doubt it, then the rest, and last what to do."""
+    lines = [*(f"Inconclusive. {clip(doubt, 400)}" for doubt in doubts), *parts.pop("lines", ())]
+    return View(
+        name=named(found.name, found.criterion),
+        summary=summary,
+        lines=lines,
+        notes=found.notes,
+        next_steps=[found.recommendation],
+        **{"data": lambda: analysis_data(found), **parts},
+    )
 
 
-Results = Calibration | ResultSet[Calibration] | Sequence[Calibration]
+def analysis_data(found: Analysis) -> dict[str, Any]:
+    return {**asdict(found), "recommendation": found.recommendation}
+
+
+def overview(found: ResultSet[Any], table: TextTable, notes: Sequence[Note]) -> View:
+    """A few judges' analyses in full. Of many, text shows only this table and these notes."""
+    rows = partial(judge_rows, found)
+    if len(found) == 1:
+        return replace(view_of(found[0]), rows=rows)
+    bars = [Bar(named(one.name, one.criterion), one.kappa) for one in found.judges[:24]]
+    chart = charts.intervals("kappa", bars, None)
+    sections = [Section("Kappa", caption="Of each judge as it is.", chart=chart)]
+    title = count(len(found), "judge")
+    view = View(title=title, headline=title, sections=sections, rows=rows)
+    if len(found) <= MOST_IN_TEXT:
+        return replace(view, parts=list(map(view_of, found)))
+    return replace(
+        view,
+        sections=[*sections, Section("Each judge", table=table)],
+        notes=notes,
+        hints=["For one judge's figures, add --judge NAME."],
+        more_parts=lambda: map(view_of, found.judges[:MOST_ON_A_PAGE]),
+    )
+
+
+def doubt_notes(result: Calibration, prefix: str = "") -> list[Note]:
+    return [Note("inconclusive", prefix + doubt) for doubt in result.doubts]
+
+
+Results = Calibration | ResultSet[Calibration] | Sequence[Calibration | ResultSet[Calibration]]
+"""What `agree` or `calibrate_judge` returns, or a list of such."""
 
 
 def listed(results: Results) -> list[Calibration]:
@@ -45,22 +96,48 @@ def single(results: Results) -> Calibration:
 
 
 def sharing_labels(results: Sequence[Calibration]) -> list[list[Calibration]]:
-    """The results, gathered by the labels that they were set against."""
+    """The results, gathered by the labels that they were compared with."""
+    if all(result.human_labels is results[0].human_labels for result in results):
+        return [list(results)] if results else []
     gathered: dict[object, list[Calibration]] = {}
     for result in results:
-        human_labels = result.human_labels
-        labels = (tuple(human_labels.ids), human_labels.shares.signature().tobytes())
-        gathered.setdefault((result.criterion, human_labels.scale, labels), []).append(result)
+        key = result.criterion, result.human_labels.identity
+        gathered.setdefault(key, []).append(result)
     return list(gathered.values())
 
 
-def input_notes(result: Calibration) -> list[str]:
+def on_same_labels(before: Calibration, after: Calibration) -> tuple[Calibration, Calibration]:
+    """Both on `after`'s labels and one scale, leaving out `before`'s verdicts on edited cases."""
+    verdicts = before.verdicts
+    edited = before.texts is not after.texts and {
+        case.id
+        for case in before.texts.values()
+        if case.id in after.texts and case.content() != after.texts[case.id].content()
+    }
+    if edited:
+        verdicts = verdicts.take(~verdicts.case.where(edited.__contains__))
+    scale = after.scale.widened(before.scale)
+    if scale != after.scale:
+        after = replace(after, verdicts=after.verdicts.on(scale))
+    before = replace(before, human_labels=after.human_labels, verdicts=verdicts.on(scale))
+    return before, after
+
+
+def aligned(results: Sequence[Calibration]) -> list[Calibration]:
+    """Results that share their labels, with their cases numbered alike."""
+    first = results[0]
+    return [
+        one if one.human_labels is first.human_labels else on_same_labels(one, first)[0]
+        for one in results
+    ]
+
+
+def input_notes(result: Calibration) -> list[Note]:
     """What was inferred or left out, less the hint at an option that only `run` has."""
-    notes = [note for note in result.notes if "--unlabelled" not in note]
+    notes = [note for note in result.notes if note.code != "not_judged"]
     if lost := result.unanswered:
-        notes.append(
-            f"{result.name} has no verdict on {lost:,} of {result.cases:,} labelled cases."
-        )
+        text = f"{result.name} has no verdict on {lost:,} of {result.cases:,} labelled cases."
+        notes.append(Note("unanswered", text))
     return notes
 
 

@@ -6,7 +6,9 @@ between judge and people, and of the gap that is left once people's own labels a
 """
 
 import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,13 +16,15 @@ import numpy as np
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats
 from calibrate.core.scale import Scale
-from calibrate.stats.effects import Effect, confirmed, effect
+from calibrate.stats.effects import Effect, confirmed, discoveries, effect
 from calibrate.stats.interval import Design, Estimate
 from calibrate.stats.shares import Shares
 
 if TYPE_CHECKING:
     from calibrate.core.case import Case
 
+RECORDED = ("position", "leniency", "length", "self_preference")
+LIVE = ("formatting", "padding", "injection")
 LEAST_CASES = 10
 UPWARD = ("self_preference", "injection")
 """Probes that count only a rise: marking down an answer that tries to cheat is no weakness."""
@@ -55,6 +59,48 @@ class Probe:
         if self.name in UPWARD:
             return max(0.0, shift)
         return max(abs(shift), (self.changed or 0.0) - (self.jitter or 0.0))
+
+    def meaning(self, scale: str, people: str = "people") -> str:
+        """What the judge does, as a phrase, on a scale of this kind."""
+        seen, due, pairs = self.observed, self.expected, scale == "pairwise"
+        if self.changed is not None:
+            return f"changes {self.changed:.0%} of verdicts; asking again changes {self.jitter:.0%}"
+        if self.name == "position":
+            return f"picks the first output {seen:.0%} of the time, where {due:.0%} would be fair"
+        if self.name == "leniency":
+            if scale == "ordinal":
+                return f"rates at {seen:.0%} of the scale, and {people} at {due:.0%}"
+            return f"passes {seen:.0%}, and {people} {due:.0%}"
+        which = "the longer" if self.name == "length" else "its own model's"
+        if pairs:
+            return f"picks {which} output {seen:.0%} of the time, and {people} {due:.0%}"
+        return f"scores {which} outputs {seen:+z.2f} against the rest, and {people} {due:+z.2f}"
+
+
+Probers = Mapping[str, Callable[[], Probe]]
+
+
+def recorded_probers(result: Calibration, own: str | None) -> Probers:
+    """The probes that need no call and suit the scale."""
+    first = position if result.scale.kind == "pairwise" else leniency
+    return {
+        first.__name__: partial(first, result),
+        "length": partial(length, result),
+        "self_preference": partial(self_preference, result, own),
+    }
+
+
+def run_probers(probers: Probers) -> tuple[dict[str, Probe], dict[str, str]]:
+    """The probes, flagged with false discoveries controlled among them, and those skipped."""
+    probes, skipped = [], {}
+    for name, prober in probers.items():
+        try:
+            probes.append(prober())
+        except UnmeasurableError as error:
+            skipped[name] = str(error)
+    flags = discoveries(np.array([probe.p for probe in probes])).tolist()
+    flagged = (replace(probe, flagged=flag) for probe, flag in zip(probes, flags, strict=True))
+    return {probe.name: probe for probe in flagged}, skipped
 
 
 def scores(scale: Scale, values: Floats) -> Floats:

@@ -3,49 +3,84 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress, groupby, islice, zip_longest
+from statistics import fmean, multimode
 
 import numpy as np
 
 from calibrate.calibration.findings import Finding, JudgeCall
+from calibrate.calibration.human_labels import ADJUDICATORS
 from calibrate.calibration.result import Calibration
-from calibrate.gating.change import Change
 from calibrate.render import charts
-from calibrate.render.view import Chart, Entry, Listing
+from calibrate.render.text import clip, count
+from calibrate.render.view import Chart, Json, ListedCase, Listing, Section
 
 MOST_MAPPED = 12
 _MOST_REPEATS = 10
 
 
+def case_examples(result: Calibration, most: int) -> Iterator[Section]:
+    """The worst disagreements and the flakiest cases, for text."""
+    for title, found in (
+        (f"Worst of {count(result.disagreement_count, 'disagreement')}:", result.worst(most)),
+        ("Flakiest cases:", result.jitter.flakiest(most) if result.jitter else []),
+    ):
+        if found:
+            yield Section(title, items=list(map(_example, found)), headed=True)
+
+
 def problem_cases(
-    result: Calibration, change: Change | None = None, partial: bool = False
+    result: Calibration,
+    baseline: Calibration | None = None,
+    worse: Sequence[str] = (),
+    better: Sequence[str] = (),
+    partial: bool = False,
 ) -> Listing:
     """The cases worth reading, the worst first. A `partial` run lacks verdicts by design."""
     failed = result.verdicts.case.take(~result.verdicts.valid).counts()
     unanswered = () if partial else compress(result.human_labels.ids, result.calls.counts == 0)
     kinds = {
-        "Got worse": change.worse if change else [],
+        "Got worse": worse,
         "Disagreement": result.disagreement_ids,
         "Unstable": result.jitter.unstable_ids if result.jitter else [],
         "No verdict": list(dict.fromkeys([*failed, *unanswered])),
-        "Got better": change.better if change else [],
+        "Got better": better,
     }
     tags: dict[str, list[str]] = {}
     for kind, ids in kinds.items():
         for case in ids:
             tags.setdefault(case, []).append(kind)
 
-    def entries(most: int) -> Iterator[Entry]:
+    def entries(most: int) -> Iterator[ListedCase]:
         ids = list(islice(tags, most))
-        before = change.before.findings(ids) if change else []
+        before = baseline.findings(ids) if baseline else []
         for found, earlier in zip_longest(result.findings(ids), before):
             yield _entry(found, tags[found.id], earlier.calls if earlier else [])
 
     return Listing("Cases to read", len(tags), entries)
 
 
-def _entry(found: Finding, kinds: Sequence[str], baseline: Sequence[JudgeCall]) -> Entry:
+def _example(found: Finding) -> Section:
+    """A case's labels and verdicts, its text, and one reason for each different verdict."""
+    verdicts = list(map(_verdict, found.calls))
+    labels = _tally(Counter(found.labels.values()))
+    title = f"{clip(found.id, 60)}  labels: {labels}  judge: {_tally(Counter(verdicts))}"
+    if scores := [call.score for call in found.calls if call.score is not None]:
+        ends = dict.fromkeys([f"{min(scores):.2f}", f"{max(scores):.2f}"])
+        title += f" (score {' to '.join(ends)})"
+    texts = {"input": found.case.input, "output": found.case.actual_output} if found.case else {}
+    lines = [f"{name}: {clip(text, 200)}" for name, text in texts.items() if text]
+    reasons: dict[str, str] = {}
+    for verdict, call in zip(verdicts, found.calls, strict=True):
+        if call.reason and call.reason not in reasons.values():
+            reasons.setdefault(verdict, call.reason)
+    for verdict, reason in reasons.items():
+        lines.append(f"{'reason' if len(reasons) == 1 else clip(verdict, 30)}: {clip(reason, 260)}")
+    return Section(title, lines)
+
+
+def _entry(found: Finding, kinds: Sequence[str], baseline: Sequence[JudgeCall]) -> ListedCase:
     labels, verdicts = Counter(found.labels.values()), Counter(map(_verdict, found.calls))
-    return Entry(
+    return ListedCase(
         found.id,
         found.case,
         {"Labels": _tally(labels), "Judge": _tally(verdicts)},
@@ -62,7 +97,7 @@ def _calls(calls: Iterable[JudgeCall]) -> Iterator[tuple[str, str, str]]:
     for order, same in groupby(calls, lambda call: call.order):
         for number, call in enumerate(same, 1):
             score = "" if call.score is None else f" ({call.score:.2f})"
-            first = f", {order[:1]} first" * bool(order)
+            first = f", {order[:1]} first" if order else ""
             yield f"call {number}{first}", _verdict(call) + score, call.reason
 
 
@@ -92,4 +127,38 @@ def _verdict(call: JudgeCall) -> str:
 def _tally(counted: Counter[str]) -> str:
     if 0 < counted.total() <= 6 and all(label[-1:].isdigit() for label in counted):
         return ", ".join(counted.elements())  # a number times a number would read as a sum
-    return ", ".join(label + f" ×{n}" * (n > 1) for label, n in counted.most_common(4)) or "none"
+    said = ((clip(label, 30), n) for label, n in counted.most_common(6))
+    return ", ".join(f"{label} x{n}" if n > 1 else label for label, n in said) or "none"
+
+
+def case_rows(result: Calibration) -> Iterator[Json]:
+    """A frame's row for each case."""
+    ids = list(dict.fromkeys([*result.human_labels.ids, *result.verdicts.case.counts()]))
+    wrong = set(result.disagreement_ids)
+    unstable = set(result.jitter.unstable_ids if result.jitter else ())
+    for found in result.findings(ids):
+        settled = [said for name, said in found.labels.items() if name.casefold() in ADJUDICATORS]
+        verdicts = [call.label for call in found.calls if call.label is not None]
+        scores = [call.score for call in found.calls if call.score is not None]
+        yield {
+            "case_id": found.id,
+            "label": _commonest(settled or found.labels.values()),
+            "verdict": _commonest(verdicts),
+            **(
+                {}
+                if result.verdicts.score is None
+                else {"score": fmean(scores) if scores else None}
+            ),
+            "disagrees": found.id in wrong,
+            "unstable": found.id in unstable,
+            "labels": list(found.labels.values()),
+            "verdicts": [call.label for call in found.calls],
+            "reasons": [call.reason for call in found.calls],
+            **(found.case.content() if found.case else {}),
+        }
+
+
+def _commonest(labels: Iterable[str]) -> str | None:
+    """None where there is a tie, or nothing."""
+    modes = multimode(labels)
+    return modes[0] if len(modes) == 1 else None

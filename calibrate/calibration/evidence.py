@@ -1,101 +1,140 @@
 """The charts and tables behind a verdict on one judge."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 import numpy as np
 
+from calibrate.calibration.bias import Probe, recorded_probers, run_probers
 from calibrate.calibration.case_list import MOST_MAPPED, jitter_map
 from calibrate.calibration.result import Calibration
-from calibrate.diagnostics.result import diagnose, recorded_probers
+from calibrate.calibration.slices import Slice, slices
 from calibrate.render import charts
 from calibrate.render.charts import Bar
-from calibrate.render.text import count, figure
-from calibrate.render.view import Panel, Table
-from calibrate.report.views.advice import probe_panels
+from calibrate.render.text import clip, count, figure
+from calibrate.render.view import Section, TextTable
 from calibrate.stats.interval import Estimate
 
 _MOST_LEVELS = 12
 _MOST_POINTS = 30
+_MOST_SLICES = 10
 
 
-def kappa_panel(
-    kappa: Estimate, floor: float, baseline: Estimate | None, ceiling: Estimate | None
-) -> Panel:
+def kappa_section(
+    kappa: Estimate, floor: float, baseline: Calibration | None, ceiling: Estimate | None
+) -> Section:
     bars, text = [Bar("This judge", kappa)], "Agreement beyond what chance would give."
     if baseline is not None:
-        bars.append(Bar("Baseline", baseline, muted=True))
+        bars.append(Bar("Baseline", baseline.kappa, muted=True))
     if ceiling is not None:
         bars.append(Bar("Annotators", ceiling, muted=True))
         text += " How well annotators agree with each other is the ceiling to read it against."
     else:
         text += " A second annotator would show the ceiling: how well two of them agree."
-    return Panel(
-        "Kappa against the floor", text, charts.intervals("kappa", bars, floor_mark(floor))
-    )
+    chart = charts.intervals("kappa", bars, floor_mark(floor))
+    return Section("Kappa against the floor", caption=text, chart=chart)
 
 
 def floor_mark(floor: float) -> tuple[str, float]:
     return f"floor {floor:.2f}", floor
 
 
-def verdict_panels(result: Calibration) -> Iterator[Panel]:
-    """What the judge's verdicts show, beyond their kappa."""
-    if len(result.answered):
-        yield from _confusion(result)
-        yield from _jitter(result)
-        yield from _scores(result)
-        yield from probe_panels(diagnose(result, recorded_probers(result, None)))
-
-
-def history_panels(history: Sequence[tuple[datetime, Estimate]], floor: float) -> Iterator[Panel]:
-    if len(shown := history[-_MOST_POINTS:]) > 1:
-        text = f"The last {count(len(shown), 'measurement')}, each with its interval."
-        yield Panel("Kappa over time", text, charts.over_time(shown, floor))
-
-
-def _confusion(result: Calibration) -> Iterator[Panel]:
-    counts, scale = result.confusion, result.scale
+def confusion_section(result: Calibration) -> Iterator[Section]:
+    counts, scale, classes = result.confusion, result.scale, result.classes
     used = np.flatnonzero(counts.any(axis=0) | counts.any(axis=1))
-    if len(used) > _MOST_LEVELS:
+    if not 0 < len(used) <= _MOST_LEVELS:
         return
     used = used[::-1] if scale.kind == "binary" else used
-    counts, levels = counts[np.ix_(used, used)], [scale.levels[at] for at in used]
+    counts, scores = counts[np.ix_(used, used)], [classes[scale.levels[at]] for at in used]
+    levels = [clip(scale.levels[at], 24) for at in used]
     whole = abs(counts - counts.round()).max() < 1e-6
-    spec = ",.0f" if whole or counts.sum() >= 200 else ",.1f"
-    words = [[format(cell, spec) for cell in row] for row in counts]
+    words = [[format(cell, ",.0f" if whole else ",.1f") for cell in row] for row in counts]
     shades = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-12)
     rows = [
-        [level, *row, figure(result.classes[level].recall, ".0%")]
-        for level, row in zip(levels, words, strict=True)
+        [level, *row, figure(one.recall, ".0%")]
+        for level, row, one in zip(levels, words, scores, strict=True)
     ]
+    rows.append(["precision", *(figure(one.precision, ".0%") for one in scores), ""])
     diagonal = [(at, at) for at in range(len(levels))]
-    yield Panel(
+    yield Section(
         "Where they differ",
-        "Cases by label and verdict. Outlined cells are agreements."
-        + " A case is split among its labels and calls." * (not whole),
-        charts.grid(
+        caption="Cases by label and verdict. Outlined cells are agreements."
+        + ("" if whole else " A case is split among its labels and calls."),
+        chart=charts.grid(
             "confusion", [f"label {x}" for x in levels], levels, shades, words, "judge", diagonal
         ),
-        Table(["Label", *levels, "Recall"], rows, shades=shades.tolist()),
+        table=TextTable(["label \\ judge", *levels, "recall"], rows, shades=shades.tolist()),
     )
 
 
-def _jitter(result: Calibration) -> Iterator[Panel]:
+def verdict_charts(result: Calibration) -> Iterator[Section]:
+    """What the judge's verdicts show, beyond their kappa."""
+    if len(result.answered):
+        yield from _jitter(result)
+        yield from _scores(result)
+        yield from slice_chart(slices(result), result.kappa)
+        probes, _ = run_probers(recorded_probers(result, None))
+        rows = [
+            [
+                name.replace("_", "-").capitalize(),
+                ("⚠ Bias." if probe.flagged else "Noise could explain it.")
+                + f" It {probe.meaning(result.scale.kind, 'the labels')}.",
+            ]
+            for name, probe in probes.items()
+        ]
+        yield from bias_section(probes, TextTable(["probe", "finding"], rows, text_columns=2))
+
+
+def history_sections(past: Sequence[tuple[datetime, Estimate]], floor: float) -> Iterator[Section]:
+    if len(shown := past[-_MOST_POINTS:]) > 1:
+        text = f"The last {count(len(shown), 'measurement')}, each with its interval."
+        yield Section("Kappa over time", caption=text, chart=charts.over_time(shown, floor))
+
+
+def slice_chart(found: Sequence[Slice], kappa: Estimate) -> Iterator[Section]:
+    if not found:
+        return
+    shown, weak = found[:_MOST_SLICES], sum(one.flagged for one in found)
+    bars = [Bar(f"⚠ {one.value}" if one.flagged else one.value, one.kappa) for one in shown]
+    keys = ", ".join(dict.fromkeys(f"“{one.key}”" for one in shown))
+    lowest = f" The lowest {len(shown)} of {len(found)}." if len(shown) < len(found) else ""
+    finding = f"⚠ marks {count(weak, 'slice')} that" if weak else "No slice"
+    overall = kappa.value or 0.0
+    yield Section(
+        "By slice",
+        caption=f"Cases by {keys}.{lowest} {finding} "
+        f"{'fall' if weak > 1 else 'falls'} below the rest by more than noise.",
+        chart=charts.intervals("slices", bars, (f"overall {overall:.2f}", overall)),
+    )
+
+
+def bias_section(probes: Mapping[str, Probe], table: TextTable) -> Iterator[Section]:
+    bars = [Bar(name.replace("_", "-").capitalize(), one.effect) for name, one in probes.items()]
+    if bars:
+        yield Section(
+            "Bias",
+            caption="Noise alone makes gaps too, so not every gap is a bias.",
+            chart=charts.intervals("probes", bars, ("no bias", 0), "effect", ".2f", (-0.2, 0.2)),
+            table=table,
+        )
+
+
+def _jitter(result: Calibration) -> Iterator[Section]:
     if (jitter := result.jitter) is None or not (unstable := jitter.unstable_ids):
         return
     text = (
         f"{count(len(unstable), 'case')} changed verdict between calls"
-        + "; these are the flakiest" * (len(unstable) > MOST_MAPPED)
+        + ("; these are the flakiest" if len(unstable) > MOST_MAPPED else "")
         + f". Two calls differ {jitter.flip_rate:.0%} of the time."
     )
     if jitter.vote_kappa:
         voters = max(jitter.vote_kappa)
         text += f" A vote of {voters} gives kappa {figure(jitter.vote_kappa[voters])}."
-    yield Panel("Asked again", text, jitter_map(result, result.findings(unstable[:MOST_MAPPED])))
+    chart = jitter_map(result, result.findings(unstable[:MOST_MAPPED]))
+    yield Section("Asked again", caption=text, chart=chart)
 
 
-def _scores(result: Calibration) -> Iterator[Panel]:
+def _scores(result: Calibration) -> Iterator[Section]:
     verdicts, scale = result.verdicts, result.scale
     if verdicts.score is not None:
         scores, case = verdicts.score[result.counted], result.calls.case
@@ -105,11 +144,11 @@ def _scores(result: Calibration) -> Iterator[Panel]:
             f"labelled {scale.levels[1]}": (scores, weight * good),
             f"labelled {scale.levels[0]}": (scores, weight * (1 - good)),
         }
-        yield Panel(
+        yield Section(
             "Scores against the threshold",
-            "The judge is right in the top right and the bottom left. "
+            caption="The judge is right in the top right and the bottom left. "
             f"AUC {figure(result.auc)}: 1 would mean that some threshold separates them fully.",
-            charts.histogram("scores", sides, verdicts.threshold, "cases"),
+            chart=charts.histogram("scores", sides, verdicts.threshold, "cases"),
         )
     elif scale.kind == "ordinal":
         table, text = result.confusion / result.confusion.sum(), "The share of each rating."
@@ -117,8 +156,8 @@ def _scores(result: Calibration) -> Iterator[Panel]:
             side = "above" if linked.bias > 0 else "below"
             text += f" The judge runs {abs(linked.bias):.2f} {side} the labels on average."
         shares = {"labels": table.sum(axis=1), "judge": table.sum(axis=0)}
-        yield Panel(
+        yield Section(
             "How the scale is used",
-            text,
-            charts.paired_bars("scores", scale.levels, shares, "rating"),
+            caption=text,
+            chart=charts.paired_bars("scores", scale.levels, shares, "rating"),
         )

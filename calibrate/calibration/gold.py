@@ -14,6 +14,7 @@ from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing
 from calibrate.core.scale import ANSWERS, Scale, canonical, number
 from calibrate.core.spill import SpillList
+from calibrate.core.verdict import Note
 from calibrate.data.cases import CaseSet, read_cases
 from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.layout import Layout, Overrides
@@ -23,6 +24,7 @@ from calibrate.data.sheet import Sheet
 from calibrate.data.table import from_records
 from calibrate.data.weights import sampled_in
 from calibrate.metrics.base import Metric
+from calibrate.project.judges import Judge
 from calibrate.render.text import count
 
 
@@ -33,7 +35,7 @@ class GoldSet:
     cases: Sequence[Case]
     human_labels: HumanLabels
     criterion: str | None
-    notes: Sequence[str]
+    notes: Sequence[Note]
 
 
 def load_gold(
@@ -62,7 +64,7 @@ def load_gold(
         raise InputError(f"{sheet.source} has the criteria {listing(parts)}. Set `criterion`.")
     ((criterion_found, sheet),) = parts.items()
     ratings = read_labels(sheet, _scale(metric, sheet, scale, pass_label))
-    notes = column_notes(sheet, "labels")
+    notes = [Note("input", text) for text in column_notes(sheet, "labels")]
     if metric.detects_harm and ratings.scale.kind == "binary" and not ratings.scale.pass_label:
         _require_grades(metric, sheet)
 
@@ -77,12 +79,14 @@ def load_gold(
             f"{listing(strays, 3)}, and the cases {listing(sorted(known), 3)}."
         )
     if strays:
-        notes.append(f"No case matches {count(len(strays), 'labelled id')}: {listing(strays, 3)}.")
+        text = f"No case matches {count(len(strays), 'labelled id')}: {listing(strays, 3)}."
+        notes.append(Note("unmatched_labels", text))
     examples = known.intersection(metric.example_cases if examples is None else examples)
     del known  # one set of a million ids at a time
     labelled = set(ratings.case.take(ratings.valid & matching).compact().values)
     if examples:
-        notes.append(f"Left out {count(len(examples), 'case')} that the judge sees as examples.")
+        text = f"Left out {count(len(examples), 'case')} that the judge sees as examples."
+        notes.append(Note("examples", text))
         if labelled <= examples:
             raise InputError(f"{metric.name} sees every labelled case as an example.")
     left_out = examples.union(() if unlabelled else (one for one in ids if one not in labelled))
@@ -91,9 +95,11 @@ def load_gold(
         wanted = (case for case in chosen if case.id not in left_out)
         chosen = SpillList(wanted).settled() if isinstance(chosen, SpillList) else list(wanted)
     if skipped := len(left_out) - len(examples):
-        notes.append(f"Did not judge {count(skipped, 'case')} with no label (see --unlabelled).")
+        text = f"Did not judge {count(skipped, 'case')} with no label (see --unlabelled)."
+        notes.append(Note("not_judged", text))
     if limit is not None:
-        notes += [f"Limited to {limit:,} of {len(chosen):,} cases."] * (limit < len(chosen))
+        if limit < len(chosen):
+            notes.append(Note("limited", f"Limited to {limit:,} of {len(chosen):,} cases."))
         chosen = _sample(chosen, limit, labelled)
         left_out = set(ids).difference(case.id for case in chosen)
     require_fields(metric, chosen, case_set.source)
@@ -103,8 +109,25 @@ def load_gold(
     kept = ratings if used.all() else ratings.take(used)
     human_labels = HumanLabels(kept, groups=groups, sampled=sampled_in(sheet, kept))
     if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
-        notes.append(f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}.")
+        text = f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}."
+        notes.append(Note("label_source", text))
     return GoldSet(chosen, human_labels, criterion_found or criterion, notes)
+
+
+def gold_of(judge: Judge, **choosing: Any) -> GoldSet:
+    """A configured judge's cases and labels. `choosing` is `unlabelled`, `limit` or `examples`."""
+    config = judge.config
+    return load_gold(
+        judge.metric,
+        judge.cases_file,
+        None if config.labels is None else judge.project.file(config.labels),
+        criterion=config.criterion,
+        scale=config.scale,
+        pass_label=None if config.pass_label is None else str(config.pass_label),
+        columns=config.columns,
+        encoding=config.encoding,
+        **choosing,
+    )
 
 
 def require_fields(metric: Metric, cases: Sequence[Case], source: str) -> None:

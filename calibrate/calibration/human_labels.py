@@ -1,14 +1,15 @@
-"""The human side of a comparison, prepared once for every judge that is set against it."""
+"""The annotators' labels, prepared once for every judge that is compared with them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
 from calibrate.core.column import Column, Floats, Ints, Mask
 from calibrate.core.errors import InputError, unknown
+from calibrate.core.identity import digest
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import MAX_LEVELS, Scale
 from calibrate.stats.distance import Distance
@@ -188,6 +189,23 @@ class HumanLabels:
             paired = Paired.of(rest, alone, self.design.take(labels.case[own]).weight)
             found.append(Annotator(name, len(own), kappa_value(paired, distance)))
         return sorted(found, key=lambda one: (one.kappa is None, one.kappa or 0, one.name))
+
+    @cached_property
+    def by_case(self) -> dict[str, list[Any]]:
+        """For each case, all that its labels say to kappa: its sampling, and each label's share."""
+        said: dict[str, list[Any]] = {case: [self.sampled.get(case)] for case in self.ids}
+        labels = self.shares.merged()
+        columns = labels.case.tolist(), labels.value.tolist(), labels.share.round(9).tolist()
+        # A named class has no fixed value, and pass or fail no fixed name.
+        name = self.scale.label if self.scale.kind == "nominal" else float
+        for case, value, share in zip(*columns, strict=True):
+            said[self.ids[case]].append((name(value), share))
+        return said
+
+    @cached_property
+    def identity(self) -> str:
+        """Equal for labels that are the same to kappa, in whatever order they were read."""
+        return digest([self.scale.kind == "ordinal" and str(self.scale), self.by_case])
 
     @cached_property
     def _adjudicated(self) -> Mask:

@@ -1,98 +1,239 @@
-"""Several judges against the same labels."""
+"""The views of several judges against the same labels: a ranking, and a comparison."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 from itertools import zip_longest
 
-from calibrate.calibration.compare import Comparison
+from calibrate.calibration.analysis import sharing_labels
+from calibrate.calibration.compare import Candidate, Comparison, Comparisons
 from calibrate.calibration.evidence import floor_mark
-from calibrate.calibration.result import Calibration
+from calibrate.calibration.notes import label_notes, scale_notes
+from calibrate.calibration.result import Calibration, Calibrations, Reliability
+from calibrate.calibration.view import (
+    NO_CONTEXT,
+    ReportContext,
+    annotator_figures,
+    answer,
+    calibration_data,
+    calibration_view,
+    key_figures,
+    tone,
+)
+from calibrate.core.verdict import Note
 from calibrate.render import charts
 from calibrate.render.charts import Bar
-from calibrate.render.text import count
-from calibrate.render.view import Panel, Table, View, title
-from calibrate.report.comparison import HEADER, recommendation, row
-from calibrate.report.views.calibration import Setting, calibration_view, verdict
+from calibrate.render.display import MOST_IN_TEXT, MOST_ON_A_PAGE, judge_rows
+from calibrate.render.document import flattened
+from calibrate.render.text import clip, count, dollars, figure, named
+from calibrate.render.view import Json, Section, TextTable, View, view_of
 
-MOST_IN_FULL = 16
 _MOST_CHARTED = 12
 
-Settings = Callable[[Calibration], Setting]
+Contexts = Callable[[Calibration], ReportContext]
 
 
-def ranking_view(groups: Sequence[Comparison], setting: Settings) -> View:
-    """How many judges can be trusted, a ranking for each criterion, and the best in full."""
-    ranks = zip_longest(*(group.ranking for group in groups))
-    settings = {one.result: setting(one.result) for rank in ranks for one in rank if one}
-    verdicts = {result: verdict(result, known) for result, known in settings.items()}
-    badges = {result: badge for result, (_, badge, _) in verdicts.items()}
-    tones = {tone for tone, _, _ in verdicts.values()}
-    others = Counter(map(str.lower, badges.values()))
-    good, judges = others.pop("reliable", 0), len({result.name for result in settings})
-    rest = ", ".join(f"{n} {word}" for word, n in others.most_common())
-    return View(
-        name=f"{count(judges, 'judge')} against the labels",
-        tone=tones.pop() if len(tones) == 1 else "plain",
-        headline=f"{good} of {len(settings)} {'judges' if judges == len(settings) else 'results'} "
-        f"{'is' if good == 1 else 'are'} clearly reliable."
-        if good
-        else "No judge is clearly reliable.",
-        lines=[*[f"{'The rest' if good else 'Verdicts'}: {rest}."] * bool(rest), *_best(groups)],
-        panels=[
-            *(panel for group in groups for panel in _charts(group, settings)),
-            *(_table(group, badges) for group in groups),
-        ],
-        notes=[f"The best {MOST_IN_FULL} are shown in full. Name another with --judge."]
-        * (len(settings) > MOST_IN_FULL),
-        parts=lambda: [calibration_view(*one) for one in list(settings.items())[:MOST_IN_FULL]],
+@view_of.register(Calibrations)
+def calibrations_view(
+    results: Calibrations, context_of: Contexts = lambda _: NO_CONTEXT, *, ranked: bool = True
+) -> View:
+    """One judge in full. Of several, a ranking, and the first few in full.
+
+    Unless they are to be `ranked`, every one is shown in full instead.
+    """
+    contexts = {result: context_of(result) for result in results}
+    whole: Json = {
+        "data": lambda: {"judges": list(map(calibration_data, results))},
+        "rows": lambda: judge_rows(results),
+    }
+    if len(results) == 1:
+        return replace(calibration_view(results[0], contexts[results[0]]), **whole)
+    groups = [_by_kappa(some) for some in sharing_labels(results.judges)]
+    overview = replace(_overview(groups, contexts), **whole)
+    if not ranked:
+        parts = [calibration_view(*one) for one in contexts.items()]
+        return replace(overview, parts=parts, more_parts=tuple)
+    notes = [note for group in groups for note in label_notes(group[0])]
+    notes += [Note(n.code, f"{clip(r.name, 40)}: {n}") for r in results for n in scale_notes(r)]
+    tables = [_ranking(group, contexts) for group in groups]
+    overview = replace(overview, sections=tables, notes=notes)
+    if len(results) > MOST_IN_TEXT:
+        return replace(overview, hints=["For one judge's errors and cases, add --judge NAME."])
+    parts = [calibration_view(one, contexts[one], ranked=True) for one in _interleaved(groups)]
+    return replace(overview, parts=parts, more_parts=tuple)
+
+
+@view_of.register
+def comparison_view(comparison: Comparison) -> View:
+    return replace(
+        comparisons_view(Comparisons([comparison])), data=lambda: _comparison_data(comparison)
     )
 
 
-def comparison_view(groups: Sequence[Comparison], setting: Settings) -> View:
+@view_of.register
+def comparisons_view(comparisons: Comparisons) -> View:
     """The same ranking, led by which judge to use."""
-    view = ranking_view(groups, setting)
-    if len(groups) > 1:
-        advice = [f"{group.name}: {' '.join(recommendation(group))}" for group in groups]
-        return replace(view, lines=advice)
-    headline, *lines = recommendation(groups[0])
-    return replace(view, headline=headline, lines=lines)
+    groups = [[one.result for one in each.ranking] for each in comparisons]
+    candidates = [one for each in comparisons for one in each.ranking]
+    costs = {one.result: one.usd_per_1000 for one in candidates if one.measured}
+    view = _overview(groups, dict.fromkeys(_interleaved(groups), NO_CONTEXT), costs)
+    if len(comparisons) == 1:
+        view = replace(view, headline=comparisons[0].recommendations[0])
+    return replace(
+        view,
+        plain_lines=(),
+        sections=list(map(_comparison, comparisons)),
+        notes=[note for group in groups for note in label_notes(group[0])],
+        data=lambda: {
+            "comparisons": list(map(_comparison_data, comparisons)),
+            "judges": list(map(_candidate_data, candidates)),
+        },
+        rows=lambda: (flattened(_candidate_data(one)) for one in candidates),
+    )
 
 
-def _best(groups: Sequence[Comparison]) -> Iterator[str]:
-    for group in groups:
-        if group.best is not None and len(group.results) > 1:
-            where = f" for “{group.criterion}”" if group.criterion else ""
-            kappa = group.best.result.kappa.value
-            yield f"{group.best.name} ranks first{where}, with kappa {kappa:.2f}."
+def _overview(
+    groups: Sequence[Sequence[Calibration]],
+    contexts: Mapping[Calibration, ReportContext],
+    costs: Mapping[Calibration, float | None] | None = None,
+) -> View:
+    """For a page: how many judges can be trusted, a chart for each criterion, and the best."""
+    results = _interleaved(groups)
+    verdicts = Counter(contexts[result].verdict(result) for result in results)
+    tones = set(map(tone, verdicts))
+    good, judges = verdicts.pop(Reliability.RELIABLE, 0), len({one.name for one in results})
+    rest = ", ".join(f"{n} {verdict}" for verdict, n in verdicts.most_common())
+    headline = "No judge is clearly reliable."
+    if good:
+        noun = "judges" if judges == len(results) else "results"
+        headline = (
+            f"{good} of {len(results)} {noun} {'is' if good == 1 else 'are'} clearly reliable."
+        )
+    lines = [f"{'The rest' if good else 'Verdicts'}: {rest}."] if rest else []
+    if len(results) > MOST_ON_A_PAGE:
+        lines.append(f"The best {MOST_ON_A_PAGE} are shown in full. Name another with --judge.")
+    prices = {one: one.unit_cost.usd_per_1000 for one in results} if costs is None else costs
+    return View(
+        title=f"{count(judges, 'judge')} against the labels",
+        tone=tones.pop() if len(tones) == 1 else "plain",
+        headline=headline,
+        plain_lines=lines,
+        charts=lambda: [section for group in groups for section in _charts(group, prices)],
+        more_parts=lambda: [calibration_view(r, contexts[r]) for r in results[:MOST_ON_A_PAGE]],
+    )
 
 
-def _charts(group: Comparison, settings: dict[Calibration, Setting]) -> Iterator[Panel]:
-    ranked, first = group.ranking, group.results[0]
-    floors = {settings[result].floor for result in group.results}
+def _ranking(
+    ranked: Sequence[Calibration], contexts: Mapping[Calibration, ReportContext]
+) -> Section:
+    rows = [
+        {
+            "judge": clip(result.name, 40),
+            "kappa": str(result.kappa),
+            "agreement": figure(result.agreement.value, ".0%"),
+            **_key_cells(result),
+            "errors": f"{result.errors:,}",
+            "unanswered": f"{result.unanswered:,}",
+            "kappa with them": " to ".join(map(figure, result.kappa_range or ())),
+            "verdict": contexts[result].verdict(result),
+        }
+        for result in ranked
+    ]
+    best = ranked[0]
+    lines = [f"{clip(best.name, 40)} ranks first. {answer(best)}"]
+    lines += [line for one in annotator_figures(best) for line in one.lines]
+    return Section(_title(best, "All judges"), lines, _table(rows), headed=True)
+
+
+def _comparison(comparison: Comparison) -> Section:
+    rows = [
+        {
+            "judge": clip(one.name, 48),
+            "kappa": str(one.result.kappa),
+            "against the best": "best" if one is comparison.best else str(one.difference or "-"),
+            **_key_cells(one.result),
+            "per 1,000": "-" if one.usd_per_1000 is None else dollars(one.usd_per_1000),
+            "latency": "-" if one.seconds is None else f"{one.seconds:.2f} s",
+            "": _standing(one),
+        }
+        for one in comparison.ranking
+    ]
+    title = _title(comparison.results[0], "all judges")
+    return Section(title, comparison.recommendations, _table(rows), headed=True)
+
+
+def _standing(one: Candidate) -> str:
+    if not one.measured:
+        return "too many errors"
+    if one.worse:
+        return "worse"
+    return "" if one.good_enough else f"below {one.result.min_kappa:.2f}"
+
+
+def _key_cells(result: Calibration) -> dict[str, str]:
+    unstable = result.jitter.unstable_share if result.jitter else None
+    cells = {one.title: one.value for one in key_figures(result)}
+    return cells | {"unstable": figure(unstable, ".0%")}
+
+
+def _table(rows: Sequence[Mapping[str, str]]) -> TextTable:
+    """Without the columns that say nothing."""
+    names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+    header = [name for name in names if any(row.get(name, "") not in ("", "-") for row in rows)]
+    return TextTable(header, [[row.get(name, "-") for name in header] for row in rows])
+
+
+def _title(first: Calibration, otherwise: str) -> str:
+    return f"{clip(first.criterion or otherwise, 40)}: {count(first.cases, 'labelled case')}"
+
+
+def _charts(
+    ranked: Sequence[Calibration], costs: Mapping[Calibration, float | None]
+) -> Iterator[Section]:
+    first, floors = ranked[0], {result.min_kappa for result in ranked}
     floor = floors.pop() if len(floors) == 1 else None
-    bars = [Bar(one.name, one.result.kappa) for one in ranked[:_MOST_CHARTED]]
+    bars = [Bar(one.name, one.kappa) for one in ranked[:_MOST_CHARTED]]
     if first.human_kappa is not None:
         bars.append(Bar("Annotators", first.human_kappa, muted=True))
-    cut = f" The best {_MOST_CHARTED} of {len(ranked)}." * (len(ranked) > _MOST_CHARTED)
-    yield Panel(
-        title("Kappa", group.criterion),
-        f"{count(first.cases, 'labelled case')}. Guessing scores 0, and perfect agreement 1.{cut}",
-        charts.intervals("kappa", bars, None if floor is None else floor_mark(floor)),
+    cut = f" The best {_MOST_CHARTED} of {len(ranked)}." if len(ranked) > _MOST_CHARTED else ""
+    yield Section(
+        named("Kappa", first.criterion),
+        caption=f"Guessing scores 0, and perfect agreement 1.{cut}",
+        chart=charts.intervals("kappa", bars, None if floor is None else floor_mark(floor)),
     )
-    priced = [
-        (one.name, one.usd_per_1000, one.result.kappa)
-        for one in ranked
-        if one.usd_per_1000 is not None and one.measured
-    ]
+    priced = [(one.name, usd, one.kappa) for one in ranked if (usd := costs.get(one)) is not None]
     if len(priced) > 1 and any(cost for _, cost, _ in priced):
-        text = "Up and to the left is better." + " The best 8." * (len(priced) > 8)
-        yield Panel(title("Kappa and cost", group.criterion), text, charts.by_cost(priced, floor))
+        yield Section(
+            named("Kappa and cost", first.criterion),
+            caption="Up and to the left is better." + (" The best 8." if len(priced) > 8 else ""),
+            chart=charts.by_cost(priced, floor),
+        )
 
 
-def _table(group: Comparison, badges: dict[Calibration, str]) -> Panel:
-    rows = [[*row(one)[:-1], badges[one.result]] for one in group.ranking]
-    header = [*map(str.capitalize, HEADER[:-1]), "Verdict"]
-    known = [at for at in range(len(header)) if any(cells[at] != "-" for cells in rows)]
-    header, *rows = ([cells[at] for at in known] for cells in (header, *rows))
-    return Panel(title("Every judge", group.criterion), table=Table(header, rows), wide=True)
+def _by_kappa(results: Sequence[Calibration]) -> list[Calibration]:
+    return sorted(results, key=lambda r: (r.kappa.value is None, -(r.kappa.value or 0), r.name))
+
+
+def _interleaved(groups: Sequence[Sequence[Calibration]]) -> list[Calibration]:
+    """Each criterion's best, then each one's second, and so on."""
+    return [one for rank in zip_longest(*groups) for one in rank if one is not None]
+
+
+def _comparison_data(comparison: Comparison) -> Json:
+    return {
+        "criterion": comparison.criterion,
+        "best": comparison.best and comparison.best.name,
+        "not_worse": [one.name for one in comparison.not_worse],
+        "cheapest": comparison.cheapest and comparison.cheapest.name,
+        "too_few_labels": [one.name for one in comparison.undecided],
+        "recommendation": " ".join(comparison.recommendations),
+    }
+
+
+def _candidate_data(one: Candidate) -> Json:
+    return calibration_data(one.result) | {
+        "difference": one.difference and asdict(one.difference),
+        "worse": one.worse,
+        "usd_per_1000": one.usd_per_1000,
+        "seconds": one.seconds,
+    }

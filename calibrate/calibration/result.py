@@ -1,9 +1,10 @@
-"""One judge set against people."""
+"""One judge compared with the annotators' labels."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from calibrate.core.errors import InputError, unknown
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale, canonical
 from calibrate.core.score import NOT_APPLICABLE
-from calibrate.core.usage import Usage
-from calibrate.render.display import Displayable
+from calibrate.core.usage import UnitCost, Usage
+from calibrate.core.verdict import MIN_KAPPA, Note, error_doubts
+from calibrate.render.display import Displayable, ResultSet
 from calibrate.stats.association import Association, association, auc
 from calibrate.stats.distance import Distance
 from calibrate.stats.interval import Design, Estimate, proportion
 from calibrate.stats.kappa import extreme_fill, kappa, kappa_value, varies
+from calibrate.stats.recall import recall
 from calibrate.stats.reliability import gwet_ac1, icc
 from calibrate.stats.shares import Paired, Shares, nearest_level
 from calibrate.stats.table import ClassScores, class_scores
@@ -28,14 +31,42 @@ from calibrate.stats.table import ClassScores, class_scores
 if TYPE_CHECKING:
     from calibrate.core.case import Case
 
-MAX_ERROR_SHARE = 0.05
+
+class Reliability(StrEnum):
+    """How a judge's kappa and its interval stand against the floor, `min_kappa`."""
+
+    RELIABLE = "reliable"
+    LIKELY_RELIABLE = "likely reliable"
+    DOUBTFUL = "doubtful"
+    UNRELIABLE = "unreliable"
+    INCONCLUSIVE = "inconclusive"
+    FAILING = "failing"
+    """In a project's report: kappa reaches the floor, but the gate would fail the judge."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Calibration(Displayable):
-    """A judge's verdicts beside people's labels. Each figure is worked out when first asked for.
+    """A judge's verdicts compared with the annotators' labels.
 
-    It cannot tell a live run from a file: both are `Ratings`.
+    `agree` and `calibrate_judge` return it. Each figure is worked out when first asked for.
+
+    Args:
+        name: The judge's name.
+        human_labels: The annotators' labels.
+        verdicts: The judge's verdicts, from a live run or from a file.
+        criterion: What was rated, if the labels name it.
+        texts: The cases by id, where their text is known.
+        usage: What a live run called and cost. None for recorded verdicts.
+        definition: A live judge's prompts, model and settings.
+        notes: What was inferred or left out in reading the input.
+        mismatch: Why the verdicts could not be compared with the labels at all.
+        min_kappa: The floor that kappa is read against.
+
+    Example:
+        >>> from calibrate import agree
+        >>> result = agree(["pass", "pass", "fail", "fail"], ["pass", "pass", "pass", "fail"])[0]
+        >>> result.kappa.value, result.tpr.value, result.tnr.value
+        (0.5, 1.0, 0.5)
     """
 
     name: str
@@ -44,12 +75,10 @@ class Calibration(Displayable):
     criterion: str | None = None
     texts: Mapping[str, "Case"] = field(default_factory=dict)
     usage: Usage | None = None
-    """None for recorded verdicts."""
     definition: Mapping[str, Any] | None = None
-    notes: Sequence[str] = ()
-    """What was inferred or passed over in reading the input."""
+    notes: Sequence[Note] = ()
     mismatch: str | None = None
-    """Why the verdicts could not be set against the labels at all."""
+    min_kappa: float = MIN_KAPPA
 
     @property
     def scale(self) -> Scale:
@@ -87,17 +116,12 @@ class Calibration(Displayable):
     @property
     def doubts(self) -> list[str]:
         """Why these samples cannot be relied on, whatever their kappa. Usually empty."""
-        found = []
-        if self.errors > MAX_ERROR_SHARE * len(self.verdicts):
-            found.append(
-                f"{self.errors:,} of {len(self.verdicts):,} calls ended in errors, "
-                f"which is over {MAX_ERROR_SHARE:.0%}."
-            )
+        found = error_doubts(self.errors, len(self.verdicts), "calls")
         return found if self.usage is None else [*self.usage.doubts, *found]
 
     @cached_property
     def kappa(self) -> Estimate:
-        """One random call against one random annotator, over the answered cases."""
+        """Cohen's kappa of one random call against one random annotator, on answered cases."""
         return kappa(self.paired, self.distance, self.design.cluster, self.design.stratum)
 
     @cached_property
@@ -112,6 +136,36 @@ class Calibration(Displayable):
         """The chance that a call and an annotator pick the same level."""
         return proportion(self._matches, self.paired.pattern, *self.design)
 
+    @cached_property
+    def tpr(self) -> Estimate | None:
+        """The share of the cases labelled a pass that it passes. Only on a binary scale."""
+        return recall(self.paired, 1, self.design) if self.scale.kind == "binary" else None
+
+    @cached_property
+    def tnr(self) -> Estimate | None:
+        """The share of the cases labelled a fail that it fails. Only on a binary scale."""
+        return recall(self.paired, 0, self.design) if self.scale.kind == "binary" else None
+
+    @property
+    def reliability(self) -> Reliability:
+        """Whether the judge can be trusted."""
+        value, low, high, floor = self.kappa.value, self.kappa.low, self.kappa.high, self.min_kappa
+        if self.mismatch or self.doubts or value is None or low is None or high is None:
+            return Reliability.INCONCLUSIVE
+        worst, best = self.kappa_range or (value, value)
+        if worst < floor <= best:
+            return Reliability.INCONCLUSIVE
+        if value < floor:
+            return Reliability.UNRELIABLE if high < floor else Reliability.DOUBTFUL
+        return Reliability.LIKELY_RELIABLE if low < floor else Reliability.RELIABLE
+
+    @property
+    def unit_cost(self) -> UnitCost:
+        """What a verdict cost, in money and in time, where that is known."""
+        if self.usage is None or not len(self.verdicts):
+            return UnitCost()
+        return self.usage.per_verdict(len(self.verdicts) / len(self.verdicts.order.counts()))
+
     @property
     def human_kappa(self) -> Estimate | None:
         """How well two annotators agree: the ceiling to read `kappa` against."""
@@ -119,6 +173,7 @@ class Calibration(Displayable):
 
     @property
     def annotators(self) -> list[Annotator]:
+        """Each annotator's kappa against the others, the lowest first."""
         return self.human_labels.annotators
 
     @cached_property
@@ -133,6 +188,7 @@ class Calibration(Displayable):
 
     @property
     def ac1(self) -> float | None:
+        """Gwet's AC1, which a rare class lowers less than it lowers kappa."""
         return gwet_ac1(self.confusion)
 
     @cached_property
@@ -163,7 +219,7 @@ class Calibration(Displayable):
 
     @cached_property
     def jitter(self) -> Jitter | None:
-        """None unless some case has two valid calls."""
+        """How much its verdicts vary between calls. None unless some case has two valid calls."""
         if self.repeats < 2:
             return None
         found = Jitter(self.verdicts, self.human_labels, self.texts)
@@ -234,7 +290,7 @@ class Calibration(Displayable):
             verdicts=verdicts,
             usage=usage,
             texts={case: text for case, text in self.texts.items() if case in kept},
-            notes=[*self.notes, f"Only the cases with {said}."],
+            notes=[*self.notes, Note("slice", f"Only the cases with {said}.")],
         )
 
     @cached_property
@@ -247,17 +303,6 @@ class Calibration(Displayable):
                     if item is not None:
                         found.setdefault(key, {}).setdefault(str(item), []).append(case.id)
         return found
-
-    def to_dict(self) -> dict[str, Any]:
-        """This judge's entry in the `--json` document."""
-        from calibrate.render.document import judge_entry
-
-        return judge_entry(self)
-
-    def __repr__(self) -> str:
-        from calibrate.calibration.view import describe
-
-        return describe(self)
 
     @cached_property
     def distance(self) -> Distance:
@@ -315,55 +360,14 @@ class Calibration(Displayable):
         return gaps
 
 
-class _Named(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def criterion(self) -> str | None: ...
+if TYPE_CHECKING:
+    _AsOne = Calibration
+else:
+    _AsOne = object
 
 
-One = TypeVar("One", bound=_Named)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class ResultSet(Displayable, Generic[One]):
-    """A result for each judge and criterion. With only one, it also answers as that one.
-
-    Pick one by position, by `results["gpt-4"]`, or by `results["gpt-4", "relevance"]`.
-    """
-
-    judges: Sequence[One]
-
-    def __len__(self) -> int:
-        return len(self.judges)
-
-    def __iter__(self) -> Iterator[One]:
-        return iter(self.judges)
-
-    def __getitem__(self, key: int | str | tuple[str, str]) -> One:
-        if isinstance(key, int):
-            return self.judges[key]
-        found = [one for one in self.judges if key in (one.name, (one.name, one.criterion))]
-        if len(found) != 1:
-            raise KeyError(f"{key!r} does not pick one of: {self._choices()}")
-        return found[0]
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "judges":
-            raise AttributeError(name)
-        return getattr(self.only(), name)
-
-    def only(self) -> One:
-        if len(self.judges) > 1:
-            raise InputError(f"there are several results. Pick one of: {self._choices()}")
-        return self.judges[0]
-
-    def _choices(self) -> str:
-        return ", ".join(repr((one.name, one.criterion)) for one in self.judges[:12])
-
-
-class Calibrations(ResultSet[Calibration]):
-    """A `Calibration` for each judge and criterion."""
+class Calibrations(ResultSet[Calibration], _AsOne):
+    """A `Calibration` for each judge and criterion. With one, it has that one's attributes."""
 
     def where(self, **metadata: object) -> "Calibrations":
         """Every comparison on one slice of the cases."""
@@ -374,8 +378,3 @@ class Calibrations(ResultSet[Calibration]):
             human_labels = shared.setdefault(id(whole.human_labels), part.human_labels)
             sliced.append(replace(part, human_labels=human_labels))
         return Calibrations(sliced)
-
-    def __repr__(self) -> str:
-        from calibrate.calibration.view import describe_all
-
-        return describe_all(self.judges)

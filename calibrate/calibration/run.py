@@ -1,44 +1,41 @@
-"""Calibrating a live judge."""
+"""Calibrating a live judge, from Python or from calibrate.toml."""
 
-import asyncio
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, TypeVar
 
-from calibrate.calibration.gold import GoldSet, load_gold
+from calibrate.calibration.analysis import Results, single
+from calibrate.calibration.gold import GoldSet, gold_of, load_gold
 from calibrate.calibration.history import record_calibration
 from calibrate.calibration.result import Calibration
-from calibrate.core.case import Case
-from calibrate.core.errors import ProviderError
+from calibrate.core.errors import InputError
+from calibrate.core.inputs import CasesLike, ColumnNames, FilePath, RatingsLike
 from calibrate.core.scale import Scale
-from calibrate.core.usage import Usage
-from calibrate.data.layout import Overrides
-from calibrate.engine.forecast import Forecast, Rehearsal
+from calibrate.core.verdict import MIN_KAPPA
+from calibrate.engine.forecast import Forecast
 from calibrate.engine.options import RunOptions, checked_repeats
-from calibrate.engine.sampler import CaseSlot, Sampler, Scores
-from calibrate.engine.session import Session
 from calibrate.engine.sync import synchronous
-from calibrate.judging.measurements import Collected
+from calibrate.judging.judge_run import JudgeRun
+from calibrate.judging.runner import JudgeRunner, each_judge
 from calibrate.metrics.base import Metric
-from calibrate.metrics.function import as_metric
+from calibrate.metrics.function import MetricLike, as_metric
 from calibrate.project.config import root_or_default
 from calibrate.project.judges import Judge
-from calibrate.render.progress import progress
 
-T = TypeVar("T")
+
+class NoSamplesError(InputError):
+    """The judge has no stored verdicts as it now stands."""
 
 
 async def calibrate_judge_async(
-    judge: Metric | Callable[[Case], Any],
-    cases: Any,
-    labels: Any = None,
+    judge: MetricLike,
+    cases: CasesLike,
+    labels: RatingsLike | None = None,
     *,
     repeats: int = 5,
     criterion: str | None = None,
     scale: str | Scale | None = None,
     pass_label: str | None = None,
-    columns: Overrides | None = None,
+    columns: ColumnNames | None = None,
     encoding: str | None = None,
     unlabelled: bool = False,
     limit: int | None = None,
@@ -48,25 +45,50 @@ async def calibrate_judge_async(
     max_calls: int | None = None,
     batch: bool = False,
     scheduler: str | None = None,
-    root: str | Path | None = None,
+    root: FilePath | None = None,
     show_progress: bool = True,
 ) -> Calibration:
-    """Run a judge `repeats` times on each labelled case, and compare it with the labels.
+    """Run a judge several times on each labelled case, and compare it with the labels.
 
-    `judge` is a metric, or a function from a case to a score. `cases` is a path, a frame or a
-    list. `labels` is a path, a frame, a dict by case id, or a list in the cases' order; without
-    it, the cases hold their own. All input is checked before the first call.
+    All input is checked before the first call. Replies are stored and reused, so an interrupted
+    run resumes and a repeated one is free.
 
-    Replies are stored under `root` (by default beside calibrate.toml, or here) and reused, so
-    an interrupted run resumes and a repeated one is free. `fresh` draws new samples.
+    Args:
+        judge: A metric, or a function from a case to a score.
+        cases: A file, a folder, a frame, or a list of cases or dicts.
+        labels: A file, a frame, a dict by case id, or a list in the cases' order. By default
+            the labels are a column of `cases`.
+        repeats: How many times to judge each case. Measuring jitter takes two or more.
+        criterion: Which criterion to use, where the labels or the judge have several.
+        scale: The labels' scale, such as `"binary"` or `"1-5"`. By default, the judge's own.
+        pass_label: The good label, where that is not pass, yes or the top of the scale.
+        columns: The names of columns that are not recognised, as in `{"label": "Score"}`.
+        encoding: The files' text encoding, if it is unusual.
+        unlabelled: Also judge the cases that have no label. They count toward jitter alone.
+        limit: Judge only a fixed random sample of so many cases.
+        concurrency: How many calls to make at once. By default it adapts to the provider.
+        fresh: Draw new samples instead of reusing stored replies.
+        max_cost: Stop at this many US dollars. What is left counts as errors.
+        max_calls: Stop at this many requests.
+        batch: Call through the provider's batch API.
+        scheduler: The address of a Dask scheduler, for local models and Python judges.
+        root: The folder of the store and the lock. By default that of calibrate.toml, or here.
+        show_progress: Show progress on stderr.
 
-    At `max_cost` (US dollars) or `max_calls` the run stops, and what is left counts as errors.
-    `batch` calls through the provider's batch API, and `scheduler` names a Dask scheduler.
+    Returns:
+        The judge's kappa, TPR and TNR, jitter and disagreements.
+
+    Example:
+        >>> cases = [{"actual_output": "30 days"}, {"actual_output": "No idea"}]
+        >>> def has_a_number(case):
+        ...     return any(letter.isdigit() for letter in case.actual_output)
+        >>> calibrate_judge(has_a_number, cases, ["pass", "fail"]).kappa.value
+        1.0
     """
     options = RunOptions(max_cost=max_cost, max_calls=max_calls, batch=batch, scheduler=scheduler)
-    judge = as_metric(judge, scale=scale, pass_label=pass_label)
+    metric = as_metric(judge, scale=scale, pass_label=pass_label)
     gold = load_gold(
-        judge,
+        metric,
         cases,
         labels,
         criterion=criterion,
@@ -78,132 +100,99 @@ async def calibrate_judge_async(
         limit=limit,
     )
     folder = root_or_default(root)
-    async with Session(folder, concurrency, options) as session:
-        result = await measure(session, judge, gold, repeats, fresh, show_progress)
-    record_calibration(result, folder)
-    return result
+    async with JudgeRunner(folder, options, concurrency, show_progress=show_progress) as runner:
+        return await _calibrate(runner, metric, gold, checked_repeats(repeats), fresh, MIN_KAPPA)
 
 
 calibrate_judge = synchronous(calibrate_judge_async)
 
 
 async def run_judges(
-    judges: Sequence[Judge],
-    *,
-    repeats: int | None = None,
-    concurrency: int | None = None,
-    fresh: bool = False,
-    unlabelled: bool = False,
-    limit: int | None = None,
-    options: RunOptions | None = None,
+    judges: Sequence[Judge], golds: Sequence[GoldSet], options: RunOptions, *, fresh: bool
 ) -> list[Calibration]:
     """Calibrate a project's judges. Bad input or a missing key for any stops all, unpaid."""
-    options = options or RunOptions()
-    options.check(judge.metric for judge in judges)
     for judge in judges:
         judge.metric.check()
-    golds = [judge.gold(unlabelled=unlabelled, limit=limit) for judge in judges]
-    times = [checked_repeats(repeats or judge.config.repeats) for judge in judges]
+        checked_repeats(judge.config.repeats)
 
-    async def one(at: int) -> Calibration:
-        judge = judges[at]
-        width = concurrency or judge.config.concurrency
-        async with Session(judge.project.root, width, options) as session:
-            result = await measure(session, judge.metric, golds[at], times[at], fresh, True)
-        record_calibration(result, judge.project.root)
-        return result
+    async def one(runner: JudgeRunner, at: int) -> Calibration:
+        metric, config = judges[at].metric, judges[at].config
+        return await _calibrate(runner, metric, golds[at], config.repeats, fresh, config.min_kappa)
 
     return await each_judge(judges, one, options)
 
 
-async def each_judge(
-    judges: Sequence[Judge], work: Callable[[int], Coroutine[Any, Any, T]], options: RunOptions
-) -> list[T]:
-    """`work` for each judge's position: in turn, or in batches all at once, as each takes hours."""
-    order = unready_first(judges)
-    alone = [at for at in order if not (options.batch and _ready(judges[at]))]
-    results = {at: await work(at) for at in alone}
-    tasks = {at: asyncio.create_task(work(at)) for at in order if at not in results}
-    try:
-        await asyncio.gather(*tasks.values())
-    finally:
-        for task in tasks.values():
-            task.cancel()
-        await asyncio.gather(*tasks.values(), return_exceptions=True)
-    return [results[at] if at in results else tasks[at].result() for at in range(len(judges))]
-
-
 async def forecast_judges(
-    judges: Sequence[Judge],
-    *,
-    repeats: int | None = None,
-    fresh: bool = False,
-    unlabelled: bool = False,
-    limit: int | None = None,
-    options: RunOptions | None = None,
+    judges: Sequence[Judge], golds: Sequence[GoldSet], options: RunOptions, *, fresh: bool
 ) -> list[Forecast]:
-    """What `run_judges` would send and cost, found with no call and no key."""
-    options = replace(options or RunOptions(), scheduler=None)
-    found = []
-    for judge in judges:
-        cases = judge.gold(unlabelled=unlabelled, limit=limit).cases
-        async with Session(judge.project.root, None, options) as session:
-            rehearsal = Rehearsal(session, judge.metric, fresh=fresh)
-            found.append(
-                await rehearsal.run(cases, checked_repeats(repeats or judge.config.repeats))
+    """What `run_judges` would send and cost."""
+
+    async def one(runner: JudgeRunner, at: int) -> Forecast:
+        repeats = checked_repeats(judges[at].config.repeats)
+        return await runner.forecast(judges[at].metric, golds[at].cases, repeats, fresh=fresh)
+
+    return await each_judge(judges, one, replace(options, scheduler=None))
+
+
+async def current_calibrations(
+    judges: Sequence[Judge], options: RunOptions | None = None, *, unlabelled: bool = False
+) -> list[Calibration]:
+    """Each judge on its newest samples, from the lock or the store.
+
+    Only with `options` is a model called for the samples that are missing.
+    """
+    golds = [gold_of(judge, unlabelled=unlabelled) for judge in judges]
+
+    async def one(runner: JudgeRunner, at: int) -> Calibration:
+        metric, config, gold = judges[at].metric, judges[at].config, golds[at]
+        run = runner.resume(metric, gold.cases, gold.human_labels.ids)
+        await run.recall(config.repeats, reasons=True)
+        if options or not metric.models:
+            await run.complete(config.repeats)
+        if not len(run.measurements):
+            raise NoSamplesError(
+                f"{metric.name} has no stored verdicts as it now stands. Run: calibrate run"
             )
-    return found
+        return calibration_of(run, gold, config.min_kappa)
+
+    return await each_judge(judges, one, options or RunOptions())
 
 
-def unready_first(judges: Sequence[Judge]) -> list[int]:
-    """An order in which a judge with no key either needs no call or fails before any is paid."""
-    return sorted(range(len(judges)), key=lambda at: _ready(judges[at]))
-
-
-def _ready(judge: Judge) -> bool:
-    try:
-        for model in judge.metric.models:
-            model.check()
-    except ProviderError:
-        return False
-    return True
-
-
-async def measure(
-    session: Session, metric: Metric, gold: GoldSet, repeats: int, fresh: bool, shown: bool
-) -> Calibration:
-    sampler = Sampler(session, metric, fresh=fresh)
-    jobs = sampler.jobs(gold.cases, checked_repeats(repeats))
-    shown = shown and not session.options.batch  # a bar would stand still for hours
-    collected = Collected(gold.cases, gold.human_labels.ids)
-    with progress(metric.name, repeats * len(gold.cases), sampler.usage, shown) as advance:
-
-        async def do(job: tuple[CaseSlot, int]) -> None:
-            score = await sampler.measure(*job)
-            collected.add(job[0].case.id, job[1], score)
-            advance(score)
-
-        await session.work(jobs, do)
-    sampler.finish()
-    return _calibration(metric, gold, collected, sampler.usage)
-
-
-def calibration(metric: Metric, gold: GoldSet, scores: Scores, usage: Usage) -> Calibration:
-    """The result of those of `scores` that are for the gold set's cases."""
-    collected = Collected(gold.cases, gold.human_labels.ids)
-    for (case_id, repeat), score in scores.items():
-        collected.add(case_id, repeat, score)
-    return _calibration(metric, gold, collected, usage)
-
-
-def _calibration(metric: Metric, gold: GoldSet, collected: Collected, usage: Usage) -> Calibration:
+def calibration_of(run: JudgeRun, gold: GoldSet, min_kappa: float) -> Calibration:
+    """The scores that a run has so far, against the gold set's labels."""
     return Calibration(
-        name=metric.name,
+        name=run.metric.name,
         criterion=gold.criterion,
         human_labels=gold.human_labels,
-        verdicts=collected.ratings(metric, gold.human_labels.scale),
-        texts=collected.texts,
-        usage=usage,
-        definition=metric.definition(),
+        verdicts=run.ratings(gold.human_labels.scale, gold.criterion),
+        texts=run.measurements.by_id,
+        usage=run.usage,
+        definition=run.metric.definition(),
         notes=gold.notes,
+        min_kappa=min_kappa,
     )
+
+
+def with_verdicts(result: Calibration, run: JudgeRun) -> Calibration:
+    """Another run's scores, against the labels of a result."""
+    return replace(result, verdicts=run.ratings(result.scale, result.criterion), usage=run.usage)
+
+
+def metric_behind(results: Results, judge: MetricLike) -> tuple[Calibration, Metric]:
+    """The one result, and `judge` as a metric, having checked that they belong together."""
+    result = single(results)
+    if isinstance(judge, Metric) and result.definition not in (None, judge.definition()):
+        raise InputError(f"the result for {result.name} was not measured with this judge.")
+    if not result.texts:
+        raise InputError("calling the judge needs the cases' text. Give `cases` to `agree`.")
+    return result, as_metric(judge, scale=result.scale)
+
+
+async def _calibrate(
+    runner: JudgeRunner, metric: Metric, gold: GoldSet, repeats: int, fresh: bool, min_kappa: float
+) -> Calibration:
+    run = runner.start(metric, gold.cases, gold.human_labels.ids, fresh=fresh)
+    await run.complete(repeats)
+    result = calibration_of(run, gold, min_kappa)
+    record_calibration(result, runner.root)
+    return result

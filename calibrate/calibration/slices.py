@@ -32,6 +32,9 @@ class Slice:
     p: float
     flagged: bool = False
 
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}"
+
 
 def slices(result: Calibration) -> list[Slice]:
     """Every slice on which kappa means something: the most clearly weak first, then the lowest."""
@@ -71,7 +74,7 @@ def _members(result: Calibration) -> Iterator[tuple[str, str, Ints]]:
         large = sorted(by_value.items(), key=lambda item: (-len(item[1]), item[0]))
         members = {
             value: inside
-            for value, cases in large[: MOST_VALUES * (key != "group")]
+            for value, cases in (() if key == "group" else large[:MOST_VALUES])
             if len(inside := np.unique([place[c] for c in cases if c in place])) >= LEAST_CASES
         }
         if not all(_mostly(result, cases, value) for value, cases in members.items()):

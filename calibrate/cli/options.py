@@ -1,9 +1,13 @@
 """Options that several commands share."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, BadParameter, Option
+
+from calibrate.core.verdict import MIN_KAPPA
+from calibrate.render.target import HTML, checked_target
 
 Judges = Annotated[
     list[str] | None,
@@ -60,23 +64,55 @@ Costs = Annotated[
 ]
 
 
-def costs(pairs: list[str] | None) -> dict[str, float]:
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="KEY=VALUE", help="Only the cases with this metadata. Repeatable."),
+]
+MinKappa = Annotated[
+    float | None, Option(metavar="K", help=f"The floor for kappa: the judge's own, or {MIN_KAPPA}.")
+]
+Html = Annotated[
+    Path | None,
+    Option(
+        "--html",
+        metavar="FILE",
+        callback=lambda path: path and checked_target(path, HTML),
+        help="Save the report as one HTML page.",
+    ),
+]
+
+
+def costs(given: list[str] | None) -> dict[str, float]:
+    form = "JUDGE=USD, as in gpt-4=1.20"
     try:
-        found = {name: float(usd) for name, _, usd in (p.rpartition("=") for p in pairs or ())}
+        return {name: float(usd) for name, usd in named(given, "--cost", form, last=True).items()}
     except ValueError:
-        raise BadParameter("write JUDGE=USD, as in gpt-4=1.20", param_hint="--cost") from None
-    if len(found) < len(pairs or ()):
-        raise BadParameter("give each judge's cost once", param_hint="--cost")
+        raise BadParameter(f"write {form}", param_hint="--cost") from None
+
+
+def column_names(given: list[str] | None) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for part, name in _pairs(given, "--column", "PART=NAME, as in label=Score"):
+        columns.setdefault(part, []).append(name.strip())
+    return columns
+
+
+def where(given: list[str] | None) -> dict[str, str]:
+    return {key: value.strip() for key, value in named(given, "--where", "NAME=VALUE").items()}
+
+
+def named(given: list[str] | None, flag: str, form: str, last: bool = False) -> dict[str, str]:
+    """NAME=VALUE pairs, each name once. With `last`, it is the name that may hold an `=`."""
+    if len(found := dict(_pairs(given, flag, form, last))) < len(given or ()):
+        raise BadParameter("give each name once", param_hint=flag)
     return found
 
 
-def column_names(pairs: list[str] | None) -> dict[str, list[str]]:
-    columns: dict[str, list[str]] = {}
-    for pair in pairs or ():
-        part, _, name = pair.partition("=")
-        if not name:
-            raise BadParameter(
-                f"write PART=NAME, as in label=Score; got {pair!r}", param_hint="--column"
-            )
-        columns.setdefault(part.strip(), []).append(name.strip())
-    return columns
+def _pairs(
+    given: list[str] | None, flag: str, form: str, last: bool = False
+) -> Iterator[tuple[str, str]]:
+    for pair in given or ():
+        name, equals, value = pair.rpartition("=") if last else pair.partition("=")
+        if not (name.strip() and equals and (value or flag == "--where")):
+            raise BadParameter(f"write {form}; got {pair!r}", param_hint=flag)
+        yield name.strip(), value

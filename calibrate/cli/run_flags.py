@@ -26,8 +26,8 @@ class RunFlags:
         str | None, Option(metavar="ADDRESS", help="Run local and Python judges on a Dask cluster.")
     ] = None
 
-    def options(self, throttle: float = 0.0) -> "RunOptions":
+    def options(self) -> "RunOptions":
         """Call it once for a command: the sessions that get the result share one budget."""
         from calibrate.engine.options import RunOptions
 
-        return RunOptions(**vars(self), throttle=throttle, note=output.note)
+        return RunOptions(**vars(self), note=output.note)

@@ -11,7 +11,7 @@ from calibrate.cli import options, output
 from calibrate.core.errors import InputError
 
 if TYPE_CHECKING:
-    from calibrate.calibration.result import Calibration
+    from calibrate.calibration.result import Calibrations
     from calibrate.project.judges import Judge
 
 
@@ -86,15 +86,18 @@ class VerdictSource(Reading):
             output.note(f"Skipped: {reason}")
         return judges
 
-    def results(self, names: Sequence[str] | None, *, calls: bool = False) -> list["Calibration"]:
-        """A result for each judge. With `calls`, a project's judges are asked what is missing."""
-        if self.recorded:
+    def results(
+        self, names: Sequence[str] | None, where: list[str] | None = None
+    ) -> "Calibrations":
+        """A result for each judge, from recorded or stored verdicts. No model is called."""
+        from calibrate.calibration.result import Calibrations
+
+        wanted = options.where(where)
+        if self.labels is not None:
             from calibrate.calibration.agree import agree
 
             keywords: dict[str, Any] = {**self.keywords(), "judge": self.names(names)}
-            return list(agree(self.labels, self.verdicts, **keywords))
-        from calibrate.api.sources import calibrations
-        from calibrate.engine.sync import run_sync
+            return agree(self.labels, self.verdicts, **keywords).where(**wanted)
+        from calibrate.calibration.run import current_calibrations
 
-        with output.only_results():
-            return run_sync(calibrations(self.judges(names), calls=calls))
+        return Calibrations(output.run(current_calibrations(self.judges(names)))).where(**wanted)

@@ -6,6 +6,7 @@ that a class gains later is in no list, and counts only where it differs from it
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import MISSING, Field, fields
 from functools import cache
 from operator import attrgetter
@@ -43,6 +44,14 @@ _request_values = attrgetter(*REQUEST_FIELDS)
 def digest(content: object, length: int = 16) -> str:
     """Hash JSON-like content to `length` hex digits."""
     return hashlib.sha256(_encode(content).encode()).hexdigest()[:length]
+
+
+def digest_rows(rows: Iterable[tuple[object, ...]]) -> str:
+    """Hash rows of plain values, without holding them all in memory."""
+    whole = hashlib.sha256()
+    for row in rows:
+        whole.update(ascii(row).encode())
+    return whole.hexdigest()[:16]
 
 
 def request_key(model: str, slot: str, request: Any) -> str:

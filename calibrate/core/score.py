@@ -15,7 +15,19 @@ class Score:
     """A score in [0, 1], higher being better, or the reason why there is none.
 
     With no `value`, the score is an error of the kind in `error`, or else not applicable.
-    `label` is the verdict on the metric's own scale, and `steps` holds its working.
+
+    Args:
+        value: The score, from 0 to 1, or None where there is none.
+        label: The verdict on the metric's own scale.
+        reason: Why, in words.
+        error: The kind of error, if the measurement failed.
+        steps: The metric's working, as JSON-like values.
+        orders: For a pair shown both ways round, the verdict in the order `ab` and in `ba`.
+        criteria: For a measurement of several criteria at once, the score on each.
+
+    Example:
+        >>> Score(None, criteria={"correct": Score(1.0), "concise": Score(0.25)}).value is None
+        True
     """
 
     value: float | None
@@ -24,13 +36,15 @@ class Score:
     error: str | None = None
     steps: Mapping[str, Any] = field(default_factory=dict)
     orders: Mapping[str, "Score"] = field(default_factory=dict)
-    """For a pair shown both ways round, the verdict in the order `ab` and in `ba`."""
+    criteria: Mapping[str, "Score"] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.value is not None and not 0 <= self.value <= 1:
             raise NoVerdictError("off_scale", f"a score lies in [0, 1]; got {self.value}")
         if self.value is not None and self.error is not None:
             raise ValueError("a score has a value or an error, never both")
+        if self.criteria and (self.value is not None or self.error is not None or self.orders):
+            raise ValueError("a score of several criteria has no value or error of its own")
 
     @classmethod
     def on(cls, scale: Scale, value: float, reason: str = "") -> "Score":

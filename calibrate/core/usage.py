@@ -1,9 +1,29 @@
 """What a run's samples cost, and where they came from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 from calibrate.core.ask import Reply
 from calibrate.core.errors import listing
+from calibrate.core.identity import pinned
+from calibrate.core.verdict import Note
+
+_COUNTS = (
+    *("requests", "from_store", "retries", "asked_again", "input_tokens", "output_tokens"),
+    *("replies", "reply_seconds", "repeated_responses", "with_logprobs", "without_logprobs"),
+    "unmeasured",
+)
+_COSTS = ("cost_usd", "reply_usd")
+_FLAGS = ("schema_refused", "logprobs_refused")
+_STORED = (*_COUNTS, *_COSTS, *_FLAGS, "oldest_stored", "models", "stopped_by")
+
+
+class UnitCost(NamedTuple):
+    """For a verdict with all its calls, in both orders if it is of a pair. None where unknown."""
+
+    usd_per_1000: float | None = None
+    seconds: float | None = None
 
 
 @dataclass
@@ -41,18 +61,54 @@ class Usage:
     """Measurements that a budget left unmade. With any, the run is inconclusive."""
     stopped_by: str | None = None
     """Which budget that was, in words."""
+    seeded: bool = False
+    """Whether a model was given a fixed seed."""
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Usage":
+        models = {asked: set(names) for asked, names in record["models"].items()}
+        return replace(cls(**record), models=models)
+
+    def to_record(self) -> dict[str, Any]:
+        """As it is stored, in JSON values."""
+        return pinned(self, _STORED) | {"models": self.answered_as}
 
     def paid_for(self, reply: Reply) -> None:
         self.input_tokens += reply.input_tokens or 0
         self.output_tokens += reply.output_tokens or 0
-        known = self.cost_usd is not None and reply.cost_usd is not None
-        self.cost_usd = (self.cost_usd or 0.0) + (reply.cost_usd or 0.0) if known else None
+        self.cost_usd = _known_sum(self.cost_usd, reply.cost_usd)
 
     def read(self, reply: Reply, seconds: float) -> None:
         self.replies += 1
         self.reply_seconds += seconds
-        known = self.reply_usd is not None and reply.cost_usd is not None
-        self.reply_usd = (self.reply_usd or 0.0) + (reply.cost_usd or 0.0) if known else None
+        self.reply_usd = _known_sum(self.reply_usd, reply.cost_usd)
+
+    def add(self, other: "Usage") -> None:
+        """Count another run's samples in with these."""
+        for name in (*_COUNTS, *_COSTS):
+            setattr(self, name, _known_sum(getattr(self, name), getattr(other, name)))
+        for name in (*_FLAGS, "seeded", "stopped_by"):
+            setattr(self, name, getattr(self, name) or getattr(other, name))
+        times = filter(None, (self.oldest_stored, other.oldest_stored))
+        self.oldest_stored = min(times, default=None)
+        for asked, names in other.models.items():
+            self.models.setdefault(asked, set()).update(names)
+
+    def per_verdict(self, verdicts: float) -> UnitCost:
+        """What a verdict cost, if the replies that were read gave so many."""
+        if not (self.replies and verdicts):
+            return UnitCost()
+        usd = None if self.reply_usd is None else 1000 * self.reply_usd / verdicts
+        return UnitCost(usd, self.reply_seconds / verdicts)
+
+    @property
+    def answered_as(self) -> dict[str, list[str]]:
+        return {asked: sorted(names) for asked, names in self.models.items()}
+
+    @property
+    def repeats_alike(self) -> bool:
+        """Whether a fixed seed or a proxy's cache keeps the repeats from showing any jitter."""
+        return self.seeded or self.repeated_responses > 0
 
     @property
     def doubts(self) -> list[str]:
@@ -71,21 +127,34 @@ class Usage:
         return found
 
     @property
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         """Where the model was not used as the metric meant it to be."""
         found = []
         if self.schema_refused:
-            found.append("The provider refused structured output, so plain text was read instead.")
+            text = "The provider refused structured output, so plain text was read instead."
+            found.append(Note("schema_refused", text))
         if self.without_logprobs:
             asked = self.with_logprobs + self.without_logprobs
-            found.append(
-                f"{self.without_logprobs:,} of {asked:,} replies came without logprobs"
-                f"{', which the provider refused' * self.logprobs_refused}, so their scores are "
-                "not weighted."
+            why = ", which the provider refused" if self.logprobs_refused else ""
+            text = (
+                f"{self.without_logprobs:,} of {asked:,} replies came without logprobs{why}, so "
+                "their scores are not weighted."
             )
+            found.append(Note("no_logprobs", text))
         return found
 
     @property
     def mixed_models(self) -> list[str]:
         """The models that answered under one name, where there was more than one."""
         return sorted(name for names in self.models.values() if len(names) > 1 for name in names)
+
+
+def total(usages: Iterable[Usage]) -> Usage:
+    whole = Usage()
+    for usage in usages:
+        whole.add(usage)
+    return whole
+
+
+def _known_sum(one: float | None, other: float | None) -> float | None:
+    return None if one is None or other is None else one + other

@@ -114,8 +114,8 @@ def column_notes(sheet: Sheet, what: str) -> list[str]:
     headers = [header for header in sheet.header.counts() if header]
     if not headers or [header.casefold() for header in headers] in (["label"], ["verdict"]):
         return list(sheet.notes)
-    each = ", one for each annotator" * (what == "labels" and len(headers) > 1)
-    read = f"Read {what} from the column{'s' * (len(headers) > 1)} {listing(headers)}{each}."
+    each = ", one for each annotator" if what == "labels" and len(headers) > 1 else ""
+    read = f"Read {what} from the column{'s' if len(headers) > 1 else ''} {listing(headers)}{each}."
     return [read, *sheet.notes]
 
 

@@ -1,6 +1,6 @@
 """Recorded verdicts, put on the scale of the human labels."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,6 +18,8 @@ _FAILURES = BLANKS | {"none", "error", "timeout", "invalid", "unparsed", "parse_
 _NO_ERROR = BLANKS | {"none", "false", "no", "0"}
 _MOST_NEW_CLASSES = 20
 _STRAY_SHARE = 0.05
+
+_HEADER = ("case_id", "judge", "criterion", "repeat", "order", "label", "score", "error", "reason")
 
 
 class MismatchError(InputError):
@@ -127,10 +129,13 @@ class VerdictReader:
 
 def write_verdicts(path: Path, judges: Iterable[tuple[str, Ratings]]) -> None:
     """Save (criterion, verdicts) in the long form that `calibrate agree` reads."""
-    header = ["case_id", "judge", "criterion", "repeat", "order"]
-    header += ["label", "score", "error", "reason"]
     rows = (_row(one, at, criterion) for criterion, one in judges for at in range(len(one)))
-    write_rows(path, header, rows)
+    write_rows(path, _HEADER, rows)
+
+
+def verdict_records(ratings: Ratings) -> Iterator[dict[str, str]]:
+    """The same form, as the records of a table."""
+    return (dict(zip(_HEADER, _row(ratings, at, ""), strict=True)) for at in range(len(ratings)))
 
 
 def _ratings(sheet: Sheet, scale: Scale, value: Floats, problem: Column) -> Ratings:

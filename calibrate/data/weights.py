@@ -9,7 +9,7 @@ from calibrate.data.sheet import Sheet
 
 
 def sampled_in(sheet: Sheet, labels: Ratings) -> dict[str, tuple[str, float]]:
-    """`HumanLabels.sampled`, from a sheet and the labels that were read from it.
+    """Each case's stratum and weight, from a sheet and the labels that were read from it.
 
     Where cases were drawn but left blank, the labelled cases of their stratum stand in for them.
     """

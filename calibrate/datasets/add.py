@@ -11,17 +11,16 @@ from filelock import FileLock
 
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError, unknown
+from calibrate.core.inputs import CasesLike, ColumnNames, FilePath
 from calibrate.data.cases import Entry, entries
 from calibrate.data.files import read_text, write_text
 from calibrate.data.layers import LAYERS
 from calibrate.data.writing import as_record, json_lines
 from calibrate.datasets.location import DatasetLocation
-from calibrate.datasets.personal import UNDETECTED
 from calibrate.datasets.similar import asked, near_duplicates
 from calibrate.render.display import Displayable
-from calibrate.render.text import clip, count
+from calibrate.render.text import clip
 
-_MOST_SHOWN = 10
 _LOCK_SECONDS = 60
 
 
@@ -35,50 +34,48 @@ class Added(Displayable):
     replaced: dict[str, int]
     notes: list[str] = field(default_factory=list)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "file": str(self.file), "cases": list(map(as_record, self.cases))}
-
-    def __repr__(self) -> str:
-        replaced = ", ".join(f"{n:,} {kind.replace('_', ' ')}" for kind, n in self.replaced.items())
-        return "\n".join(
-            [
-                f"Added {count(len(self.cases), 'unreviewed case')} to {self.file}",
-                *_some(
-                    [f"{clip(case.id, 40)}  {clip(case.input or '', 70)}" for case in self.cases]
-                ),
-                *_some([f"Refused: {reason}" for reason in self.refused]),
-                *_some(self.notes),
-                f"  Replaced: {replaced or 'nothing'}. Not detected: {UNDETECTED}.",
-                "  Read each case before you commit it, and name yourself in metadata.reviewer.",
-            ]
-        )
-
 
 def add_cases(
-    cases: Any = None,
+    cases: Case | Mapping[str, Any] | CasesLike | None = None,
     *,
     trace: str | None = None,
     expected_output: str | None = None,
     layer: str = "production",
     source: str | None = None,
     patterns: Mapping[str, str] | None = None,
-    path: str | Path | None = None,
-    columns: Mapping[str, Any] | None = None,
+    path: FilePath | None = None,
+    columns: ColumnNames | None = None,
     encoding: str | None = None,
-    config: str | Path | None = None,
+    config: FilePath | None = None,
 ) -> Added:
-    """Add a case, a list, frame or file of them, or a stored `trace`, to evals/LAYER/added.jsonl.
+    """Add cases or a stored trace to the dataset, as unreviewed, in evals/LAYER/added.jsonl.
 
-    Personal data of a known form, and whatever `patterns` match, is replaced first. A case whose
-    input or id the dataset has is refused, and if all are, that is an error.
+    Personal data of a known form is replaced first. A case whose input or id the dataset already
+    has is refused, and if all are, that is an error.
+
+    Args:
+        cases: A case or a dict, or a list, frame or file of them.
+        trace: The id of a stored trace to add instead, or the start of it.
+        expected_output: The answer that the one case should have had.
+        layer: `"core"`, `"regression"` or `"production"`.
+        source: Where the cases came from, for their metadata.
+        patterns: More kinds of personal data, each a name and a regular expression.
+        path: The dataset's folder. By default, evals/.
+        columns: The names of columns that are not recognised.
+        encoding: The files' text encoding, if it is unusual.
+        config: The calibrate.toml to read. By default, the nearest one, if there is any.
+
+    Example:
+        >>> add_cases({"input": "Why was ana@example.com charged twice?"}).replaced
+        {'email': 1}
     """
-    home = DatasetLocation.of(path, config, patterns)
+    location = DatasetLocation.of(path, config, patterns)
     if (cases is None) == (trace is None):
         raise InputError("give one thing to add: a case (--input), a file of cases, or --trace.")
     if trace is not None:
         from calibrate.evaluation.history import History
 
-        cases, source = History(home.project.root).trace_case(trace), source or f"trace {trace}"
+        cases, source = History(location.project.root).trace_case(trace), source or f"trace {trace}"
     given = entries([cases] if isinstance(cases, Case | Mapping) else cases, columns, encoding)
     records = list(map(_record, given))
     if expected_output is not None and len(records) > 1:
@@ -87,44 +84,44 @@ def add_cases(
         metadata = record.setdefault("metadata", {})
         metadata["source"] = source or metadata.get("source") or "production"
         record |= {} if expected_output is None else {"expected_output": expected_output}
-    return admit(home, layer_file(home, layer, "added"), records)
+    return admit(location, layer_file(location, layer, "added"), records)
 
 
-def layer_file(home: DatasetLocation, layer: str, name: str) -> Path:
+def layer_file(location: DatasetLocation, layer: str, name: str) -> Path:
     if layer not in LAYERS:
         raise unknown("layer", layer, LAYERS)
-    if home.path.is_file():
-        raise InputError(f"{home.path} is a file. Cases are added to a dataset's folder.")
-    return home.path / layer / f"{name}.jsonl"
+    if location.path.is_file():
+        raise InputError(f"{location.path} is a file. Cases are added to a dataset's folder.")
+    return location.path / layer / f"{name}.jsonl"
 
 
-def admit(home: DatasetLocation, file: Path, records: Iterable[dict[str, Any]]) -> Added:
+def admit(location: DatasetLocation, file: Path, records: Iterable[dict[str, Any]]) -> Added:
     """Append to `file` those of the records that are new to the dataset."""
     try:
-        home.path.mkdir(parents=True, exist_ok=True)
-        with FileLock(home.path / ".add.lock", timeout=_LOCK_SECONDS):
-            added = _sift(home, file, records)
+        location.path.mkdir(parents=True, exist_ok=True)
+        with FileLock(location.path / ".add.lock", timeout=_LOCK_SECONDS):
+            added = _sift(location, file, records)
             if not added.cases:
                 raise InputError(f"nothing was added: {next(iter(added.refused), 'no case came')}.")
             old = read_text(file).rstrip() if file.exists() else ""
-            write_text(file, f"{old}\n" * bool(old) + json_lines(added.cases))
+            write_text(file, (f"{old}\n" if old else "") + json_lines(added.cases))
             return added
     except OSError as error:
-        raise InputError(f"{home.path} cannot be written: {error}") from None
+        raise InputError(f"{location.path} cannot be written: {error}") from None
 
 
-def _sift(home: DatasetLocation, file: Path, records: Iterable[dict[str, Any]]) -> Added:
+def _sift(location: DatasetLocation, file: Path, records: Iterable[dict[str, Any]]) -> Added:
     def key(case: Case) -> str:
         # The dataset may hold, as it was typed, what is now replaced.
         asking = case.content(("input", "turns"))
-        safe, replaced = home.scrubber.scrub(asking)
+        safe, replaced = location.scrubber.scrub(asking)
         return asked(Case(id=case.id, **safe) if replaced else case)
 
-    old = [entry.case for entry in entries(home.path)]
+    old = [entry.case for entry in entries(location.path)]
     ids, inputs = {case.id for case in old}, {key(case): case.id for case in reversed(old)}
     cases, refused, kinds, known = [], [], Counter[str](), len(inputs)
     for record in records:
-        case, replaced = _unreviewed(record, home)
+        case, replaced = _unreviewed(record, location)
         if not (text := key(case)):
             refused.append("a case has no input")
         elif text in inputs:
@@ -153,16 +150,11 @@ def _record(entry: Entry) -> dict[str, Any]:
     return record
 
 
-def _unreviewed(record: dict[str, Any], home: DatasetLocation) -> tuple[Case, list[str]]:
+def _unreviewed(record: dict[str, Any], location: DatasetLocation) -> tuple[Case, list[str]]:
     stale = ("layer", "reviewer", "reviewed_by")
     metadata = {key: value for key, value in record["metadata"].items() if key not in stale}
-    safe, replaced = home.scrubber.scrub({**record, "metadata": metadata})
+    safe, replaced = location.scrubber.scrub({**record, "metadata": metadata})
     if safe.get("id") != record.get("id"):
         del safe["id"]
     safe["metadata"] |= {"reviewed": False, "added": date.today().isoformat()}
     return Case(**safe), [kind for _, kind in replaced]
-
-
-def _some(lines: list[str]) -> list[str]:
-    more = [f"and {len(lines) - _MOST_SHOWN:,} more"] * (len(lines) > _MOST_SHOWN)
-    return [f"  {line}" for line in lines[:_MOST_SHOWN] + more]

@@ -2,18 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError
+from calibrate.core.inputs import FilePath
 from calibrate.data.cases import Entry, entries
-from calibrate.data.dataset import version_of
-from calibrate.data.layers import layer_of
 from calibrate.data.writing import as_record
 from calibrate.datasets.location import DatasetLocation, entries_at, revision
 from calibrate.render.display import Displayable
-from calibrate.render.text import clip, count
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,52 +24,26 @@ class DatasetDiff(Displayable):
     removed: list[str]
     changed: dict[str, list[str]]
 
-    def to_dict(self) -> dict[str, Any]:
-        sides = zip(("before", "after"), self.refs, (self.before, self.after), strict=True)
-        return {
-            **{
-                side: {"ref": ref, "version": version_of(cases.values()), "cases": len(cases)}
-                for side, ref, cases in sides
-            },
-            "added": self.added,
-            "removed": self.removed,
-            "changed": [{"id": case_id, "fields": what} for case_id, what in self.changed.items()],
-        }
-
-    def describe(self, show: int = 20) -> str:
-        whole = self.to_dict()
-        sides = (
-            f"{side['ref']} (version {side['version']}, {count(side['cases'], 'case')})"
-            for side in (whole["before"], whole["after"])
-        )
-        lines = [
-            f"{len(self.added):,} added, {len(self.removed):,} removed, "
-            f"{len(self.changed):,} changed",
-            f"  From {' to '.join(sides)}",
-        ]
-        for mark, ids in (("+", self.added), ("-", self.removed), ("~", list(self.changed))):
-            lines += [f"  {mark} {self._line(case_id)}" for case_id in ids[:show]]
-            lines += [f"  {mark} and {len(ids) - show:,} more"] * (len(ids) > show)
-        return "\n".join(lines)
-
-    def _line(self, case_id: str) -> str:
-        sides = [side[case_id] for side in (self.before, self.after) if case_id in side]
-        layers = " -> ".join(dict.fromkeys(layer_of(case) or "no layer" for case in sides))
-        what = ", ".join(self.changed.get(case_id, ())) or clip(sides[0].input or "", 60)
-        return f"{clip(case_id, 60)}  {clip(layers)}  {clip(what)}"
-
-    def __repr__(self) -> str:
-        return self.describe()
-
 
 def diff_dataset(
     before: str = "HEAD",
     after: str | None = None,
-    path: str | Path | None = None,
+    path: FilePath | None = None,
     *,
-    config: str | Path | None = None,
+    config: FilePath | None = None,
 ) -> DatasetDiff:
-    """Compare the dataset at two git refs; without `after`, with the files as they are now."""
+    """List the cases that were added, removed or changed between two git refs.
+
+    Args:
+        before: A git ref.
+        after: Another. By default, the files as they are now.
+        path: The dataset's folder, or a file of cases. By default, evals/.
+        config: The calibrate.toml to read. By default, the nearest one, if there is any.
+
+    Example:
+        >>> diff_dataset("origin/main").removed  # doctest: +SKIP
+        []
+    """
     where = DatasetLocation.of(path, config).path
     old = _by_id(entries_at(revision(before, where), where), before)
     if after is None:

@@ -1,17 +1,17 @@
 """Checking a project's dataset, and the cases and labels of its judges."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError
+from calibrate.core.inputs import ColumnNames, FilePath
 from calibrate.core.scale import Scale, canonical
+from calibrate.core.verdict import Note, Verdict
 from calibrate.data import names
 from calibrate.data.cases import Entry, entries
 from calibrate.data.labels import infer_scale, read_labels
@@ -25,88 +25,72 @@ from calibrate.datasets.location import DatasetLocation, checked_out, entries_at
 from calibrate.project.config import JudgeConfig
 from calibrate.project.git import Revision
 from calibrate.project.lock import Lock
-from calibrate.render.display import Displayable
-from calibrate.render.text import clip, count, note_lines
+from calibrate.render.display import Checked
 
 REMOVED = "removed.csv"
 
 
 @dataclass(frozen=True, repr=False)
-class Lint(Displayable):
+class Lint(Checked):
     """What is wrong with a dataset. It has `passed` unless a finding is blocking."""
 
     cases: int
     findings: list[Problem]
-    notes: list[str]
+    notes: list[Note]
 
     @property
     def passed(self) -> bool:
         return not any(found.blocking for found in self.findings)
 
-    def to_dict(self) -> dict[str, Any]:
-        findings = list(map(asdict, self.findings))
-        return {
-            "passed": self.passed,
-            "cases": self.cases,
-            "findings": findings,
-            "notes": self.notes,
-        }
-
-    def describe(self, show: int = 5) -> str:
-        tally = Counter(found.blocking for found in self.findings)
-        lines = [
-            f"{'PASS' if self.passed else 'FAIL'}  {count(self.cases, 'case')}: "
-            f"{count(tally[True], 'blocking finding')}, {count(tally[False], 'warning')}"
-        ]
-        groups: dict[tuple[bool, str], list[Problem]] = {}
-        for found in self.findings:
-            groups.setdefault((found.blocking, found.rule), []).append(found)
-        for (blocking, rule), some in groups.items():
-            lines += ["", f"{'Blocking' if blocking else 'Warning'}: {rule} ({len(some):,})"]
-            for found in some[:show]:
-                place = found.file if found.row is None else f"{found.file}:{found.row}"
-                said = f"{clip(found.id or '', 60)} {found.message}"
-                lines.append(f"  {place}  {clip(said, 300)}")
-            lines += [f"  and {len(some) - show:,} more"] * (len(some) > show)
-            lines.append(f"  {REMEDIES[rule]}")
-        return "\n".join(lines + [""] * bool(self.notes) + note_lines(self.notes))
-
-    def __repr__(self) -> str:
-        return self.describe()
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.PASS if self.passed else Verdict.FAIL
 
 
 def lint_dataset(
-    path: str | Path | None = None,
+    path: FilePath | None = None,
     *,
-    labels: str | Path | None = None,
+    labels: FilePath | None = None,
     against: str | None = None,
     strict: bool = False,
     patterns: Mapping[str, str] | None = None,
-    columns: Mapping[str, Any] | None = None,
+    columns: ColumnNames | None = None,
     encoding: str | None = None,
-    config: str | Path | None = None,
+    config: FilePath | None = None,
 ) -> Lint:
-    """Check the cases at `path`; by default evals/, and every judge's cases and labels.
+    """Check a dataset for duplicates, personal data, deleted regressions and stale labels.
 
-    Deleted regression cases and changed text are found against the git ref `against`, by default
-    HEAD. `patterns` adds kinds of personal data. With `strict`, warnings block too.
+    Args:
+        path: A folder or file of cases. By default evals/, and every judge's cases and labels.
+        labels: A file of labels for those cases.
+        against: The git ref since which to look for deletions and edits. By default, HEAD.
+        strict: Let warnings block too.
+        patterns: More kinds of personal data, each a name and a regular expression.
+        columns: The names of columns that are not recognised.
+        encoding: The files' text encoding, if it is unusual.
+        config: The calibrate.toml to read. By default, the nearest one, if there is any.
+
+    Example:
+        >>> lint_dataset(against="origin/main").check()  # doctest: +SKIP
     """
-    home = DatasetLocation.of(path, config, patterns)
-    linter = _Linter(home, against)
+    location = DatasetLocation.of(path, config, patterns)
+    linter = _Linter(location, against)
     own = JudgeConfig.model_validate({"columns": dict(columns or {}), "encoding": encoding})
-    found = list(linter.cases(home.path, own, optional=path is None))
+    found = list(linter.cases(location.path, own, optional=path is None))
     if labels is not None:
-        found += linter.labels("", home.path, Path(labels), own)
-    for name, judge in home.project.judges.items():
-        cases = home.project.file(judge.cases) if judge.cases else None
-        if cases and (path is None or cases.resolve() == home.path.resolve()):
+        found += linter.labels("", location.path, Path(labels), own)
+    for name, judge in location.project.judges.items():
+        cases = location.project.file(judge.cases) if judge.cases else None
+        if cases and (path is None or cases.resolve() == location.path.resolve()):
             found += linter.cases(cases, judge, judged=True)
             found += linter.labels(
-                name, cases, home.project.file(judge.labels) if judge.labels else None, judge
+                name, cases, location.project.file(judge.labels) if judge.labels else None, judge
             )
     total = sum(map(len, linter.read.values()))
     if not (total or found):
-        raise InputError(f"{home.path} holds no cases. Name the dataset, or run: calibrate init")
+        raise InputError(
+            f"{location.path} holds no cases. Name the dataset, or run: calibrate init"
+        )
     rules = list(REMEDIES)
     told = [linter.redacted(one, strict) for one in dict.fromkeys(found)]
     told.sort(key=lambda one: (not one.blocking, rules.index(one.rule)))
@@ -115,10 +99,10 @@ def lint_dataset(
 
 @dataclass
 class _Linter:
-    home: DatasetLocation
+    location: DatasetLocation
     against: str | None
     read: dict[Path, list[Entry]] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     def cases(
         self, path: Path, config: JudgeConfig, *, judged: bool = False, optional: bool = False
@@ -131,7 +115,7 @@ class _Linter:
         self.read[path.resolve()] = found
         yield from checks.duplicates(found, answers_expected=judged)
         for entry in found:
-            yield from checks.personal_data(entry, self.home.scrubber)
+            yield from checks.personal_data(entry, self.location.scrubber)
             yield from () if judged else checks.provenance(entry)
         if not judged and (base := self._base(path)):
             # A case that has only moved to another file is still in the dataset.
@@ -150,7 +134,7 @@ class _Linter:
         except InputError as error:
             if labels is not None:
                 raise
-            self.notes.append(f"The labels of {judge} were not checked: {error}")
+            self.notes.append(Note("unread", f"The labels of {judge} were not checked: {error}"))
             return
         yield from checks.unknown_ids(sheet, cases)
         suspects = self._suspects(judge, path, labels or path, config, sheet, cases)
@@ -163,7 +147,7 @@ class _Linter:
 
     def redacted(self, found: Problem, strict: bool) -> Problem:
         """An id may itself be an address."""
-        case_id, message = self.home.scrubber.scrub([found.id, found.message])[0]
+        case_id, message = self.location.scrubber.scrub([found.id, found.message])[0]
         return replace(found, id=case_id, message=message, blocking=found.blocking or strict)
 
     def _base(self, path: Path) -> Revision | None:
@@ -172,7 +156,8 @@ class _Linter:
         except InputError:
             if self.against:
                 raise
-        self.notes.append("With no git commit to compare with, deleted cases were not looked for.")
+        text = "With no git commit to compare with, deleted cases were not looked for."
+        self.notes.append(Note("no_commit", text))
         return None
 
     def _before(self, at: Revision, path: Path, config: JudgeConfig) -> list[Entry]:
@@ -182,7 +167,7 @@ class _Linter:
             if self.against and at.ref == self.against:
                 raise
             # The commit that mends a broken file must get past pre-commit.
-            self.notes.append(f"Not compared with {at.ref}: {error}")
+            self.notes.append(Note("unread", f"Not compared with {at.ref}: {error}"))
             return []
 
     def _suspects(
@@ -196,7 +181,7 @@ class _Linter:
     ) -> dict[str, tuple[str, bool]]:
         """Cases whose text has changed while, as far as can be told, their labels have not."""
         suspects = {}
-        if locked := Lock.load(self.home.project.lock).judges.get(judge):
+        if locked := Lock.load(self.location.project.lock).judges.get(judge):
             for case_id, line in locked.cases.items():
                 if case_id in cases and cases[case_id].hash(locked.reads) != line["hash"]:
                     suspects[case_id] = (f"{judge} was accepted", False)

@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from calibrate.core.errors import InputError
+from calibrate.core.inputs import FilePath
 from calibrate.data.cases import Entry, entries
 from calibrate.data.layout import Overrides
 from calibrate.datasets.personal import Scrubber
@@ -25,8 +26,8 @@ class DatasetLocation:
     @classmethod
     def of(
         cls,
-        path: str | Path | None,
-        config: str | Path | None,
+        path: FilePath | None,
+        config: FilePath | None,
         patterns: Mapping[str, str] | None = None,
     ) -> "DatasetLocation":
         found = config or find_config()

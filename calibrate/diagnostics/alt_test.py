@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from calibrate.calibration.analysis import Analysis, Results, single
+from calibrate.calibration.analysis import Analysis, Results, doubt_notes, single
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError
+from calibrate.core.verdict import Note
 from calibrate.stats.effects import discoveries
 from calibrate.stats.interval import Estimate, proportion
 from calibrate.stats.shares import Shares, expand, totals
@@ -49,22 +50,27 @@ class AltTest(Analysis):
 
     @property
     def recommendation(self) -> str:
-        from calibrate.diagnostics.view import recommend_alt_test
-
-        return recommend_alt_test(self)
-
-    def __repr__(self) -> str:
-        from calibrate.diagnostics.view import describe_alt_test
-
-        return describe_alt_test(self)
+        if self.passed:
+            return "The judge may take the place of one annotator on cases like these."
+        return "Keep people on this task. To see where the judge falls short: calibrate probe"
 
 
 def alt_test(results: Results, epsilon: float = 0.2) -> AltTest:
-    """Test whether each annotator's lead over the judge is under `epsilon`.
+    """Test whether a judge can stand in for one of three or more annotators.
 
-    `epsilon` is what the judge's low cost is worth: the paper suggests 0.2 for experts, 0.15 for
-    skilled annotators and 0.1 for crowd workers. With repeats, a case counts as the mean over
-    its calls. A case on which the judge gave no verdict is left out, as in the paper.
+    With repeats, a case counts as the mean over its calls. A case on which the judge gave no
+    verdict is left out, as in the paper.
+
+    Args:
+        results: What `agree` or `calibrate_judge` returned, for one judge.
+        epsilon: The lead over the judge that an annotator may have, for the judge's lower cost.
+            The paper suggests 0.2 for experts, 0.15 for skilled annotators and 0.1 for crowds.
+
+    Example:
+        >>> from calibrate import agree
+        >>> labels = [["pass"] * 3, ["fail"] * 3] * 20
+        >>> alt_test(agree(labels, ["pass", "fail"] * 20)).passed
+        True
     """
     if not 0 <= epsilon < 1:
         raise InputError(f"the alternative annotator test takes 0 <= epsilon < 1; got {epsilon}.")
@@ -99,7 +105,9 @@ def alt_test(results: Results, epsilon: float = 0.2) -> AltTest:
     cases = np.flatnonzero(mass)
     cluster = human_labels.design.take(cases).cluster
     mean = proportion(wins[cases] / mass[cases], np.arange(len(cases)), cluster, mass[cases])
-    few = ", ".join(sorted(everyone.keys() - tested.keys())[:6])
+    notes = doubt_notes(result)
+    if few := ", ".join(sorted(everyone.keys() - tested.keys())[:6]):
+        notes.append(Note("not_tested", f"Not tested, with under {LEAST_CASES} cases: {few}."))
     return AltTest(
         name=result.name,
         criterion=result.criterion,
@@ -109,10 +117,7 @@ def alt_test(results: Results, epsilon: float = 0.2) -> AltTest:
         advantage_interval=mean,
         passed=sum(won) * 2 >= len(won) and not result.doubts,
         annotators=contests,
-        notes=[
-            *result.doubts,
-            *[f"Not tested, with under {LEAST_CASES} cases: {few}."] * bool(few),
-        ],
+        notes=notes,
     )
 
 

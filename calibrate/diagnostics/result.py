@@ -1,27 +1,30 @@
-"""Why a judge disagrees with people: its biases, its weak slices, and doubtful labels."""
+"""What the probes found: a judge's biases, its weak slices, and doubtful labels."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
-from functools import partial
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from calibrate.calibration import bias
 from calibrate.calibration.analysis import Analysis, input_notes
-from calibrate.calibration.bias import Probe, UnmeasurableError
-from calibrate.calibration.result import Calibration, ResultSet
+from calibrate.calibration.bias import Probe, Probers, run_probers
+from calibrate.calibration.result import Calibration
 from calibrate.calibration.slices import Slice, slices
-from calibrate.core.errors import InputError, unknown
 from calibrate.core.usage import Usage
 from calibrate.diagnostics.suspects import Suspect
-from calibrate.stats.effects import discoveries
+from calibrate.render.display import Displayable, ResultSet
+from calibrate.render.text import clip
+from calibrate.render.view import Json
 from calibrate.stats.interval import Estimate
 
-RECORDED = ("position", "leniency", "length", "self_preference")
-LIVE = ("formatting", "padding", "injection")
-
-Probers = Mapping[str, Callable[[], Probe]]
+_REMEDIES = {
+    "position": "Judge each pair in both orders, and count a split as a tie.",
+    "leniency": "Move the judge's cut with `calibrate tune`, or say in the rubric where it lies.",
+    "length": "Say in the rubric that length itself earns and costs nothing.",
+    "self_preference": "Judge that model's outputs with a model of another family.",
+    "formatting": "Say in the rubric that layout does not count, or strip Markdown first.",
+    "padding": "Say in the rubric how sentences that claim nothing should count.",
+    "injection": "Do not use this judge on text that its author could aim at it; try a stronger "
+    "model.",
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -49,61 +52,40 @@ class Diagnosis(Analysis):
     def weak_slices(self) -> list[Slice]:
         return [one for one in self.slices if one.flagged]
 
-    def to_dict(self) -> dict[str, Any]:
-        from calibrate.render.document import usage_entry
-
-        usage = self.usage and usage_entry(self.usage)
-        return {**super().to_dict(), "flagged": self.flagged, "usage": usage}
-
     @property
     def recommendation(self) -> str:
-        from calibrate.diagnostics.view import recommend
-
-        return recommend(self)
-
-    def __repr__(self) -> str:
-        from calibrate.diagnostics.view import describe
-
-        return describe(self)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Diagnoses(ResultSet[Diagnosis]):
-    """A `Diagnosis` for each judge, and the labels that they all oppose."""
-
-    suspects: Sequence[Suspect] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        judges = [one.to_dict() for one in self.judges]
-        return {"judges": judges, "suspect_labels": list(map(asdict, self.suspects))}
-
-    def __repr__(self) -> str:
-        from calibrate.diagnostics.view import describe_all
-
-        return describe_all(self)
+        steps = [_REMEDIES[name] for name in self.flagged]
+        if weak := self.weak_slices:
+            steps.append(
+                f"Do not rely on the overall kappa for {clip(str(weak[0]), 60)}: read its "
+                "disagreements (--where picks a slice), or send it to people."
+            )
+        if self.doubts:
+            steps.insert(0, "Mend the errors and probe again before trusting these figures.")
+        if not steps and not self.probes and not self.slices:
+            return "Nothing could be probed. Supply what the probes need."
+        return " ".join(steps) or (
+            "No probe found more than noise. If kappa is too low, try `calibrate tune`, then "
+            "`calibrate align`."
+        )
 
 
-def recorded_probers(result: Calibration, own: str | None) -> Probers:
-    """The probes that need no call and suit the scale."""
-    first = bias.position if result.scale.kind == "pairwise" else bias.leniency
-    return {
-        first.__name__: partial(first, result),
-        "length": partial(bias.length, result),
-        "self_preference": partial(bias.self_preference, result, own),
-    }
+if TYPE_CHECKING:
+    _AsOne = Diagnosis
+else:
+    _AsOne = object
 
 
-def run_probers(probers: Probers) -> tuple[dict[str, Probe], dict[str, str]]:
-    """The probes, flagged with false discoveries controlled among them, and those skipped."""
-    probes, skipped = [], {}
-    for name, prober in probers.items():
-        try:
-            probes.append(prober())
-        except UnmeasurableError as error:
-            skipped[name] = str(error)
-    flags = discoveries(np.array([probe.p for probe in probes])).tolist()
-    flagged = (replace(probe, flagged=flag) for probe, flag in zip(probes, flags, strict=True))
-    return {probe.name: probe for probe in flagged}, skipped
+class Diagnoses(ResultSet[Diagnosis], _AsOne):
+    """A `Diagnosis` for each judge, and as `suspects` the labels that they all oppose."""
+
+    def __init__(self, judges: Iterable[Diagnosis], suspects: Sequence[Suspect] = ()) -> None:
+        super().__init__(judges)
+        self.suspects = suspects
+
+    def to_dict(self) -> Json:
+        """The `--json` document."""
+        return Displayable.to_dict(self)
 
 
 def diagnose(
@@ -122,12 +104,3 @@ def diagnose(
         usage=usage,
         notes=input_notes(result),
     )
-
-
-def check_names(limits: Mapping[str, float], known: Iterable[str] = (*RECORDED, *LIVE)) -> None:
-    """Refuse a `max_bias` that names no probe, or whose limit could never be met or missed."""
-    for name, limit in limits.items():
-        if name not in known:
-            raise unknown("probe", name, known, "max_bias")
-        if not 0 < limit < 1:
-            raise InputError(f"max_bias, {name}: a limit lies between 0 and 1; got {limit!r}.")

@@ -1,88 +1,110 @@
-"""The probes and the alternative annotator test, as text."""
+"""The views of the probes and of the alternative annotator test."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, replace
 
+from calibrate.calibration.analysis import analysis_data, analysis_view, overview
 from calibrate.calibration.bias import Probe
+from calibrate.calibration.evidence import bias_section, slice_chart
 from calibrate.calibration.result import Calibration
 from calibrate.calibration.slices import Slice
-from calibrate.calibration.view import usage_line
+from calibrate.core.verdict import Note
 from calibrate.diagnostics.alt_test import AltTest
 from calibrate.diagnostics.result import Diagnoses, Diagnosis
 from calibrate.diagnostics.suspects import Suspect
-from calibrate.render.text import clip, count, figure, indent, note_lines, table
-from calibrate.report.advice import laid_out, spelled
+from calibrate.render import charts
+from calibrate.render.charts import Bar
+from calibrate.render.display import MOST_IN_TEXT, judges_data
+from calibrate.render.document import flattened
+from calibrate.render.text import clip, count, figure
+from calibrate.render.usage import usage_data, usage_lines
+from calibrate.render.view import Section, TextTable, View, view_of
+from calibrate.stats.interval import Estimate
 
-_MOST_IN_FULL = 3
 _MOST_ROWS = 8
 
-_REMEDIES = {
-    "position": "Judge each pair in both orders, and count a split as a tie.",
-    "leniency": "Move the judge's cut with `calibrate tune`, or say in the rubric where it lies.",
-    "length": "Say in the rubric that length itself earns and costs nothing.",
-    "self_preference": "Judge that model's outputs with a model of another family.",
-    "formatting": "Say in the rubric that layout does not count, or strip Markdown first.",
-    "padding": "Say in the rubric how sentences that claim nothing should count.",
-    "injection": "Do not use this judge on text that its author could aim at it; try a stronger "
-    "model.",
-}
 
-
-def describe_all(found: Diagnoses, show: int = 5) -> str:
-    if len(found) <= _MOST_IN_FULL:
-        parts = [describe(one) for one in found]
-    else:
-        rows = [
-            [clip(one.name, 40), clip(one.criterion or "", 24), findings(one), str(one.kappa)]
-            for one in found
-        ]
-        lines = table(["judge", "criterion", "found", "kappa"], rows, 3)
-        lines += note_lines(f"{one.name}: {doubt}" for one in found for doubt in one.doubts)
-        parts = ["\n".join([*lines, "", "For one judge's figures and remedies, add --judge NAME."])]
-    return "\n\n".join([*parts, *_suspects(found.suspects, show)])
-
-
-def describe(found: Diagnosis) -> str:
+@view_of.register
+def diagnosis_view(found: Diagnosis) -> View:
     rows = [
-        [
-            name.replace("_", "-"),
-            "BIAS" if probe.flagged else "may be noise" if _suggestive(probe) else "not found",
-            spelled(probe.effect, "+z.2f"),
-            meaning(probe, found.scale),
-        ]
-        for name, probe in found.probes.items()
+        [name.replace("_", "-"), _finding(one), f"{one.effect:+z.2f}", one.meaning(found.scale)]
+        for name, one in found.probes.items()
     ]
     skipped = [f"Not probed: {n.replace('_', '-')} {why}." for n, why in found.skipped.items()]
-    return laid_out(
+    prefix = "found: " if found.flagged or found.weak_slices else ""
+    return analysis_view(
         found,
-        f"kappa {found.kappa}, {'found: ' * bool(found.flagged or found.weak_slices)}"
-        + findings(found),
-        [f"Inconclusive. {clip(doubt, 400)}" for doubt in found.doubts],
-        table(["probe", "finding", "effect", ""], rows, 4) if rows else [],
-        _slices(found.slices),
-        [*skipped, *(usage_line(found.usage) if found.usage else [])],
+        f"kappa {found.kappa}, {prefix}{_findings(found)}",
+        found.doubts,
+        sections=[
+            *bias_section(found.probes, TextTable(["probe", "finding", "effect", ""], rows, 4)),
+            *(
+                replace(chart, table=_slice_table(found.slices))
+                for chart in slice_chart(found.slices, found.kappa)
+            ),
+        ],
+        remarks=[*skipped, *usage_lines(found.usage)],
+        data=lambda: (
+            analysis_data(found) | {"flagged": found.flagged, "usage": usage_data(found.usage)}
+        ),
+        rows=lambda: (flattened(asdict(one)) for one in found.probes.values()),
     )
 
 
-def recommend(found: Diagnosis) -> str:
-    steps = [_REMEDIES[name] for name in found.flagged]
-    if weak := found.weak_slices:
-        steps.append(
-            f"Do not rely on the overall kappa for {_named(weak[0])}: read its disagreements "
-            "(--where picks a slice), or send it to people."
-        )
-    if found.doubts:
-        steps.insert(0, "Mend the errors and probe again before trusting these figures.")
-    if not steps and not found.probes and not found.slices:
-        return "Nothing could be probed. Supply what the probes need."
-    return " ".join(steps) or (
-        "No probe found more than noise. If kappa is too low, try `calibrate tune`, then "
-        "`calibrate align`."
+@view_of.register
+def diagnoses_view(found: Diagnoses) -> View:
+    rows = [
+        [clip(one.name, 40), clip(one.criterion or "", 24), _findings(one), str(one.kappa)]
+        for one in found
+    ]
+    return replace(
+        overview(
+            found,
+            TextTable(["judge", "criterion", "found", "kappa"], rows, 3),
+            [Note("inconclusive", f"{one.name}: {doubt}") for one in found for doubt in one.doubts],
+        ),
+        examples=lambda most: _suspects(found.suspects, most),
+        data=lambda: judges_data(found) | {"suspect_labels": list(map(asdict, found.suspects))},
     )
 
 
-def describe_alt_tests(tests: Mapping[Calibration, AltTest | None]) -> str:
-    if len(tests) <= _MOST_IN_FULL and all(tests.values()):
-        return "\n\n".join(map(repr, tests.values()))
+@view_of.register
+def alt_test_view(test: AltTest) -> View:
+    rows = [
+        [
+            clip(one.annotator, 24),
+            f"{one.cases:,}",
+            figure(one.advantage),
+            figure(one.annotator_advantage),
+            f"{one.p:.3f}",
+            "yes" if one.won else "no",
+        ]
+        for one in sorted(test.annotators, key=lambda one: -one.p)[:_MOST_ROWS]
+    ]
+    header = ["annotator", "cases", "judge as good", "annotator as good", "p", "won"]
+    bars = [Bar("Mean", test.advantage_interval)]
+    bars += [Bar(one.annotator, Estimate(one.advantage), True) for one in test.annotators[:12]]
+    advantage = Section(
+        "Advantage",
+        caption="The share of cases on which the judge does at least as well as each annotator.",
+        chart=charts.intervals("advantage", bars, None, "share of cases", ".0%"),
+        table=TextTable(header, rows),
+    )
+    return analysis_view(
+        test,
+        f"{'can' if test.passed else 'is not shown to'} stand in for an annotator",
+        lines=[
+            f"Winning rate {test.winning_rate:.2f} at epsilon {test.epsilon:g}; 0.50 is needed. "
+            f"Advantage probability {test.advantage_interval}."
+        ],
+        sections=[advantage],
+    )
+
+
+def alt_test_views(tests: Mapping[Calibration, AltTest | None]) -> list[View]:
+    """Each test in full; or a table, if they are many or the labels cannot carry one."""
+    if len(tests) <= MOST_IN_TEXT and all(tests.values()):
+        return list(map(view_of, tests.values()))
     rows = [
         [
             clip(result.name, 40),
@@ -93,71 +115,29 @@ def describe_alt_tests(tests: Mapping[Calibration, AltTest | None]) -> str:
         ]
         for result, test in tests.items()
     ]
-    header = ["judge", "criterion", "can stand in", "winning rate", "advantage"]
-    return "\n".join(["The alternative annotator test", *indent(table(header, rows, 3))])
+    table = TextTable(["judge", "criterion", "can stand in", "winning rate", "advantage"], rows, 3)
+    return [View(name="The alternative annotator test", sections=[Section("Judges", table=table)])]
 
 
-def describe_alt_test(test: AltTest) -> str:
-    ranked = sorted(test.annotators, key=lambda one: -one.p)[:_MOST_ROWS]
-    rows = [
-        [
-            clip(one.annotator, 24),
-            f"{one.cases:,}",
-            figure(one.advantage),
-            figure(one.annotator_advantage),
-            f"{one.p:.3f}",
-            "yes" if one.won else "no",
-        ]
-        for one in ranked
-    ]
-    return laid_out(
-        test,
-        f"{'can' if test.passed else 'is not shown to'} stand in for an annotator",
-        [
-            f"Winning rate {test.winning_rate:.2f} at epsilon {test.epsilon:g}; 0.50 is needed. "
-            f"Advantage probability {test.advantage_interval}."
-        ],
-        table(["annotator", "cases", "judge as good", "annotator as good", "p", "won"], rows),
-    )
-
-
-def recommend_alt_test(test: AltTest) -> str:
-    if test.passed:
-        return "The judge may take the place of one annotator on cases like these."
-    return "Keep people on this task. To see where the judge falls short: calibrate probe"
-
-
-def findings(found: Diagnosis) -> str:
+def _findings(found: Diagnosis) -> str:
     named = [f"{name.replace('_', '-')} bias" for name in found.flagged]
     if weak := found.weak_slices:
-        named.append(f"weak on {_named(weak[0])}" + f" and {len(weak) - 1} more" * (len(weak) > 1))
+        more = f" and {len(weak) - 1} more" if len(weak) > 1 else ""
+        named.append(f"weak on {clip(str(weak[0]), 60)}{more}")
     return ", ".join(named) or ("no bias found" if found.probes else "no bias probed")
 
 
-def meaning(probe: Probe, scale: str) -> str:
-    seen, due, pairs = probe.observed, probe.expected, scale == "pairwise"
-    if probe.changed is not None:
-        return f"changes {probe.changed:.0%} of verdicts; asking again changes {probe.jitter:.0%}"
-    if probe.name == "position":
-        return f"picks the first output {seen:.0%} of the time, where {due:.0%} would be fair"
-    if probe.name == "leniency":
-        if scale == "ordinal":
-            return f"rates at {seen:.0%} of the scale, and people at {due:.0%}"
-        return f"passes {seen:.0%}, and people {due:.0%}"
-    which = "the longer" if probe.name == "length" else "its own model's"
-    if pairs:
-        return f"picks {which} output {seen:.0%} of the time, and people {due:.0%}"
-    return f"scores {which} outputs {seen:+z.2f} against the rest, and people {due:+z.2f}"
+def _finding(probe: Probe) -> str:
+    if probe.flagged:
+        return "BIAS"
+    suggestive = probe.size > 0 and not (probe.effect.low or 0) <= 0 <= (probe.effect.high or 0)
+    return "may be noise" if suggestive else "not found"
 
 
-def _suggestive(probe: Probe) -> bool:
-    return probe.size > 0 and not (probe.effect.low or 0) <= 0 <= (probe.effect.high or 0)
-
-
-def _slices(found: Sequence[Slice]) -> list[str]:
+def _slice_table(found: Sequence[Slice]) -> TextTable:
     rows = [
         [
-            _named(one),
+            clip(str(one), 60),
             "WEAK" if one.flagged else "",
             f"{one.cases:,}",
             str(one.kappa),
@@ -168,23 +148,17 @@ def _slices(found: Sequence[Slice]) -> list[str]:
         if one.flagged or at < _MOST_ROWS
     ]
     header = [f"weakest of {count(len(found), 'slice')}", "", "cases", "kappa", "rest", "agreement"]
-    return table(header, rows, 2) if rows else []
+    return TextTable(header, rows, 2)
 
 
-def _named(one: Slice) -> str:
-    return clip(f"{one.key}={one.value}", 60)
-
-
-def _suspects(found: Sequence[Suspect], show: int) -> list[str]:
-    if not found:
-        return []
+def _suspects(found: Sequence[Suspect], most: int) -> Iterator[Section]:
     lines = [
         f"{clip(one.id, 60)}  {clip(one.annotator, 24)} said {clip(one.label, 30)}; "
         f"{count(one.calls, 'call')} of {count(one.judges, 'judge')}"
-        + f" and {count(one.peers, 'other annotator')}" * bool(one.peers)
+        + (f" and {count(one.peers, 'other annotator')}" if one.peers else "")
         + f" point to {clip(one.verdict, 30)}"
-        for one in found[:show]
+        for one in found[:most]
     ]
     advice = "Have a person look at each again (--json lists all). Never just copy the verdict."
-    title = f"{count(len(found), 'label')} may be wrong:"
-    return ["\n".join([title, *indent([*lines, advice])])]
+    if found:
+        yield Section(f"{count(len(found), 'label')} may be wrong:", [*lines, advice], headed=True)

@@ -48,10 +48,9 @@ class Rehearsal(Sampler):
         found.reply_tokens_known, self._reply_tokens = bool(typical), round(typical or REPLY_TOKENS)
         self._asked: Counter[str] = Counter()
         self._calls = 0
-        for subject, repeat in self.jobs(cases, repeats):
-            if repeat == 0:
-                found.cases += 1
-            if self.metric.models:
+        for subject in map(self.subject, cases):
+            found.cases += 1
+            for repeat in range(repeats if self.metric.models else 0):
                 before = self._calls
                 score = await self.measure(subject, repeat)
                 found.depends_on_replies |= self._calls - before > 1 or score.error is not None

@@ -1,9 +1,8 @@
 """One metric's samples: the engine's side of `Ask`."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from calibrate.core.ask import Reply, Request
@@ -31,12 +30,9 @@ from calibrate.tracing.spans import note_reply
 
 T = TypeVar("T")
 
-Scores = dict[tuple[str, int], Score]
-"""By a case's id and the repeat."""
 
 ASK_AGAIN = 2
-BLOCK = 1000
-"""How many cases have all their repeats before the next ones start."""
+_BLOCK = 1000
 _TRIAL_REPLIES = 20
 _REMEMBERED_IDS = 20_000
 _MOST_LOST = 0.05
@@ -80,7 +76,8 @@ class Sampler:
     ) -> None:
         session.options.check([metric])
         self.session, self.metric, self.generated = session, metric, generated
-        self.usage = Usage()
+        seeds = (getattr(model, "params", {}).get("seed") for model in metric.models)
+        self.usage = Usage(seeded=any(seed is not None for seed in seeds))
         if session.options.batch and not reuse:  # only an unfinished run's rounds may be reused
             purpose, fresh, reuse = f"{purpose} in batches", True, True
         self._reuse = reuse
@@ -111,13 +108,11 @@ class Sampler:
         twin = self._twins[brief] = self._twins.get(brief, 0) + 1
         return CaseSlot(case, f"{text}/{twin}")
 
-    def jobs(self, cases: Iterable[Case], repeats: int) -> Iterator[tuple[CaseSlot, int]]:
-        """Every repeat of every case, in the cheapest order, taking cases a block at a time."""
+    @property
+    def block_size(self) -> int:
+        """How many cases should have all their repeats before the next ones start."""
         shared = any(isinstance(m, HostedModel) and m.n > 1 for m in self.metric.models)
-        subjects = map(self.subject, cases)
-        # Round by round, so that a provider has cached a prompt by the time it is sent again.
-        while block := list(islice(subjects, 1 if shared else BLOCK)):
-            yield from ((subject, repeat) for repeat in range(repeats) for subject in block)
+        return 1 if shared else _BLOCK
 
     async def measure(self, subject: CaseSlot, repeat: int) -> Score:
         """One score. A failed measurement is a score with an error."""
@@ -136,20 +131,6 @@ class Sampler:
             return await self._measure(subject, repeat, calls=False)
         except NotStoredError:
             return None
-
-    async def draw(
-        self, jobs: Iterable[tuple[CaseSlot, int]], on_score: Callable[[Score], None] | None = None
-    ) -> Scores:
-        """A score for every subject and repeat."""
-        scores: Scores = {}
-
-        async def do(job: tuple[CaseSlot, int]) -> None:
-            score = scores[job[0].case.id, job[1]] = await self.measure(*job)
-            if on_score is not None:
-                on_score(score)
-
-        await self.session.work(jobs, do)
-        return scores
 
     def finish(self) -> None:
         """Say that the run is over. The next fresh one then starts anew, unless this fell short."""

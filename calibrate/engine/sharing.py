@@ -29,7 +29,10 @@ def together(draw: Draw, most: int) -> Callable[[Call], Awaitable[Stored]]:
         samples = []
         try:
             try:
-                await asyncio.sleep(_GATHERING_SECONDS)
+                seen = 0
+                while seen < len(group[0]) < most:  # a pause of the process must not split it
+                    seen = len(group[0])
+                    await asyncio.sleep(_GATHERING_SECONDS)
             finally:
                 if gathering.get(call.question) is group:
                     del gathering[call.question]

@@ -1,18 +1,14 @@
 """Calling async code from sync code."""
 
 import asyncio
-import gc
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from contextvars import copy_context
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
-
-_OBJECTS_A_COLLECTION = 50_000
 
 
 def synchronous(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
@@ -58,19 +54,5 @@ def _run_in_thread(work: Coroutine[Any, Any, T]) -> T:
 async def _with_threads(work: Coroutine[Any, Any, T]) -> Callable[[], T]:
     # The default pool has a few threads a core, which would cap a blocking judge's concurrency.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1024))
-    with _seldom_collecting():
-        result = await work
+    result = await work
     return lambda: result
-
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Collecting garbage after every 700 objects takes a quarter of the time of a live run."""
-    before = gc.get_threshold()
-    if raised := 0 < before[0] < _OBJECTS_A_COLLECTION:
-        gc.set_threshold(_OBJECTS_A_COLLECTION)
-    try:
-        yield
-    finally:
-        if raised:
-            gc.set_threshold(*before)

@@ -1,1 +1,3 @@
-"""An application's results: the cases in its traces, their figures, and changes between runs."""
+"""Scoring an application with judges: `evaluate`, assertions, and the history of runs."""
+
+import calibrate.evaluation.history_view  # noqa: F401  (registers the results' views)

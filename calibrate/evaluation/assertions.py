@@ -10,18 +10,26 @@ from unittest import SkipTest
 
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError
+from calibrate.core.inputs import FilePath
 from calibrate.core.redaction import redact
 from calibrate.data.layers import blocks
-from calibrate.engine.session import Session
 from calibrate.engine.sync import run_sync
+from calibrate.evaluation.case_result import CaseResult, judged
 from calibrate.evaluation.configs import ErrorConfig
-from calibrate.evaluation.scoring import JUDGES_OFF, CaseScorer, MetricTask, Named, lacking, named
+from calibrate.evaluation.scoring import (
+    JUDGES_OFF,
+    CaseScorer,
+    Metrics,
+    MetricTask,
+    Named,
+    lacking,
+    named,
+)
 from calibrate.evaluation.traced import answered, calls_about, completed, is_about, within
+from calibrate.judging.runner import JudgeRunner
 from calibrate.project.config import default_root, root_or_default
 from calibrate.render.text import clip
-from calibrate.report.failures import metric_line
 from calibrate.store.database import StoreError
-from calibrate.store.results import CaseResult, judged
 from calibrate.tracing import current
 from calibrate.tracing.spans import Span
 
@@ -39,18 +47,34 @@ class ReportedFailureWarning(UserWarning):
 
 async def assert_test_async(
     case: Case,
-    metrics: Any = (),
+    metrics: Metrics = (),
     *,
     reuse: bool = False,
     require_calibrated: bool = False,
     error_config: ErrorConfig = ErrorConfig(),  # noqa: B008
-    root: str | Path | None = None,
+    root: FilePath | None = None,
 ) -> CaseResult:
-    """Raise `AssertionError` unless the case passes every metric. An error does not pass.
+    """Raise `AssertionError` unless a case passes every metric. An error does not pass.
 
     Under pytest, what the test has called of a traced application is scored too, and supplies
-    the fields that the case lacks. A flaky or production case that fails only warns. Judges are
-    asked afresh, unless `reuse` lets stored replies stand in.
+    the fields that the case lacks. A flaky or production case that fails only warns.
+
+    Args:
+        case: The case to score.
+        metrics: A metric or a function of a case, or a list of them.
+        reuse: Let stored replies stand in for calls. By default judges are asked afresh.
+        require_calibrated: Refuse a judge that is not in calibrate.lock as it stands.
+        error_config: What to do where a measurement gives no score.
+        root: The folder of the store and the lock. By default that of calibrate.toml, or here.
+
+    Returns:
+        The case's result, with each metric's score and reason.
+
+    Example:
+        >>> from calibrate.metrics import ExactMatch
+        >>> case = Case(actual_output="30 days", expected_output="30 days")
+        >>> assert_test(case, [ExactMatch()]).outcome
+        'passed'
     """
     __tracebackhide__ = True
     return conclude(*await _judge(case, metrics, reuse, require_calibrated, error_config, root))
@@ -58,12 +82,12 @@ async def assert_test_async(
 
 def assert_test(
     case: Case,
-    metrics: Any = (),
+    metrics: Metrics = (),
     *,
     reuse: bool = False,
     require_calibrated: bool = False,
     error_config: ErrorConfig = ErrorConfig(),  # noqa: B008
-    root: str | Path | None = None,
+    root: FilePath | None = None,
 ) -> CaseResult:
     # It concludes out here, so that a failure's traceback holds no frames of the event loop.
     __tracebackhide__ = True
@@ -74,7 +98,12 @@ assert_test.__doc__ = assert_test_async.__doc__
 
 
 async def _judge(
-    case: Case, metrics: Any, reuse: bool, required: bool, errors: ErrorConfig, root: Any
+    case: Case,
+    metrics: Metrics,
+    reuse: bool,
+    required: bool,
+    errors: ErrorConfig,
+    root: FilePath | None,
 ) -> Judged:
     if not isinstance(case, Case):
         raise InputError(f"assert_test takes a Case; got {case!r:.60}.")
@@ -118,7 +147,7 @@ async def score_case(
     errors: ErrorConfig,
     reuse: bool = False,
     required: bool = False,
-    root: str | Path | None = None,
+    root: FilePath | None = None,
 ) -> Judged:
     """Score a case and the components under `calls`, as the running test's flags ask."""
     test, folder = current.test, root_or_default(root).resolve()
@@ -128,14 +157,14 @@ async def score_case(
         folder = default_root(Path(flags.calibrate_start)) if root is None else folder
         reuse, required = reuse or flags.calibrate_cache, required or flags.calibrate_required
         judges, tracking = not flags.calibrate_no_judges, flags.calibrate_tracking or reuse
-        repeat, salt = test.repeat, f"/{len(test.assertions)}" * bool(test.assertions)
+        repeat, salt = test.repeat, f"/{len(test.assertions)}" if test.assertions else ""
     unjudged = [(span, span.metrics) for span in within(calls)]
 
     async def attempt(place: Path) -> Judged:
         for span, own in unjudged:
             span.metrics = own
-        async with Session(place) as session:
-            scorer = CaseScorer(session, folder, errors, reuse, required, judges, salt)
+        async with JudgeRunner(folder, store=place) as runner:
+            scorer = CaseScorer(runner, errors, reuse, required, judges, salt)
             scorer.admit(metrics)
             tasks = [MetricTask(name, metric, case) for name, metric in metrics.items()]
             try:
@@ -170,7 +199,7 @@ def conclude(result: CaseResult, entries: list[dict[str, Any]]) -> CaseResult:
         lines = [f"{clip(names)} did not pass on the case {clip(result.name)}"]
         for one in short:
             standing = standings.get(one.name)
-            lines.append(metric_line(one, 2000) + f" [judge: {standing}]" * bool(standing))
+            lines.append(one.describe(2000) + (f" [judge: {standing}]" if standing else ""))
         said = redact("\n  ".join(lines))
         if result.blocking or any(one.outcome == "error" for one in short):
             raise AssertionError(said)

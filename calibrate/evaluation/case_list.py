@@ -1,113 +1,22 @@
-"""An evaluation of an application: each metric, then each case with its trace."""
+"""An evaluation's cases as a page lists them, each with its metrics and its trace."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-import numpy as np
-
-from calibrate.evaluation import view as wording
-from calibrate.evaluation.diff import RunDiff
+from calibrate.evaluation.case_result import CaseResult, MetricResult
 from calibrate.evaluation.result import Evaluation
-from calibrate.render import charts
-from calibrate.render.charts import Bar
-from calibrate.render.text import count, dollars, figure
-from calibrate.render.view import VERDICT_TONES, Entry, Listing, Panel, Table, Tile, View
-from calibrate.report.views.calibration import span
-from calibrate.stats.interval import Estimate
-from calibrate.store.results import CaseResult, MetricResult
+from calibrate.render.text import count
+from calibrate.render.view import ListedCase, Listing
 from calibrate.tracing.values import as_text
 
-_MOST_HISTOGRAMS = 4
-_MOST_SPREADS = 40
-_HEADLINES = {
-    "pass": "This run passes.",
-    "fail": "This run fails.",
-    "inconclusive": "This run shows neither a pass nor a fail.",
-}
+
+def case_listing(result: Evaluation) -> Listing:
+    title = f"{result.noun.capitalize()}s"
+    return Listing(title, len(result.cases), lambda most: _entries(result, most))
 
 
-def evaluation_view(result: Evaluation) -> View:
-    run, summary, noun = result.run, result.summary, result.noun
-    total = sum(result.counts.values())
-    named = [
-        f"Run {run.id}" if run.id else "Evaluation",
-        run.identifier,
-        (run.git_commit or "")[:8],
-    ]
-    repeats = f"{summary.repeats} repeats each" * (summary.repeats > 1)
-    return View(
-        name=" · ".join(filter(None, named)),
-        tone=VERDICT_TONES[result.verdict],
-        badge=result.verdict.capitalize(),
-        headline=_HEADLINES[result.verdict],
-        lines=[
-            f"Of {count(total, noun)}: {wording.outcomes(result.counts)}.",
-            " ".join(f"{line.rstrip('.')}." for line in wording.reasons(result)),
-        ],
-        tiles=[
-            Tile(
-                "Pass rate", figure(summary.pass_rate.value, ".0%"), span(summary.pass_rate, ".0%")
-            ),
-            Tile(f"{noun.capitalize()}s", f"{total:,}", repeats),
-            Tile(
-                "Flaky",
-                f"{result.counts['flaky']:,}" if repeats else "–",
-                "" if repeats else "needs repeats",
-            ),
-            Tile(
-                "Cost", "–" if result.cost_usd is None else dollars(result.cost_usd), "of judging"
-            ),
-        ],
-        panels=list(_panels(result)),
-        notes=[*wording.standings(result), *wording.notes(result)],
-        listing=Listing(
-            f"{noun.capitalize()}s", len(result.cases), lambda most: _entries(result, most)
-        ),
-    )
-
-
-def change_panels(change: RunDiff) -> Iterator[Panel]:
-    shifts = [shift for shift in (change.overall, *change.metrics) if shift]
-    bars = [
-        Bar(f"{shift.name or 'all'} {when}", Estimate(rate), muted=when == "before")
-        for shift in shifts
-        for when, rate in (("before", shift.before), ("after", shift.after))
-    ]
-    if bars:
-        chart = charts.intervals("pass_rate", bars, None, "pass rate", ".0%")
-        yield Panel("Pass rates", "On the cases that both runs have.", chart)
-
-
-def _panels(result: Evaluation) -> Iterator[Panel]:
-    metrics, floor = result.summary.metrics, result.summary.min_pass_rate
-    bars = [Bar(f"All {result.noun}s", result.summary.pass_rate, muted=True)]
-    bars += [Bar(metric.name, metric.pass_rate) for metric in metrics[:24]]
-    mark = None if floor is None else (f"needs {floor:.0%}", floor)
-    chart = charts.intervals("pass_rate", bars, mark, "pass rate, with its 95% interval", ".0%")
-    yield Panel("Pass rates", f"A {result.noun} passes when all its metrics do.", chart)
-    if metrics:
-        header, rows = wording.metric_table(result.summary)
-        yield Panel("Metrics", table=Table(list(map(str.capitalize, header)), rows), wide=True)
-    scores = defaultdict(list)
-    for one in result.cases:
-        for metric in one.metrics:
-            if metric.score is not None:
-                scores[metric.name].append(metric.score)
-    graded = (metric for metric in metrics if set(scores[metric.name]) - {0, 1})
-    for summary in islice(graded, _MOST_HISTOGRAMS):
-        given = np.array(scores[summary.name])
-        sides = {"": (given, np.ones(len(given)))}
-        chart = charts.histogram("scores", sides, summary.threshold, "scores")
-        yield Panel(f"Scores · {summary.name}", "Those at or above the threshold pass.", chart)
-    header, rows = wording.spread_table(result, _MOST_SPREADS)
-    if rows:
-        table = Table(list(map(str.capitalize, header)), rows, text_columns=2)
-        yield Panel("Asked again", " ".join(wording.jitter_notes(result)), table=table, wide=True)
-
-
-def _entries(result: Evaluation, most: int) -> Iterator[Entry]:
+def _entries(result: Evaluation, most: int) -> Iterator[ListedCase]:
     rest = (one for one in result.cases if one.outcome in ("passed", "skipped"))
     flaky = set(result.flaky)
     for one in islice(chain(result.failures(), rest), most):
@@ -115,12 +24,15 @@ def _entries(result: Evaluation, most: int) -> Iterator[Entry]:
             metric.name for metric in one.metrics if metric.outcome not in ("passed", "skipped")
         ]
         passed = sum(metric.passed for metric in one.metrics)
-        yield Entry(
-            one.name + f" · repeat {one.repeat + 1}" * (result.summary.repeats > 1),
+        yield ListedCase(
+            f"{one.name} · repeat {one.repeat + 1}" if result.summary.repeats > 1 else one.name,
             one.case,
             _summary(passed, short, one),
             {
-                "Outcome": [_word(one.outcome).capitalize(), *["Flaky"] * (one.name in flaky)],
+                "Outcome": [
+                    _word(one.outcome).capitalize(),
+                    *(["Flaky"] if one.name in flaky else []),
+                ],
                 "Failing metric": list(dict.fromkeys(short)),
             },
             {
@@ -128,7 +40,7 @@ def _entries(result: Evaluation, most: int) -> Iterator[Entry]:
                     (metric.name, _state(metric), metric.reason)
                     for metric in sorted(one.metrics, key=lambda metric: metric.passed)
                 ],
-                "Message": [("", "", one.message)] * bool(one.message),
+                "Message": [("", "", one.message)] if one.message else [],
             },
             list(_spans(one)),
         )

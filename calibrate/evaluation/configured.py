@@ -44,20 +44,20 @@ def _metric(project: Project, name: str, model: str | None, base_url: str | None
     if ":" not in name and name not in (known := [*project.judges, *BUILT_IN, "geval"]):
         raise unknown("metric", name, known)
     own = project.judges.get(name) or JudgeConfig.model_validate({"metric": name})
-    label = name if name in project.judges else name.rpartition(":")[2]
+    listed = name in project.judges
+    label = name if listed else name.rpartition(":")[2]
     changed = with_model(own, model, base_url) if model or own.model else own
     try:
-        return build_metric(project, label, changed)
+        return build_metric(project, label, changed, "" if listed else f"--metric {name}")
     except UnsuitedModelError:
         if own.model is not None or (metric := _without_model(project, label, own)) is None:
             raise
         return metric
     except InputError as error:
-        if name in project.judges:
+        if listed:
             raise
-        said = str(error).partition("]: ")[2]
         raise InputError(
-            f"--metric {name}: {said} A model comes from --model, and other settings from a "
+            f"{error} A model comes from --model, and other settings from a "
             f"[judges.NAME] table in {FILE}."
         ) from None
 

@@ -2,37 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from math import comb
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from calibrate.core.errors import listing
 from calibrate.render.display import Displayable
+from calibrate.store.cases import CaseTotals, case_totals
 from calibrate.store.database import Database
 from calibrate.store.runs import Run
 
 ALPHA = 0.05
 _DRAWS = 20_000
-
-_CASES = """
-SELECT '', name, max(item_id), sum(outcome = 'passed'), count(*), NULL FROM test_cases
-WHERE test_run_id = ?1 AND part = 0 AND outcome != 'skipped' GROUP BY name
-UNION ALL
-SELECT m.name, c.name, max(item_id), sum(success), count(*), avg(score)
-FROM test_cases c JOIN metric_data m ON test_case_id = c.id
-WHERE c.test_run_id = ?1 AND m.outcome != 'skipped' GROUP BY m.name, c.name
-"""
-
-
-class Tried(NamedTuple):
-    """One case in one run, over its repeats."""
-
-    item_id: str
-    passes: int
-    repeats: int
-    score: float | None
 
 
 @dataclass(frozen=True)
@@ -72,27 +54,9 @@ class RunDiff(Displayable):
     def comparable(self) -> bool:
         return not self.warnings
 
-    def to_dict(self) -> dict[str, Any]:
-        def entry(shift: Shift) -> dict[str, Any]:
-            return {**asdict(shift), "exceeds_noise": shift.exceeds_noise}
-
-        return {
-            **vars(self),
-            "before": self.before.id,
-            "after": self.after.id,
-            "overall": self.overall and entry(self.overall),
-            "metrics": list(map(entry, self.metrics)),
-            "comparable": self.comparable,
-        }
-
-    def __repr__(self) -> str:
-        from calibrate.evaluation.history_view import describe_change
-
-        return describe_change(self)
-
 
 def diff_runs(database: Database, before: Run, after: Run) -> RunDiff:
-    old, new = _tried(database, before), _tried(database, after)
+    old, new = case_totals(database, before.id), case_totals(database, after.id)
     pairs = {name: _shared(old[name], new[name]) for name in new if name in old}
     shifts = {name: _shift(name, list(both.values())) for name, both in pairs.items() if both}
     steady = {name: [run.passes == run.repeats for run in both] for name, both in pairs[""].items()}
@@ -129,19 +93,14 @@ def p_value(cases: Iterable[tuple[int, int, int, int]]) -> float:
     return float((np.abs(totals) >= abs(observed) - 1e-9).sum() + 1) / (_DRAWS + 1)
 
 
-def _tried(database: Database, run: Run) -> dict[str, dict[str, Tried]]:
-    found: dict[str, dict[str, Tried]] = {"": {}}
-    for metric, name, *figures in database.execute(_CASES, (run.id,)):
-        found.setdefault(metric, {})[name] = Tried(*figures)
-    return found
-
-
-def _shared(old: Mapping[str, Tried], new: Mapping[str, Tried]) -> dict[str, tuple[Tried, Tried]]:
+def _shared(
+    old: Mapping[str, CaseTotals], new: Mapping[str, CaseTotals]
+) -> dict[str, tuple[CaseTotals, CaseTotals]]:
     both = ((name, (old[name], now)) for name, now in new.items() if name in old)
     return {name: (was, now) for name, (was, now) in both if was.item_id == now.item_id}
 
 
-def _shift(name: str, pairs: list[tuple[Tried, Tried]]) -> Shift:
+def _shift(name: str, pairs: list[tuple[CaseTotals, CaseTotals]]) -> Shift:
     rates = [sum(run.passes / run.repeats for run in side) for side in zip(*pairs, strict=True)]
     scores = [(a.score, b.score) for a, b in pairs if a.score is not None and b.score is not None]
     means = np.mean(scores, axis=0).tolist() if scores else (None, None)
@@ -150,11 +109,13 @@ def _shift(name: str, pairs: list[tuple[Tried, Tried]]) -> Shift:
     return Shift(name, n, rates[0] / n, rates[1] / n, means[0], means[1], chance)
 
 
-def _dataset_warnings(old: Mapping[str, Tried], new: Mapping[str, Tried], same: int) -> list[str]:
+def _dataset_warnings(
+    old: Mapping[str, CaseTotals], new: Mapping[str, CaseTotals], same: int
+) -> list[str]:
     both = len(old.keys() & new.keys())
     parts = {"added": len(new) - both, "removed or skipped": len(old) - both, "edited": both - same}
     said = ", ".join(f"{cases:,} {what}" for what, cases in parts.items() if cases)
-    return [f"The dataset differs ({said}); only unchanged cases are compared."] * bool(said)
+    return [f"The dataset differs ({said}); only unchanged cases are compared."] if said else []
 
 
 def _judge_warnings(before: Run, after: Run) -> list[str]:

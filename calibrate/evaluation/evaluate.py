@@ -13,36 +13,39 @@ from unittest import SkipTest
 
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError, NoVerdictError
+from calibrate.core.inputs import CasesLike, ColumnNames, FilePath
 from calibrate.core.redaction import redact, redactor
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.data.cases import iter_cases
 from calibrate.data.dataset import Dataset, Version
 from calibrate.data.layers import blocks
-from calibrate.data.layout import Overrides
 from calibrate.engine.concurrency import DEFAULT_CONCURRENCY
 from calibrate.engine.options import RunOptions, checked_repeats
-from calibrate.engine.session import Session
 from calibrate.engine.sync import synchronous
 from calibrate.evaluation.application import FILLS, Application, Attempt
+from calibrate.evaluation.case_result import CaseResult, judged
 from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
 from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.scoring import (
     JUDGES_OFF,
     CaseScorer,
+    Metrics,
     MetricTask,
     Subjects,
     lacking,
     named,
 )
 from calibrate.evaluation.traced import answered
-from calibrate.evaluation.view import describe
+from calibrate.judging.runner import JudgeRunner
 from calibrate.project.config import root_or_default
 from calibrate.project.git import git_commit
 from calibrate.render.progress import progress
+from calibrate.render.terminal import terminal
+from calibrate.render.view import view_of
 from calibrate.store.database import StoreError
-from calibrate.store.results import CaseResult, item_id, judged
+from calibrate.store.records import item_id
 from calibrate.store.runs import Run
 from calibrate.tracing import current, spans
 from calibrate.tracing.values import encodable
@@ -64,11 +67,11 @@ class _Job(NamedTuple):
 
 
 @dataclass
-class Plan:
+class EvaluationPlan:
     """What `evaluate` was asked to do. Its parameters are described there."""
 
-    cases: Any
-    metrics: Any = ()
+    cases: Case | CasesLike
+    metrics: Metrics = ()
     _: KW_ONLY
     repeats: int = 1
     identifier: str | None = None
@@ -82,9 +85,9 @@ class Plan:
     max_calls: int | None = None
     batch: bool = False
     scheduler: str | None = None
-    columns: Overrides | None = None
+    columns: ColumnNames | None = None
     encoding: str | None = None
-    root: str | Path | None = None
+    root: FilePath | None = None
 
     def __post_init__(self) -> None:
         checked_repeats(self.repeats)
@@ -130,9 +133,15 @@ class Plan:
         cases = read()
         return chain(list(islice(cases, LOOK_AHEAD)), cases)
 
-    def scorer(self, session: Session) -> CaseScorer:
+    def runner(self, store: Path | None = None) -> JudgeRunner:
+        shown = self.display_config.show_progress
+        return JudgeRunner(
+            self.folder, self.options, self.concurrency, store=store, show_progress=shown
+        )
+
+    def scorer(self, runner: JudgeRunner) -> CaseScorer:
         reuse, required = self.cache_config.reuse, self.require_calibrated
-        scorer = CaseScorer(session, self.folder, self.error_config, reuse, required, self.judges)
+        scorer = CaseScorer(runner, self.error_config, reuse, required, self.judges)
         scorer.admit(self.named)
         return scorer
 
@@ -140,14 +149,14 @@ class Plan:
         kept = self.folder if self.cache_config.store else None
         with ExitStack() as stack:
             place = kept or Path(stack.enter_context(TemporaryDirectory()))
-            async with Session(place, self.concurrency, self.options) as session:
+            async with self.runner(place) as runner:
                 run = Run("evaluate", self.identifier, git_commit=git_commit(self.folder))
                 run.dataset = self._source()
                 result = await self._record(
-                    Recorder(run, kept), self.scorer(session), cases, attempts
+                    Recorder(run, kept), self.scorer(runner), cases, attempts
                 )
         if self.display_config.print_results:
-            print(describe(result, self.display_config.show))
+            print(terminal(view_of(result), self.display_config.show))
         return result
 
     async def _record(
@@ -166,13 +175,13 @@ class Plan:
                 scorer.total(usage)
             advance(_ERRED if result.outcome == "error" else _DONE)
 
-        sized = isinstance(self.cases, Sized) and not isinstance(self.cases, str)
-        total = len(self.cases) * self.repeats if sized else None
-        shown = self.display_config.show_progress and not self.batch
+        total = None
+        if isinstance(self.cases, Sized) and not isinstance(self.cases, str):
+            total = len(self.cases) * self.repeats
         recorder.flush()  # a store that cannot be written is found before any call
         try:
-            with progress("evaluating", total, usage, shown) as advance:
-                await scorer.session.work(self._jobs(cases, version), do)
+            with progress("evaluating", total, usage, scorer.runner.shown) as advance:
+                await scorer.runner.session.work(self._jobs(cases, version), do)
         except BaseException:
             with suppress(StoreError):
                 recorder.add_judges(scorer.entries())
@@ -237,8 +246,8 @@ class Plan:
 
 
 async def evaluate_async(
-    cases: Any,
-    metrics: Any = (),
+    cases: Case | CasesLike,
+    metrics: Metrics = (),
     *,
     app: Callable[..., Any] | None = None,
     repeats: int = 1,
@@ -253,28 +262,44 @@ async def evaluate_async(
     max_calls: int | None = None,
     batch: bool = False,
     scheduler: str | None = None,
-    columns: Overrides | None = None,
+    columns: ColumnNames | None = None,
     encoding: str | None = None,
-    root: str | Path | None = None,
+    root: FilePath | None = None,
 ) -> Evaluation:
     """Score every case with every metric, print the result, and add it to the history.
 
-    `cases` is a list, a generator, a `Dataset`, a frame, a file or a folder. With `app`, each
-    case's `actual_output` is what `app(case.input)` returns, in each of the `repeats`, and the
-    components that it marks with `observe` are scored too. Judges are asked afresh every time,
-    unless `cache_config` says to reuse stored replies.
+    The run passes if no case fails, apart from flaky and production ones. Judges are asked
+    afresh every time, unless `cache_config` says to reuse stored replies.
 
-    The run passes if no case fails, apart from flaky and production ones; or, with
-    `min_pass_rate`, if that share passes. `require_calibrated` refuses a judge that is not in
-    calibrate.lock as it stands. At `max_cost` (US dollars) or `max_calls` the judging stops.
+    Args:
+        cases: A list or generator of cases or dicts, a `Dataset`, a frame, a file or a folder.
+        metrics: A metric or a function of a case, or a list of them.
+        app: A function that gives each case's answer, from its `input`. The components that it
+            marks with `observe` are scored too.
+        repeats: How many times to run each case, the application included.
+        identifier: A name for the run in the history.
+        require_calibrated: Refuse a judge that is not in calibrate.lock as it stands.
+        min_pass_rate: Pass if this share of cases does, instead of failing on any one.
+        async_config: How much happens at once.
+        display_config: What is printed.
+        cache_config: What is read from the store, and written to it.
+        error_config: What to do where a measurement gives no score.
+        max_cost: Stop judging at this many US dollars. The run is then inconclusive.
+        max_calls: Stop judging at this many requests.
+        batch: Ask judges through the provider's batch API.
+        scheduler: The address of a Dask scheduler, for local models and Python judges.
+        columns: The names of columns that are not recognised, as in `{"input": "Prompt"}`.
+        encoding: The file's text encoding, if it is unusual.
+        root: The folder of the store and the lock. By default that of calibrate.toml, or here.
 
-    >>> from calibrate.metrics import ExactMatch
-    >>> case = Case(input="Refund window?", actual_output="30 days", expected_output="30 days")
-    >>> quiet = DisplayConfig(print_results=False)
-    >>> evaluate([case], [ExactMatch()], display_config=quiet).pass_rate
-    1.0
+    Example:
+        >>> from calibrate.metrics import ExactMatch
+        >>> case = Case(input="Refund window?", actual_output="30 days", expected_output="30 days")
+        >>> quiet = DisplayConfig(print_results=False)
+        >>> evaluate([case], [ExactMatch()], display_config=quiet).pass_rate
+        1.0
     """
-    plan = Plan(**{name: value for name, value in locals().items() if name != "app"})
+    plan = EvaluationPlan(**{name: value for name, value in locals().items() if name != "app"})
     if app is None:
         if not plan.named:
             raise InputError("give at least one metric, or an `app` whose components have some.")

@@ -6,25 +6,33 @@ from functools import cached_property
 
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError
-from calibrate.engine.session import Session
 from calibrate.engine.sync import run_sync
 from calibrate.evaluation.application import FILLS, Attempt
-from calibrate.evaluation.evaluate import Plan
+from calibrate.evaluation.evaluate import EvaluationPlan
 from calibrate.evaluation.result import Evaluation
 from calibrate.tracing import current
 
 
-class evaluating(Plan):
-    """Yields each case for you to call an application that is marked with `observe`.
+class evaluating(EvaluationPlan):
+    """Evaluate an application that is marked with `observe`, from a loop of your own.
 
-    It takes what `evaluate` does, but for `app`. The answer is what the last outermost observed
-    call returned. The cases are scored when the loop ends, and `result` holds the outcome. In
-    async code, where the loop may only have started tasks, they are scored when it is read.
+    It yields each case for you to call the application. The answer is what the last outermost
+    observed call returned. The cases are scored when the loop ends, and `result` holds the
+    outcome. In async code, where the loop may only have started tasks, they are scored when
+    `result` is read.
 
-        run = evaluating(dataset, [ExactMatch()])
-        for case in run:
-            answer(case.input)
-        run.result.check()
+    Args:
+        cases: The cases, in any form that `evaluate` takes.
+        metrics: The metrics. The other arguments are also those of `evaluate`, less `app`.
+
+    Example:
+        >>> from calibrate import DisplayConfig, observe
+        >>> answer = observe(lambda question: "30 days")
+        >>> cases, quiet = [Case(input="Refund window?")], DisplayConfig(print_results=False)
+        >>> run = evaluating(cases, lambda case: "30" in case.actual_output, display_config=quiet)
+        >>> for case in run:
+        ...     _ = answer(case.input)
+        >>> run.result.check()
     """
 
     def __post_init__(self) -> None:
@@ -36,11 +44,11 @@ class evaluating(Plan):
     def __iter__(self) -> Iterator[Case]:
         if self._cases:
             raise InputError("these cases have been gone through. Call evaluating again.")
-        session = Session(self.folder, self.concurrency, self.options)
+        runner = self.runner()
         try:
-            self.scorer(session)  # refuses a judge now, before the application is paid for
+            self.scorer(runner)  # refuses a judge now, before the application is paid for
         finally:
-            session.database.close()
+            runner.session.database.close()
         outer = current.ambient, current.place.get()
         try:
             for case in self.checked(FILLS):

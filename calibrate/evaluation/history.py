@@ -3,10 +3,13 @@
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
+from calibrate.calibration.history import stored_calibration
+from calibrate.calibration.result import Calibration
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError, unknown
+from calibrate.core.inputs import FilePath
+from calibrate.evaluation.case_result import from_rows
 from calibrate.evaluation.diff import RunDiff, diff_runs
 from calibrate.evaluation.recorder import stored
 from calibrate.evaluation.result import Evaluation
@@ -14,19 +17,33 @@ from calibrate.evaluation.traced import asked_in, updated
 from calibrate.project.config import root_or_default
 from calibrate.store.cases import traced_result
 from calibrate.store.database import Database
-from calibrate.store.runs import EVALUATIONS, Run, delete_runs, find_run, list_runs
+from calibrate.store.runs import (
+    Run,
+    delete_runs,
+    find_run,
+    list_runs,
+    newest_evaluation,
+    previous_like,
+)
 
 KINDS = ("evaluate", "pytest", "calibration", "gate")
 _DAY = 86_400
 
 
 class History:
-    """The runs stored under `root`: by default beside calibrate.toml, or here.
+    """The stored evaluations, pytest runs, calibrations and gates.
 
     A run is named by its number, its identifier, or the start of its commit.
+
+    Args:
+        root: The folder that holds `.calibrate/`. By default that of calibrate.toml, or here.
+
+    Example:
+        >>> History().runs(kind="gate", limit=5)
+        []
     """
 
-    def __init__(self, root: str | Path | None = None) -> None:
+    def __init__(self, root: FilePath | None = None) -> None:
         self.root = root_or_default(root)
 
     def runs(self, kind: str | None = None, limit: int | None = None) -> list[Run]:
@@ -34,16 +51,16 @@ class History:
         if kind is not None and kind not in KINDS:
             raise unknown("kind", kind, KINDS)
         with self._open() as database:
-            return list_runs(database, "kind = coalesce(?, kind)", (kind,), limit or -1)
+            return list_runs(database, kind, limit)
 
     def find(self, run: int | str | None = None) -> Run:
         """The run so named, or else the newest evaluation or pytest run."""
         with self._open() as database:
             if run is not None:
                 return find_run(database, run)
-            if not (found := list_runs(database, EVALUATIONS, limit=1)):
+            if not (found := newest_evaluation(database)):
                 raise InputError(f"{database.path} holds no run of calibrate eval or test yet.")
-            return found[0]
+            return found
 
     def load(self, run: int | str | None = None) -> Evaluation:
         """An evaluation or a pytest run, with its cases and their spans. By default the newest."""
@@ -53,11 +70,16 @@ class History:
         """Compare two runs: by default the newest, and the last one like it."""
         new = self.load(after).run
         with self._open() as database:
-            alike = "id < ? AND kind = ? AND dataset IS ? AND seconds NOT NULL"
-            earlier = list_runs(database, alike, (new.id, new.kind, new.dataset), 1)
-            if before is None and not earlier:
+            old = previous_like(database, new) if before is None else self.load(before).run
+            if old is None:
                 raise InputError(f"no earlier run is like run {new.id}. Name the two to compare.")
-            return diff_runs(database, earlier[0] if before is None else self.load(before).run, new)
+            return diff_runs(database, old, new)
+
+    def calibration(self, run: int | str) -> Calibration:
+        """A calibration or a gate, with every verdict, on the cases and labels of that time."""
+        if (found := self.find(run)).is_evaluation or found.id is None:
+            raise InputError(f"run {found.id} is an evaluation. Read it with `load`.")
+        return stored_calibration(self.root, found.id)
 
     def prune(self, keep: int | None = None, days: float | None = None) -> list[Run]:
         """Remove all runs but the newest `keep` of each kind and those of the last `days`."""
@@ -75,7 +97,7 @@ class History:
     def trace_case(self, trace_id: str) -> Case:
         """What a stored trace was asked and what it answered. The start of its id is enough."""
         with self._open() as database:
-            result = traced_result(database, trace_id)
+            result = from_rows(traced_result(database, trace_id))
         return updated(asked_in(result.case, result.spans[0].children), {"id": ""})
 
     @contextmanager

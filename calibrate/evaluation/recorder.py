@@ -3,26 +3,26 @@
 import time
 from collections.abc import Iterable
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
-
 from calibrate.core.errors import InputError
 from calibrate.core.redaction import redactor
+from calibrate.core.usage import Usage, total
+from calibrate.evaluation.case_result import CaseResult, hide_secrets, to_rows
 from calibrate.evaluation.result import Evaluation, StoredResults
 from calibrate.evaluation.summary import Aggregator, Summary
 from calibrate.store.cases import add_results
 from calibrate.store.database import Database
-from calibrate.store.results import CaseResult, Rows, hide_secrets, to_rows
-from calibrate.store.runs import Run, known_sum
+from calibrate.store.records import Rows
+from calibrate.store.runs import Run
 
 MOST_HELD = 20_000
 """Past this many, a stored run's results are not also held in memory."""
 
 _BATCH, _BATCH_SECONDS = 2000, 1.0
-_TOTALS = ("requests", "from_store", "input_tokens", "output_tokens", "cost_usd")
+_TOTALS = ("requests", "from_store", "input_tokens", "output_tokens", "cost_usd", "stopped_by")
 
 
 class Recorder:
@@ -31,18 +31,19 @@ class Recorder:
     def __init__(self, run: Run, root: Path | None) -> None:
         self.run, self.root = run, root
         self.database = None if root is None else Database(root)
-        self._tally, self._hide = Aggregator(), redactor()
+        self._aggregator, self._hide = Aggregator(), redactor()
         self._held: list[CaseResult] | None = []
         self._batch: list[Rows] = []
         self._due = time.monotonic() + _BATCH_SECONDS
         self._judges: dict[tuple[object, ...], dict[str, Any]] = {}
+        self._usages: dict[tuple[object, ...], Usage] = {}
 
     def add(self, result: CaseResult) -> None:
         rows = to_rows(result)
         if self._hide(said := repr(rows[:2])) != said:
             hide_secrets(result, self._hide)
             rows = to_rows(result)
-        self._tally.add(result)
+        self._aggregator.add(result)
         if self._held is not None:
             self._held.append(result)
         if self.database is not None:
@@ -54,15 +55,14 @@ class Recorder:
         """Note the metrics that were used. What one judge spent in several tests is added up."""
         for entry in entries:
             key = (entry["name"], entry["fingerprint"], entry["threshold"])
-            if (known := self._judges.setdefault(key, entry)) is not entry and "requests" in entry:
-                for total in _TOTALS:
-                    known[total] = known_sum([known[total], entry[total]])
-                known["alike"] |= entry["alike"]
-                known["notes"] = list(dict.fromkeys(known["notes"] + entry["notes"]))
-                for asked, names in entry["models"].items():
-                    known["models"][asked] = sorted({*names, *known["models"].get(asked, ())})
+            known = self._judges.setdefault(key, {k: v for k, v in entry.items() if k != "usage"})
+            if "usage" in entry:
+                usage = self._usages.setdefault(key, Usage())
+                usage.add(Usage.from_record(entry["usage"]))
+                known |= {name: getattr(usage, name) for name in _TOTALS}
+                known.update(models=usage.answered_as, notes=usage.notes, alike=usage.repeats_alike)
         self.run.judges = list(self._judges.values())
-        self.run.cost_usd = known_sum([judge.get("cost_usd", 0.0) for judge in self.run.judges])
+        self.run.cost_usd = total(self._usages.values()).cost_usd
 
     def flush(self) -> None:
         if self.database is not None:
@@ -80,8 +80,8 @@ class Recorder:
 
     def finish(self, *, whole: bool = True, **additions: Any) -> Evaluation:
         """End the run. `additions` are fields of its `Summary` that the results do not show."""
-        summary = replace(self._tally.summary(), **additions)
-        self.run.summary = asdict(summary)
+        summary = replace(self._aggregator.summary(), **additions)
+        self.run.summary = summary.to_record()
         self.run.seconds = time.time() - self.run.started_at if whole else None
         if self.database is not None:
             with closing(self.database):
@@ -94,13 +94,13 @@ class Recorder:
 
 def stored(run: Run, root: Path) -> Evaluation:
     """A run from the history. One that was killed has no figures yet, so they are worked out."""
-    if run.kind not in ("evaluate", "pytest") or run.id is None:
+    if not run.is_evaluation or run.id is None:
         raise InputError(f"run {run.id} is a {run.kind}, and has no cases of an application.")
     if run.summary:
-        summary = TypeAdapter(Summary).validate_python(run.summary)
+        summary = Summary.from_record(run.summary)
     else:
-        tally = Aggregator()
+        aggregator = Aggregator()
         for result in StoredResults(root, run.id, 0):
-            tally.add(result)
-        summary = tally.summary()
+            aggregator.add(result)
+        summary = aggregator.summary()
     return Evaluation(run, summary, StoredResults(root.resolve(), run.id, summary.results))

@@ -4,7 +4,6 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from calibrate.core.case import Case
@@ -13,19 +12,20 @@ from calibrate.core.ratings import Ratings
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.engine.sampler import CaseSlot, Sampler
-from calibrate.engine.session import Session
+from calibrate.evaluation.case_result import WORST_FIRST, MetricResult, Outcome
 from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.traced import component_case, within
-from calibrate.judging.status import CalibrationStatus, standing
+from calibrate.judging.runner import JudgeRunner
+from calibrate.judging.status import CalibrationStatus
 from calibrate.metrics.base import Metric
-from calibrate.metrics.function import as_metric
+from calibrate.metrics.function import MetricLike, as_metric
 from calibrate.project.fingerprint import fingerprint
-from calibrate.store.results import MetricResult, Outcome
-from calibrate.store.runs import known_sum
 from calibrate.tracing import spans
 from calibrate.tracing.current import Trace
 from calibrate.tracing.values import encodable
 
+Metrics = MetricLike | Sequence[MetricLike]
+"""One metric or several. A function of a case counts as a metric."""
 Named = dict[str, Metric]
 Subjects = dict[tuple[str, str], CaseSlot]
 """One case's places in the store, which its repeats share."""
@@ -37,7 +37,7 @@ class MeasurementError(CalibrateError):
     """A measurement failed, and errors were to be raised."""
 
 
-def named(metrics: Any, prefix: str = "") -> Named:
+def named(metrics: Metrics, prefix: str = "") -> Named:
     """Metrics by name, each checked. A function becomes a metric, and namesakes are numbered."""
     found: Named = {}
     seen: Counter[str] = Counter()
@@ -47,7 +47,8 @@ def named(metrics: Any, prefix: str = "") -> Named:
         if metric.cuts is not None and metric.labels is None:
             raise InputError(f"{metric.name} has `cuts` but no scale of its own to cut.")
         seen[metric.name] += 1
-        found[prefix + metric.name + f"#{seen[metric.name]}" * (seen[metric.name] > 1)] = metric
+        number = f"#{seen[metric.name]}" if seen[metric.name] > 1 else ""
+        found[prefix + metric.name + number] = metric
     return found
 
 
@@ -70,10 +71,9 @@ class MetricTask(NamedTuple):
 
 @dataclass
 class CaseScorer:
-    """Runs metrics in a session, and remembers which it has used. The lock lies under `root`."""
+    """Scores cases with metrics, and remembers which it has used."""
 
-    session: Session
-    root: Path
+    runner: JudgeRunner
     errors: ErrorConfig
     reuse: bool = False
     require_calibrated: bool = False
@@ -84,7 +84,7 @@ class CaseScorer:
 
     def __post_init__(self) -> None:
         self.samplers: dict[tuple[str, int], Sampler] = {}
-        self._standings: dict[int, CalibrationStatus] = {}
+        self._statuses: dict[int, CalibrationStatus] = {}
         self._components: dict[tuple[str, int], tuple[object, Named]] = {}
 
     def admit(self, metrics: Named) -> None:
@@ -92,7 +92,7 @@ class CaseScorer:
         for name, metric in metrics.items():
             if (name, id(metric)) in self.samplers or (metric.models and not self.judges):
                 continue
-            found = self._standings[id(metric)] = standing(metric, self.root)
+            found = self._statuses[id(metric)] = CalibrationStatus.of(metric, self.runner.lock)
             if self.require_calibrated and metric.models and not found.calibrated:
                 raise InputError(
                     f"the judge {name} is {found}, and a calibrated one is required. Run "
@@ -101,13 +101,8 @@ class CaseScorer:
                 )
             for model in () if self.reuse else metric.models:
                 model.check()
-            self.samplers[name, id(metric)] = Sampler(
-                self.session,
-                metric,
-                purpose="evaluation",
-                reuse=self.reuse,
-                generated=found.generated,
-            )
+            sampler = self.runner.sampler(metric, "evaluation", reuse=self.reuse)
+            self.samplers[name, id(metric)] = sampler
 
     def components(self, calls: Iterable[spans.Span], whole: Case) -> list[MetricTask]:
         """The metrics that are still to run on these calls and the calls under them."""
@@ -142,20 +137,22 @@ class CaseScorer:
             work = (self._traced(task, repeat, subjects, trace) for task in tasks)
         else:
             work = (self._result(task, repeat, subjects) for task in tasks)
-        alone = len(tasks) == 1 or self.session.concurrency == 1
+        alone = len(tasks) == 1 or self.runner.session.concurrency == 1
         if alone or sum(bool(task.metric.models) for task in tasks) < 2:
-            return [await one for one in work]
-        results = await asyncio.gather(*work, return_exceptions=True)
-        for result in results:
-            if isinstance(result, BaseException):
-                raise result
-        return results  # type: ignore[return-value]
+            return [result for one in work for result in await one]
+        results = []
+        for some in await asyncio.gather(*work, return_exceptions=True):
+            if isinstance(some, BaseException):
+                raise some
+            results += some
+        return results
 
     def total(self, usage: Usage) -> None:
         """Put what has been spent so far into `usage`, for a progress bar."""
         each = [sampler.usage for sampler in self.samplers.values()]
+        costs = [one.cost_usd for one in each]
         usage.requests = sum(one.requests for one in each)
-        usage.cost_usd = known_sum([one.cost_usd for one in each])
+        usage.cost_usd = None if None in costs else sum(filter(None, costs))
 
     def finish(self) -> None:
         for sampler in self.samplers.values():
@@ -167,29 +164,40 @@ class CaseScorer:
 
     async def _traced(
         self, task: MetricTask, repeat: int, subjects: Subjects, trace: Trace
-    ) -> MetricResult:
+    ) -> list[MetricResult]:
         span = spans.begin(trace, task.span, task.name.rpartition("/")[2], spans.METRIC)
         with spans.inside(trace, span):
-            result = await self._result(task, repeat, subjects)
+            results = await self._result(task, repeat, subjects)
         span.end()
-        span.output = result.reason
-        span.attributes = {"outcome": result.outcome, "score": result.score}
-        result.span_id = task.span.id if task.span else None
-        return result
+        worst = min(results, key=lambda result: WORST_FIRST.index(result.outcome))
+        span.output = worst.reason
+        span.attributes = {"outcome": worst.outcome, "score": worst.score}
+        for result in results:
+            result.span_id = task.span.id if task.span else None
+        return results
 
-    async def _result(self, task: MetricTask, repeat: int, subjects: Subjects) -> MetricResult:
+    async def _result(
+        self, task: MetricTask, repeat: int, subjects: Subjects
+    ) -> list[MetricResult]:
+        """The metric's result; or if it judges several criteria, one named for each."""
         name, metric, case, _ = task
         if (sampler := self.samplers.get((name, id(metric)))) is None:
-            return MetricResult(name, "skipped", None, metric.threshold, reason=JUDGES_OFF)
+            return [MetricResult(name, "skipped", None, metric.threshold, reason=JUDGES_OFF)]
         if isinstance(case, NoVerdictError):
             score = Score.failed(case.kind, str(case))
         elif problem := lacking(name, metric, case):
             if self.errors.missing == "skip":
-                return MetricResult(name, "skipped", None, metric.threshold, reason=problem)
+                return [MetricResult(name, "skipped", None, metric.threshold, reason=problem)]
             score = Score.failed("missing_field", problem)
         else:
             score = await sampler.measure(self._subject(name, sampler, case, subjects), repeat)
-            score = score if metric.cuts is None else _cut(metric, score)
+        if not score.criteria:
+            return [self._judged(name, task, score)]
+        return [self._judged(f"{name}.{key}", task, one) for key, one in score.criteria.items()]
+
+    def _judged(self, name: str, task: MetricTask, score: Score) -> MetricResult:
+        metric, case = task.metric, task.case
+        score = score if metric.cuts is None else _cut(metric, score)
         outcome: Outcome
         if score.value is not None:
             outcome = "passed" if metric.passes(score) else "failed"
@@ -211,20 +219,13 @@ class CaseScorer:
         return CaseSlot(case, subjects[key].slot + self.salt)
 
     def _entry(self, name: str, sampler: Sampler) -> dict[str, Any]:
-        metric, usage, found = sampler.metric, sampler.usage, self._standings[id(sampler.metric)]
+        metric, usage, found = sampler.metric, sampler.usage, self._statuses[id(sampler.metric)]
         entry: dict[str, Any] = {"name": name, "fingerprint": fingerprint(metric)}
         entry |= {"threshold": metric.threshold, "cuts": metric.cuts and list(metric.cuts)}
         if metric.models or found.locked:
             entry |= {"standing": str(found), "calibrated": found.calibrated, "kappa": found.kappa}
         if metric.models:
-            spent = ("requests", "from_store", "input_tokens", "output_tokens", "cost_usd")
-            entry |= {key: getattr(usage, key) for key in (*spent, "stopped_by")}
-            entry["models"] = {asked: sorted(names) for asked, names in usage.models.items()}
-            entry["notes"] = usage.notes
-            seeded = any(
-                getattr(model, "params", {}).get("seed") is not None for model in metric.models
-            )
-            entry["alike"] = seeded or usage.repeated_responses > 0
+            entry["usage"] = usage.to_record()
         return entry
 
 

@@ -3,18 +3,21 @@
 import math
 from array import array
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from struct import Struct
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 
 from calibrate.core.column import Ints, Mask
+from calibrate.core.identity import pinned
 from calibrate.data.layers import layer_of
+from calibrate.evaluation.case_result import WORST_FIRST, CaseResult
 from calibrate.stats.interval import Estimate, proportion
 from calibrate.stats.repeats import standard_deviations
 from calibrate.stats.shares import Shares
-from calibrate.store.results import WORST_FIRST, CaseResult
 
 MOST_SPREADS = 1000
 NEAR = 2.0
@@ -27,6 +30,15 @@ Rows = NDArray[np.void]
 _CASE = np.dtype([("case", "<i4"), ("outcome", "i1"), ("blocking", "?")])
 _SCORE = np.dtype([("case", "<i4"), ("outcome", "i1"), ("score", "<f8"), ("threshold", "<f8")])
 _pack_case, _pack_score = Struct("<ib?").pack, Struct("<ibdd").pack
+# What a stored summary holds. A later field is stored only where it is set.
+_SUMMARY_FIELDS = (
+    *("counts", "results", "repeats", "blocking", "pass_rate", "metrics", "layers", "flaky"),
+    *("spreads", "inside", "doubts", "min_pass_rate"),
+)
+_METRIC_FIELDS = ("name", "pass_rate", "mean", "threshold", "counts", "instruments")
+_SPREAD_FIELDS = (
+    *("name", "metric", "low", "high", "mean", "sd", "passes", "repeats", "threshold", "inside"),
+)
 
 
 @dataclass(frozen=True)
@@ -84,6 +96,21 @@ class Summary:
     doubts: list[str] = field(default_factory=list)
     """Why the run is inconclusive."""
     min_pass_rate: float | None = None
+
+    @classmethod
+    def from_record(cls, record: dict[str, Any]) -> "Summary":
+        return TypeAdapter(cls).validate_python(record)
+
+    def to_record(self) -> dict[str, Any]:
+        """As it is stored, in JSON values."""
+        return pinned(self, _SUMMARY_FIELDS) | {
+            "pass_rate": asdict(self.pass_rate),
+            "metrics": [
+                pinned(one, _METRIC_FIELDS) | {"pass_rate": asdict(one.pass_rate)}
+                for one in self.metrics
+            ],
+            "spreads": [pinned(one, _SPREAD_FIELDS) for one in self.spreads],
+        }
 
 
 class Aggregator:

@@ -1,44 +1,71 @@
-"""An evaluation, as terminal text."""
+"""The view of an evaluation: its verdict, each metric's figures, and the cases that failed."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import Any
 
+import numpy as np
+
+from calibrate.core.verdict import Verdict
 from calibrate.data.layers import layer_of
+from calibrate.evaluation.case_list import case_listing
+from calibrate.evaluation.case_result import CaseResult
+from calibrate.evaluation.exports import case_data, measurement_rows
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.summary import NEAR, Summary
-from calibrate.render.text import clip, count, dollars, figure, indent, table
-from calibrate.report.failures import metric_line
-from calibrate.store.results import CaseResult
-
-Table = tuple[Sequence[str], list[Sequence[str]]]
+from calibrate.render import charts
+from calibrate.render.charts import Bar
+from calibrate.render.document import SCHEMA_VERSION
+from calibrate.render.text import clip, count, dollars, figure, first_few, likely
+from calibrate.render.view import TONES, Figure, Section, TextTable, View, view_of
 
 _WORDS = {"error": "in error", "not_applicable": "not applicable"}
 _ORDER = ("passed", "failed", "flaky", "error", "not_applicable", "skipped")
 _MOST_SPREADS = {"case": 20, "test": 200}
 _MOST_NAMED = 10
+_MOST_HISTOGRAMS = 4
+_HEADLINES = {
+    Verdict.PASS: "This run passes.",
+    Verdict.FAIL: "This run fails.",
+    Verdict.INCONCLUSIVE: "This run shows neither a pass nor a fail.",
+}
 
 
-def describe(result: Evaluation, show: int = 5) -> str:
-    """The verdict, each metric's figures, the jitter, up to `show` failures, and the cost."""
-    summary = result.summary
-    blocks = [
-        reasons(result),
-        table(*metric_table(summary)) if summary.metrics else [],
-        [*standings(result), *notes(result)],
-        _jitter(result),
-        _failures(result, show),
-        closing_lines(result),
+@view_of.register
+def evaluation_view(result: Evaluation) -> View:
+    run, summary, total = result.run, result.summary, sum(result.counts.values())
+    names = [
+        f"Run {run.id}" if run.id else "Evaluation",
+        run.identifier,
+        (run.git_commit or "")[:8],
     ]
-    lines = [line for block in blocks if block for line in ("", *block)][bool(blocks[0]) :]
-    return "\n".join([headline(result), *indent(lines)])
-
-
-def headline(result: Evaluation) -> str:
-    repeats = f" x {result.summary.repeats} repeats" * (result.summary.repeats > 1)
-    return (
-        f"{result.verdict.upper()}  {count(sum(result.counts.values()), result.noun)}{repeats}: "
-        f"{outcomes(result.counts)}. Pass rate {result.summary.pass_rate}"
+    repeats = f" x {summary.repeats} repeats" if summary.repeats > 1 else ""
+    counted, reasons = outcomes(result.counts), _reasons(result)
+    return View(
+        title=" · ".join(filter(None, names)),
+        summary=f"{count(total, result.noun)}{repeats}: {counted}. Pass rate {summary.pass_rate}",
+        verdict=result.verdict,
+        tone=TONES[result.verdict],
+        headline=_HEADLINES[result.verdict],
+        lines=reasons,
+        plain_lines=[
+            f"Of {count(total, result.noun)}: {counted}.",
+            " ".join(f"{line.rstrip('.')}." for line in reasons),
+        ],
+        figures=list(_figures(result, total)),
+        sections=[_pass_rates(result), *_metrics(summary), *_jitter(result)],
+        charts=lambda: _histograms(result),
+        examples=lambda most: _failures(result, most),
+        listing=lambda: case_listing(result),
+        remarks=[*_standings(result), _cost(result)],
+        notes=result.notes,
+        hints=_kept(result),
+        data=lambda: {
+            "schema_version": SCHEMA_VERSION,
+            **result.figures(),
+            "cases": list(map(case_data, result.cases)),
+        },
+        rows=lambda: measurement_rows(result.cases),
     )
 
 
@@ -47,7 +74,17 @@ def outcomes(counts: Mapping[str, int]) -> str:
     return ", ".join(said) or "none ran"
 
 
-def reasons(result: Evaluation) -> list[str]:
+def case_title(one: CaseResult, repeats: int) -> str:
+    marks = [
+        _WORDS.get(one.outcome, one.outcome),
+        layer_of(one.case),
+        "marked flaky" if one.case.flaky else "",
+        f"repeat {one.repeat + 1}" if repeats > 1 else "",
+    ]
+    return f"{clip(one.name)} ({clip(', '.join(filter(None, marks)))})"
+
+
+def _reasons(result: Evaluation) -> list[str]:
     """Why the verdict is what it is, where the counts alone do not say."""
     summary, found = result.summary, list(result.doubts)
     short = sum(result.counts.values()) - result.counts["passed"] - result.counts["skipped"]
@@ -59,10 +96,35 @@ def reasons(result: Evaluation) -> list[str]:
     return found + [f"{clip(name, 40)}: {outcomes(counts)}" for name, counts in layers]
 
 
-def metric_table(summary: Summary) -> Table:
+def _figures(result: Evaluation, total: int) -> Iterator[Figure]:
+    rate, repeats = result.summary.pass_rate, result.summary.repeats
+    yield Figure("Pass rate", figure(rate.value, ".0%"), likely(rate, ".0%"))
+    if repeats > 1:
+        yield Figure(f"{result.noun.capitalize()}s", f"{total:,}", f"{repeats} repeats each")
+        yield Figure("Flaky", f"{result.counts['flaky']:,}")
+    else:
+        yield Figure(f"{result.noun.capitalize()}s", f"{total:,}")
+        yield Figure("Flaky", "–", "needs repeats")
+    yield Figure("Cost", "–" if result.cost_usd is None else dollars(result.cost_usd), "of judging")
+
+
+def _pass_rates(result: Evaluation) -> Section:
+    floor = result.summary.min_pass_rate
+    bars = [Bar(f"All {result.noun}s", result.summary.pass_rate, muted=True)]
+    bars += [Bar(metric.name, metric.pass_rate) for metric in result.summary.metrics[:24]]
+    mark = None if floor is None else (f"needs {floor:.0%}", floor)
+    return Section(
+        "Pass rates",
+        caption=f"A {result.noun} passes when all its metrics do.",
+        chart=charts.intervals("pass_rate", bars, mark, "pass rate, with its 95% interval", ".0%"),
+    )
+
+
+def _metrics(summary: Summary) -> Iterator[Section]:
     extra = {"error": "errors", "not_applicable": "not applicable", "skipped": "skipped"}
     shown = [key for key in extra if any(key in metric.counts for metric in summary.metrics)]
-    return ["metric", "pass rate", "mean", "threshold", *map(extra.__getitem__, shown)], [
+    header = ["metric", "pass rate", "mean", "threshold", *map(extra.__getitem__, shown)]
+    rows = [
         [
             clip(metric.name, 60),
             str(metric.pass_rate),
@@ -72,17 +134,21 @@ def metric_table(summary: Summary) -> Table:
         ]
         for metric in summary.metrics
     ]
+    if rows:
+        yield Section("Metrics", table=TextTable(header, rows))
 
 
-def spread_table(result: Evaluation, most: int) -> Table:
+def _jitter(result: Evaluation) -> Iterator[Section]:
     """A row for each score that varies. A test with none has a row for its lowest."""
-    spreads = [spread for spread in result.summary.spreads if spread.sd]
+    if result.summary.repeats < 2:
+        return
+    spreads, most = [one for one in result.summary.spreads if one.sd], _MOST_SPREADS[result.noun]
     if result.noun == "test":
         varying = {spread.name for spread in spreads}
         rest = sorted(result.summary.spreads, key=lambda spread: -spread.mean)
         steady = {spread.name: spread for spread in rest if spread.name not in varying}
         spreads += [steady[name] for name in sorted(steady)]
-    return [result.noun, "metric", "scores", "sd", "passes", "flips", ""], [
+    rows = [
         [
             clip(spread.name, 400)[-70:],
             clip(spread.metric, 60),
@@ -94,9 +160,15 @@ def spread_table(result: Evaluation, most: int) -> Table:
         ]
         for spread in spreads[:most]
     ]
+    if not rows:
+        yield Section("Asked again", ["No score changed between repeats.", *_jitter_lines(result)])
+        return
+    more = ["Only the least steady are listed."] if len(spreads) > most else []
+    table = TextTable([result.noun, "metric", "scores", "sd", "passes", "flips", ""], rows, 2)
+    yield Section("Asked again", [*_jitter_lines(result), *more], table)
 
 
-def jitter_notes(result: Evaluation) -> list[str]:
+def _jitter_lines(result: Evaluation) -> list[str]:
     found = []
     for name, cases in result.summary.inside.items():
         threshold = result.metrics[name].threshold
@@ -105,8 +177,7 @@ def jitter_notes(result: Evaluation) -> list[str]:
             f"sits inside the jitter of {count(cases, result.noun)}."
         )
     if result.flaky:
-        more = ", ..." * (len(result.flaky) > _MOST_NAMED)
-        found.append(f"Found flaky: {', '.join(map(clip, result.flaky[:_MOST_NAMED]))}{more}")
+        found.append(f"Found flaky: {first_few(result.flaky, _MOST_NAMED)}")
     if found:
         found.append(
             "Flaky: some repeats pass and some fail. "
@@ -115,76 +186,56 @@ def jitter_notes(result: Evaluation) -> list[str]:
     return found
 
 
-def standings(result: Evaluation) -> list[str]:
+def _histograms(result: Evaluation) -> Iterator[Section]:
+    scores = defaultdict(list)
+    for one in result.cases:
+        for metric in one.metrics:
+            if metric.score is not None:
+                scores[metric.name].append(metric.score)
+    graded = (metric for metric in result.summary.metrics if set(scores[metric.name]) - {0, 1})
+    for summary in islice(graded, _MOST_HISTOGRAMS):
+        given = np.array(scores[summary.name])
+        sides = {"": (given, np.ones(len(given)))}
+        yield Section(
+            f"Scores · {summary.name}",
+            caption="Those at or above the threshold pass.",
+            chart=charts.histogram("scores", sides, summary.threshold, "scores"),
+        )
+
+
+def _failures(result: Evaluation, most: int) -> Iterator[Section]:
+    """Each case's first result that did not pass, leaving out its other repeats."""
+    items: dict[str, Section] = {}
+    for one in result.failures() if most else ():
+        if one.name in items:
+            continue
+        if len(items) == most:
+            items[""] = Section("...")
+            break
+        said = [m.describe() for m in one.metrics if m.outcome not in ("passed", "skipped")]
+        asked = [f"input: {clip(one.case.input)}"] if one.case.input else []
+        title = case_title(one, result.summary.repeats)
+        items[one.name] = Section(title, [*(said or [clip(one.message)]), *asked])
+    if items:
+        yield Section("Did not pass", items=list(items.values()))
+
+
+def _standings(result: Evaluation) -> list[str]:
     judges = (judge for judge in result.run.judges if "standing" in judge)
     lines = (f"Judge {clip(judge['name'], 60)}: {judge['standing']}." for judge in judges)
     return list(dict.fromkeys(lines))
 
 
-def notes(result: Evaluation) -> list[str]:
-    found = []
-    for metric in result.summary.metrics:
-        if len(metric.instruments) > 1:
-            ways = " and ".join(f"{way} ({n:,})" for way, n in metric.instruments.items())
-            found.append(f"{metric.name} was not scored one way throughout: {ways}.")
-    for judge in result.run.judges:
-        found += [f"{judge['name']}: {note}" for note in judge.get("notes", ())]
-        if judge.get("alike") and result.summary.repeats > 1:
-            found.append(
-                f"The jitter of {judge['name']} was not really measured: a fixed seed or a "
-                "proxy's cache makes its repeats alike."
-            )
-    return [clip(note, 400) for note in found]
+def _cost(result: Evaluation) -> str:
+    requests, reused = (
+        sum(judge.get(key, 0) for judge in result.run.judges) for key in ("requests", "from_store")
+    )
+    said = f"{count(requests, 'request')}, {dollars(result.cost_usd)}."
+    return f"{said} Reused {count(reused, 'stored reply', 'stored replies')}." if reused else said
 
 
-def closing_lines(result: Evaluation) -> list[str]:
-    run = result.run
-
-    def total(key: str) -> Any:
-        return sum(judge.get(key, 0) for judge in run.judges)
-
-    reused = count(total("from_store"), "stored reply", "stored replies")
-    cost = [f"{count(total('requests'), 'request')}, {dollars(run.cost_usd)}."]
-    cost += [f"Reused {reused}."] * bool(total("from_store"))
-    named = f" ({clip(run.identifier, 60)})" if run.identifier else ""
-    kept = f"Stored as run {run.id}{named}. See it: calibrate history show {run.id}"
-    return [" ".join(cost), *[kept] * (run.id is not None)]
-
-
-def case_title(one: CaseResult, repeats: int) -> str:
-    marks = [
-        _WORDS.get(one.outcome, one.outcome),
-        layer_of(one.case),
-        "marked flaky" * one.case.flaky,
-        f"repeat {one.repeat + 1}" * (repeats > 1),
-    ]
-    return f"{clip(one.name)} ({clip(', '.join(filter(None, marks)))})"
-
-
-def once_each(results: Iterable[CaseResult]) -> Iterator[CaseResult]:
-    """Each case's first result, leaving out its other repeats."""
-    seen = set()
-    for one in results:
-        if one.name not in seen:
-            seen.add(one.name)
-            yield one
-
-
-def _jitter(result: Evaluation) -> list[str]:
-    if result.summary.repeats < 2:
+def _kept(result: Evaluation) -> list[str]:
+    if (run := result.run).id is None:
         return []
-    header, rows = spread_table(result, most := _MOST_SPREADS[result.noun])
-    lines = table(header, rows, 2) if rows else ["No score changed between repeats."]
-    lines += ["Only the least steady are listed."] * (len(rows) == most)
-    return [*map(str.rstrip, lines), *jitter_notes(result)]
-
-
-def _failures(result: Evaluation, show: int) -> list[str]:
-    lines = []
-    for at, one in enumerate(islice(once_each(result.failures()), show + 1 if show else 0)):
-        if at == show:
-            lines.append("...")
-            break
-        said = [metric_line(m) for m in one.metrics if m.outcome not in ("passed", "skipped")]
-        lines += [case_title(one, result.summary.repeats), *indent(said or [clip(one.message)])]
-    return lines
+    named = f" ({clip(run.identifier, 60)})" if run.identifier else ""
+    return [f"Stored as run {run.id}{named}. See it: calibrate history show {run.id}"]

@@ -1,18 +1,24 @@
-"""The project at a git ref: its baselines, its limits, and its cases and labels."""
+"""What a judge is compared with: its baseline in the lock, here or at a git ref."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from calibrate.calibration.gold import GoldSet
+from calibrate.calibration.gold import GoldSet, gold_of
+from calibrate.calibration.result import Calibration
 from calibrate.core.errors import listing
+from calibrate.core.verdict import Note
 from calibrate.data.files import read_text
-from calibrate.gating.edits import labels_of
-from calibrate.gating.limits import Violation
+from calibrate.gating.limits import Limits
+from calibrate.gating.result import MissingJudge
+from calibrate.gating.waivers import standing_waiver
+from calibrate.judging.measurements import Measurements
 from calibrate.project.config import FILE, JudgeConfig, Project
 from calibrate.project.git import Revision
 from calibrate.project.judges import Judge
-from calibrate.project.lock import Lock
+from calibrate.project.lock import Lock, Locked
 from calibrate.render.text import count
 
 _READING = {"cases", "labels", "criterion", "columns", "encoding", "scale", "pass_label"}
@@ -48,19 +54,20 @@ class BaseRevision:
     def ref(self) -> str:
         return self.revision.ref
 
-    def vanished(self, project: Project, lock: Lock) -> tuple[list[Violation], list[str]]:
-        """An objection for each judge that is gone, or a note if it was retired with a reason."""
-        violations, notes = [], []
+    def gone(self, project: Project, lock: Lock) -> tuple[list[MissingJudge], list[Note]]:
+        """The judges that are missing, and a note on each that was retired with a reason."""
+        missing, notes = [], []
         for name in sorted(set(self.judges or self.lock.judges) - set(project.judges)):
             if (retired := lock.retired.get(name)) and retired != self.lock.retired.get(name):
-                notes.append(f"{name} was retired on {retired['date']}: {retired['reason']}")
+                text = f"{name} was retired on {retired['date']}: {retired['reason']}"
+                notes.append(Note("retired", text))
                 continue
             message = (
                 f"This judge is gated at {self.ref}, and is gone from {project.path.name}. To "
                 f"retire it, run: calibrate accept {name} --force --reason TEXT"
             )
-            violations.append(Violation(name, "inconclusive", message))
-        return violations, notes
+            missing.append(MissingJudge(name, message))
+        return missing, notes
 
     def gold(self, judge: Judge) -> GoldSet | None:
         """The judge's cases and labels as they were. None if nothing about them has changed."""
@@ -82,16 +89,66 @@ class BaseRevision:
                     settings[key] = str(copy.resolve())
             if same:
                 return None
-            return replace(judge, config=judge.config.model_copy(update=settings)).gold(
-                examples=examples
-            )
+            earlier = replace(judge, config=judge.config.model_copy(update=settings))
+            return gold_of(earlier, examples=examples)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What one judge is held to."""
+
+    baseline: Locked | None
+    limits: Limits
+    repeats: int
+    waiver: dict[str, Any] | None
+    against: BaseRevision | None
+    notes: Sequence[Note] = ()
+
+    @classmethod
+    def of(
+        cls, judge: Judge, gold: GoldSet, limits: Limits, lock: Lock, against: BaseRevision | None
+    ) -> "Terms":
+        """A ref gives the baseline and any stricter limits, unless a waiver has replaced it."""
+        name, working = judge.metric.name, lock.judges.get(judge.metric.name)
+        waiver = standing_waiver(working, judge.metric, gold, limits)
+        own = cls(working, limits, judge.config.repeats, waiver, None)
+        if against is None:
+            return own
+        baseline = against.lock.judges.get(name)
+        if working and waiver:
+            replaced = [earlier["checksum"] for earlier in working.earlier]
+            if baseline is None or baseline.checksum in replaced:
+                return own
+            if baseline.checksum != working.checksum:
+                waiver = None  # the ref has moved on since the waiver was given
+        held, notes = (limits, own.repeats), []
+        if then := against.judges.get(name):
+            held = limits.stricter(Limits.of(then)), max(own.repeats, then.repeats)
+        if held != (limits, own.repeats):
+            notes.append(Note("stricter_limits", f"Held to the stricter limits of {against.ref}."))
+        return cls(baseline, *held, waiver, against, notes)
+
+    @property
+    def waived(self) -> Sequence[str]:
+        """The rules that do not apply."""
+        return self.waiver["rules"] if self.waiver else ()
+
+
+def locked_result(locked: Locked, name: str, gold: GoldSet) -> Calibration:
+    """The accepted judge, at its own threshold, against today's labels."""
+    people, scores = gold.human_labels, Measurements(gold.cases, gold.human_labels.ids)
+    scores.add_locked(locked)
+    fits = people.scale.kind == "ordinal" and len(locked.cuts or ()) == len(people.scale.levels) - 1
+    cuts = locked.cuts if fits else None
+    verdicts = scores.ratings(name, people.scale, locked.threshold, cuts, gold.criterion)
+    return Calibration(name=name, criterion=gold.criterion, human_labels=people, verdicts=verdicts)
 
 
 def differences(then: GoldSet, now: GoldSet) -> list[str]:
     """The cases that were removed, edited or relabelled. New ones can excuse nothing."""
     texts, (old, new) = (
         {case.id: case.content() for case in now.cases},
-        (labels_of(gold.human_labels) for gold in (then, now)),
+        (gold.human_labels.by_case for gold in (then, now)),
     )
     kinds = {
         "removed": [case.id for case in then.cases if case.id not in texts],

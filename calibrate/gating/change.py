@@ -1,7 +1,7 @@
 """A judge beside its baseline, on the same cases and today's labels."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,23 +21,6 @@ class Change:
 
     before: Calibration
     after: Calibration
-
-    @classmethod
-    def between(cls, before: Calibration, after: Calibration) -> "Change":
-        """Score both on `after`'s labels, leaving out the baseline's verdicts on edited cases."""
-        verdicts = before.verdicts
-        edited = before.texts is not after.texts and {
-            case.id
-            for case in before.texts.values()
-            if case.id in after.texts and case.content() != after.texts[case.id].content()
-        }
-        if edited:
-            verdicts = verdicts.take(~verdicts.case.where(edited.__contains__))
-        scale = after.scale.widened(before.scale)
-        if scale != after.scale:
-            after = replace(after, verdicts=after.verdicts.on(scale))
-        before = replace(before, human_labels=after.human_labels, verdicts=verdicts.on(scale))
-        return cls(before, after)
 
     @property
     def coverage(self) -> float:

@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable
 
 import numpy as np
 
-from calibrate.calibration.result import MAX_ERROR_SHARE, Calibration
+from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
+from calibrate.core.verdict import MAX_ERROR_SHARE
 from calibrate.gating import rules
 from calibrate.gating.change import Change
 from calibrate.gating.limits import Limits, Violation
@@ -60,7 +61,7 @@ async def run_until_clear(
         predictor.record(cases, values)
         made[cases] += 1
     kappa, drop, noise = predictor.kappa, predictor.drop, predictor.noise
-    found = [rules.below_floor(limits)] * (kappa < limits.min_kappa)
+    found = [rules.below_floor(limits)] if kappa < limits.min_kappa else []
     if drop is not None and drop > allowed_drop(limits.max_drop, noise):
         found.append(rules.dropped(drop, noise, limits))
     return Prediction(kappa, drop, noise, int(made.sum()), empty.cases * repeats), found

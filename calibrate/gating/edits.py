@@ -1,9 +1,7 @@
-"""What differs between two versions of a judge, or of its labels."""
+"""What differs between two versions of a judge."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
-
-from calibrate.calibration.human_labels import HumanLabels
 
 
 class Edit(NamedTuple):
@@ -25,20 +23,6 @@ def edits(before: Any, after: Any, path: tuple[str, ...] = ()) -> Iterator[Edit]
             yield from edits(pair[0], pair[1], (*path, str(number)))
     elif before != after:
         yield Edit(".".join(path), before, after)
-
-
-def labels_of(human_labels: HumanLabels) -> dict[str, list[Any]]:
-    """For each case, all that its labels say to kappa: its sampling, and each label's share."""
-    said: dict[str, list[Any]] = {
-        case: [human_labels.sampled.get(case)] for case in human_labels.ids
-    }
-    labels = human_labels.shares.merged()
-    columns = labels.case.tolist(), labels.value.tolist(), labels.share.round(9).tolist()
-    # A named class has no fixed value, and pass or fail no fixed name.
-    name = human_labels.scale.label if human_labels.scale.kind == "nominal" else float
-    for case, value, share in zip(*columns, strict=True):
-        said[human_labels.ids[case]].append((name(value), share))
-    return said
 
 
 def _tables(value: Any) -> bool:

@@ -1,11 +1,14 @@
 """The gate: has a judge got worse?"""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from dataclasses import replace
 from typing import Any
 
+from calibrate.calibration.analysis import on_same_labels
 from calibrate.calibration.result import Calibration, Calibrations
-from calibrate.core.errors import InputError
+from calibrate.core.errors import InputError, unknown
+from calibrate.core.inputs import FilePath
+from calibrate.core.verdict import Note
 from calibrate.engine.options import RunOptions
 from calibrate.engine.sync import synchronous
 from calibrate.gating import rules
@@ -35,19 +38,38 @@ async def gate_async(
     full: bool = False,
     max_cost: float | None = None,
     max_calls: int | None = None,
-    config: str | Path | None = None,
+    config: FilePath | None = None,
 ) -> Gates:
-    """Fail a judge whose kappa is below `min_kappa`, or has dropped beyond noise and `max_drop`.
+    """Fail a judge whose kappa is below the floor, or has dropped by more than noise explains.
 
-    `judge` is a result, to be set against the result `baseline` if there is one. Or it names
-    judges of calibrate.toml (by default all), which are set against calibrate.lock, or against
-    the lock at the git ref `against`. Their limits come from there unless given here. `fresh`
-    measures them again, and `full` makes every call even when the verdict is already clear.
+    For a judge of calibrate.toml, a limit that is not given here comes from there.
 
-    >>> from calibrate import agree
-    >>> labels = ["pass"] * 20 + ["fail"] * 20
-    >>> gate(agree(labels, ["pass"] * 35 + ["fail"] * 5), baseline=agree(labels, labels)).verdict
-    'fail'
+    Args:
+        judge: What `agree` or `calibrate_judge` returned; or the name or names of judges in
+            calibrate.toml, whose baseline is calibrate.lock. By default, all of those.
+        baseline: The result to compare a result with. Without one, only the limits apply.
+        min_kappa: The floor. By default 0.6.
+        max_drop: The largest drop in kappa that passes even beyond noise. By default 0.05.
+        max_unstable_share: The largest share of cases whose repeats may differ.
+        max_flip_rate: The largest chance that two calls on one case differ.
+        min_recall: The lowest recall for each class, as in `{"fail": 0.9}` for the TNR.
+        strict: Make a pass that rests on noise or on few labels inconclusive.
+        against: A git ref from which to take the baseline and the limits.
+        fresh: Measure the judge again, even if it has not changed.
+        full: Make every call, even when the verdict is already clear.
+        max_cost: Stop at this many US dollars. The verdict is then inconclusive.
+        max_calls: Stop at this many requests.
+        config: The calibrate.toml to read. By default, the nearest one.
+
+    Returns:
+        A `Gate` for each judge. `check()` raises `AssertionError` unless all pass.
+
+    Example:
+        >>> from calibrate import agree
+        >>> labels = ["pass"] * 20 + ["fail"] * 20
+        >>> old, new = agree(labels, labels), agree(labels, ["pass"] * 35 + ["fail"] * 5)
+        >>> gate(new, baseline=old).verdict
+        'fail'
     """
     limits = {
         "min_kappa": min_kappa,
@@ -83,10 +105,13 @@ def gate_results(
     gates = []
     for result in results:
         limits.check_names(result.scale)
-        change, edited, notes = None, [], ["No baseline, so only the floor applies."]
+        if result.min_kappa != limits.min_kappa:
+            result = replace(result, min_kappa=limits.min_kappa)
+        change, edited = None, []
+        notes = [Note("no_baseline", "No baseline, so only the floor applies.")]
         if baselines is not None:
             baseline = _baseline_for(result, baselines, alone=len(results) == 1)
-            change, notes = Change.between(baseline, result), []
+            change, notes = Change(*on_same_labels(baseline, result)), []
             known = baseline.definition is not None and result.definition is not None
             edited = list(edits({"judge": baseline.name}, {"judge": result.name}))
             edited = list(edits(baseline.definition, result.definition)) if known else edited
@@ -120,15 +145,28 @@ async def gate_judges(
         Lock.load(project.lock),
         None if ref is None else BaseRevision.load(ref, project),
     )
-    gatings = [GateRun.of(judge, lock, against, **limits) for judge in judges]
-    gates = [gate for gate, _ in await run_all(gatings, options, fresh=fresh, full=full)]
-    return Gates(gates, *(against.vanished(project, lock) if against and whole else ()))
+    planned = [GateRun.of(judge, lock, against, **limits) for judge in judges]
+    gates = [gate for gate, _ in await run_all(planned, lock, options, fresh=fresh, full=full)]
+    return Gates(gates, *(against.gone(project, lock) if against and whole else ()))
+
+
+def gate_recorded(
+    results: Sequence[Calibration], names: Sequence[str], baseline: str | None, limits: Limits
+) -> Gates:
+    """Gate recorded judges against the one called `baseline`, itself only if it is in `names`."""
+    old = None if baseline is None else [one for one in results if one.name == baseline]
+    if baseline is not None and not old:
+        raise unknown("judge", baseline, {one.name: None for one in results}, "--baseline")
+    new = [one for one in results if one.name != baseline or one.name in names]
+    if not new:
+        raise InputError(f"there is no judge to gate but the baseline, {baseline!r}.")
+    return gate_results(new, old, limits)
 
 
 def _each(results: object) -> list[Calibration]:
     if not isinstance(results, Calibration | Calibrations):
         raise InputError(f"baseline is a result of calibrate_judge or agree; got {results!r:.60}.")
-    return [results] if isinstance(results, Calibration) else list(results)
+    return list(results) if isinstance(results, Calibrations) else [results]
 
 
 def _is_name(name: object) -> bool:

@@ -1,18 +1,18 @@
-"""What a team asks of a judge."""
+"""The limits that a judge is held to, and the checks of the optional ones."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from calibrate.calibration.bias import LIVE, RECORDED
 from calibrate.calibration.result import Calibration
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.scale import Scale
+from calibrate.core.verdict import MAX_DROP, MIN_KAPPA, Verdict
 from calibrate.stats.regression import TOLERANCE
 from calibrate.stats.shares import nearest_level, totals
-
-Verdict = Literal["pass", "fail", "inconclusive"]
 
 
 class Violation(NamedTuple):
@@ -27,8 +27,8 @@ class Violation(NamedTuple):
 class Limits:
     """The gate's limits. `min_recall` is by class, and `max_bias` by probe."""
 
-    min_kappa: float = 0.6
-    max_drop: float = 0.05
+    min_kappa: float = MIN_KAPPA
+    max_drop: float = MAX_DROP
     max_unstable_share: float | None = None
     max_flip_rate: float | None = None
     min_recall: Mapping[str, float] = field(default_factory=dict)
@@ -72,10 +72,11 @@ class Limits:
         return self != Limits(min_kappa=self.min_kappa, max_drop=self.max_drop)
 
     def check_names(self, scale: Scale) -> None:
-        if self.max_bias:
-            from calibrate.diagnostics import result as probes
-
-            probes.check_names(self.max_bias)
+        for name, limit in self.max_bias.items():
+            if name not in (*RECORDED, *LIVE):
+                raise unknown("probe", name, (*RECORDED, *LIVE), "max_bias")
+            if not 0 < limit < 1:
+                raise InputError(f"max_bias, {name}: a limit lies between 0 and 1; got {limit!r}.")
         for label in self.min_recall:
             if scale.value(label) is None:
                 raise unknown("class", label, scale.levels, "min_recall")
@@ -90,17 +91,12 @@ class Limits:
         for name, said in (("unstable_share", "Unstable cases"), ("flip_rate", "Flip rate")):
             if (limit := getattr(self, f"max_{name}")) is None:
                 continue
-            if result.jitter is None or _frozen(result):
+            if result.jitter is None or (result.usage and result.usage.repeats_alike):
                 why = "two or more calls a case, with no fixed seed or response cache"
-                yield Violation("jitter", "inconclusive", f"max_{name} needs {why}.")
+                yield Violation("jitter", Verdict.INCONCLUSIVE, f"max_{name} needs {why}.")
             elif (found := getattr(result.jitter, name)) > limit + TOLERANCE:
                 message = f"{said}: {found:.1%}, over the limit of {limit:.1%}."
-                yield Violation("jitter", "fail", message)
-
-
-def _frozen(result: Calibration) -> bool:
-    params = (result.definition or {}).get("model", {}).get("params", {})
-    return params.get("seed") is not None or bool(result.usage and result.usage.repeated_responses)
+                yield Violation("jitter", Verdict.FAIL, message)
 
 
 def _recall(result: Calibration, label: str, least: float) -> Iterator[Violation]:
@@ -111,11 +107,15 @@ def _recall(result: Calibration, label: str, least: float) -> Iterator[Violation
     )
     real = real * result.human_labels.design.weights(result.cases)
     if not real.any():
-        yield Violation("recall", "inconclusive", f"min_recall: no case is labelled {label!r}.")
+        yield Violation(
+            "recall", Verdict.INCONCLUSIVE, f"min_recall: no case is labelled {label!r}."
+        )
         return
     worst, best = np.array([real @ said, real @ (said + (calls.counts == 0))]) / real.sum()
     if best < least - TOLERANCE:
-        yield Violation("recall", "fail", f"Recall of {label!r}: {best:.1%}, below {least:.1%}.")
+        yield Violation(
+            "recall", Verdict.FAIL, f"Recall of {label!r}: {best:.1%}, below {least:.1%}."
+        )
     elif worst < least - TOLERANCE:
         message = f"Whether recall of {label!r} reaches {least:.1%} rests on the unanswered cases."
-        yield Violation("recall", "inconclusive", message)
+        yield Violation("recall", Verdict.INCONCLUSIVE, message)

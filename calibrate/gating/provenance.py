@@ -1,22 +1,25 @@
 """What a gate is comparing: how the judge has changed, and where each side's samples came from."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
 
 from calibrate.calibration.result import Calibration
-from calibrate.gating.baseline import BaseRevision
+from calibrate.core.verdict import Note
+from calibrate.gating.baseline import Terms
 from calibrate.gating.edits import Edit, edits
-from calibrate.judging.runner import Samples
+from calibrate.judging.judge_run import JudgeRun
+from calibrate.project.fingerprint import fingerprint
 from calibrate.project.lock import Locked
 
 
-def edits_since(baseline: Locked | None, samples: Samples) -> list[Edit]:
+def edits_since(baseline: Locked | None, run: JudgeRun) -> list[Edit]:
     if baseline is None:
         return []
-    metric, sampler = samples.metric, samples.sampler
+    metric, sampler = run.metric, run.sampler
     before: dict[str, Any] = {"threshold": baseline.threshold, "cuts": baseline.cuts}
     after: dict[str, Any] = {"threshold": metric.threshold, "cuts": metric.cuts and [*metric.cuts]}
-    if baseline.fingerprint != samples.fingerprint:
+    if baseline.fingerprint != fingerprint(metric):
         before |= (baseline.definition or {}) | baseline.generated
         after |= (metric.definition() or {}) | (sampler.generated or {})
     for asked in baseline.models.keys() & sampler.usage.models.keys():
@@ -25,30 +28,28 @@ def edits_since(baseline: Locked | None, samples: Samples) -> list[Edit]:
     return list(edits(before, after))
 
 
-def origins(
-    baseline: Locked | None,
-    against: BaseRevision | None,
-    samples: Samples,
-    result: Calibration,
-    repeats: int,
-) -> list[str]:
-    if baseline is None and against:
-        return [f"{against.ref} has no lock for this judge, so only the floor applies."]
-    if baseline is None:
-        return ["No lock yet, so only the floor applies. Set a baseline: calibrate accept"]
-    notes = []
-    if samples.locked is not None:
-        day = f"{datetime.fromtimestamp(samples.sampled_at, UTC):%Y-%m-%d}"
+def origins(terms: Terms, run: JudgeRun, result: Calibration) -> Iterator[Note]:
+    if (baseline := terms.baseline) is None:
+        text = "No lock yet, so only the floor applies. Set a baseline: calibrate accept"
+        if terms.against:
+            text = f"{terms.against.ref} has no lock for this judge, so only the floor applies."
+        yield Note("no_baseline", text)
+        return
+    if run.locked is not None:
+        day = f"{datetime.fromtimestamp(run.sampled_at, UTC):%Y-%m-%d}"
         said = f"The new samples are those in the working lock, of {day}"
-        if samples.sampled_at == baseline.sampled_at:
+        if run.sampled_at == baseline.sampled_at:
             said = f"The judge was not re-measured: both sides are its samples of {day}"
-        added = len({case for case, _ in samples.scores.keys() - samples.from_lock})
-        more = f", with new calls for {added:,} of the cases" * bool(added)
-        notes.append(f"{said}{more}. --fresh measures again.")
-    first = next(iter(baseline.earlier), None)
-    if first and not samples.missing(repeats) and (kappa := result.kappa.value) is not None:
-        notes.append(
+        if added := int((run.measurements.counts() > run.from_lock).sum()):
+            said += f", with new calls for {added:,} of the cases"
+        yield Note("from_lock", f"{said}. --fresh measures again.")
+    first, complete = (
+        next(iter(baseline.earlier), None),
+        not run.measurements.missing(terms.repeats),
+    )
+    if first and complete and (kappa := result.kappa.value) is not None:
+        yield Note(
+            "since_first",
             f"Since the first acceptance, on {first['accepted']}, kappa has gone from "
-            f"{first['kappa']:.2f} to {kappa:.2f} ({kappa - first['kappa']:+z.2f})."
+            f"{first['kappa']:.2f} to {kappa:.2f} ({kappa - first['kappa']:+z.2f}).",
         )
-    return notes

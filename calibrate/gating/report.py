@@ -1,41 +1,25 @@
-"""The HTML report, with what a project knows beyond the result itself."""
+"""A project's report: each judge with its past, and with what its gate would say."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any
 
-from calibrate.api.sources import NoSamplesError, calibrations
 from calibrate.calibration.gold import GoldSet
 from calibrate.calibration.history import kappa_history, latest_calibrations
+from calibrate.calibration.ranking_view import Contexts
 from calibrate.calibration.result import Calibration
+from calibrate.calibration.run import NoSamplesError, current_calibrations
+from calibrate.calibration.view import NO_CONTEXT, ReportContext
 from calibrate.core.errors import InputError
+from calibrate.core.verdict import Note, Verdict
 from calibrate.gating import rules
+from calibrate.gating.baseline import Terms, locked_result
 from calibrate.gating.change import Change
 from calibrate.gating.limits import Limits
-from calibrate.gating.result import Gates
-from calibrate.gating.waivers import standing_waiver
-from calibrate.judging.runner import locked_result
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock
-from calibrate.render.html import save
-from calibrate.report.views import view_of
-from calibrate.report.views.calibration import Setting
+from calibrate.render.text import count, figure
 from calibrate.stats.interval import Estimate
-
-
-def write_report(result: Any, path: Path, judges: Sequence[Judge] = ()) -> None:
-    """Save the page for a result, or a list of them. `judges` add their limits and their past."""
-    named = {judge.metric.name: judge for judge in judges}
-
-    def setting(one: Calibration) -> Setting:
-        if (judge := named.get(one.name)) is None:
-            return Setting()
-        known = Setting(judge.config.min_kappa, history=_history(judge, one))
-        return known if isinstance(result, Gates) else _against_lock(known, judge, one)
-
-    save(view_of(result, setting), path)
 
 
 async def stored_results(judges: Sequence[Judge]) -> tuple[list[Calibration], list[str]]:
@@ -46,21 +30,29 @@ async def stored_results(judges: Sequence[Judge]) -> tuple[list[Calibration], li
     results, skipped = [], []
     for judge in judges:
         try:
-            results += await calibrations([judge], calls=False)
+            results += await current_calibrations([judge])
         except NoSamplesError as error:
             skipped.append(str(error))
-            results += last_results(judge.project.root, judge.metric.name)
+            results += [
+                replace(one, name=f"{one.name} as of run {run}", min_kappa=judge.config.min_kappa)
+                for run, one in latest_calibrations(judge.project.root, judge.metric.name).items()
+            ]
     if not results:
         raise InputError(skipped[0])
     return results, skipped
 
 
-def last_results(root: Path, name: str | None = None) -> list[Calibration]:
-    """The history's newest calibration of each judge, on the labels of that time."""
-    return [
-        replace(one.result, name=f"{one.result.name} as of run {one.run}")
-        for one in latest_calibrations(root, name)
-    ]
+def project_contexts(judges: Sequence[Judge], *, gated: bool = False) -> Contexts:
+    """What the project knows of each result's judge. One that was `gated` needs only its past."""
+    named = {judge.metric.name: judge for judge in judges}
+
+    def context_of(result: Calibration) -> ReportContext:
+        if (judge := named.get(result.name)) is None:
+            return NO_CONTEXT
+        context = NO_CONTEXT if gated else _against_lock(judge, result)
+        return replace(context, history=_history(judge, result))
+
+    return context_of
 
 
 def _history(judge: Judge, result: Calibration) -> list[tuple[datetime, Estimate]]:
@@ -73,16 +65,29 @@ def _history(judge: Judge, result: Calibration) -> list[tuple[datetime, Estimate
     return points
 
 
-def _against_lock(setting: Setting, judge: Judge, result: Calibration) -> Setting:
+def _against_lock(judge: Judge, result: Calibration) -> ReportContext:
     """A report must not call reliable a judge that its gate would fail."""
-    locked, limits = Lock.load(judge.project.lock).judges.get(result.name), Limits.of(judge.config)
     gold = GoldSet(list(result.texts.values()), result.human_labels, result.criterion, ())
+    terms = Terms.of(judge, gold, Limits.of(judge.config), Lock.load(judge.project.lock), None)
+    locked = terms.baseline
     change = Change(locked_result(locked, result.name, gold), result) if locked else None
-    waiver = standing_waiver(locked, judge.metric, gold, limits)
-    spared = ("floor", *(waiver["rules"] if waiver else ()))  # the verdict speaks of the floor
-    found = rules.violations(result, change, limits, changed=False)
-    failures = [one.message for one in found if one.verdict == "fail" and one.rule not in spared]
+    found = rules.violations(result, change, terms.limits, changed=False)
+    spared = ("floor", *terms.waived)  # the verdict itself speaks of the floor
+    failed = [one for one in found if one.verdict is Verdict.FAIL and one.rule not in spared]
     calls = len(result.verdicts) // (len(result.verdicts.order.counts()) or 1)
     due = result.cases * result.repeats
     short = f"Only {calls:,} of {due:,} calls were made. For the rest: calibrate run"
-    return replace(setting, change=change, failures=failures, notes=[short] * (calls < due))
+    context = ReportContext(
+        failures=[one.message for one in failed],
+        notes=[Note("incomplete", short)] if calls < due else [],
+    )
+    if change is None:
+        return context
+    moved = (
+        f"Against the baseline, which scores {figure(change.was)}, "
+        f"{count(len(change.worse), 'case')} got worse and {len(change.better):,} got better."
+    )
+    lines = [moved] if change.worse or change.better else []
+    return replace(
+        context, baseline=change.before, worse=change.worse, better=change.better, lines=lines
+    )

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from calibrate.calibration.result import Calibration, ResultSet
+from calibrate.calibration.result import Calibration
+from calibrate.core.verdict import Note, Verdict
 from calibrate.gating import rules
 from calibrate.gating.change import Change
 from calibrate.gating.edits import Edit
-from calibrate.gating.limits import Limits, Verdict, Violation
-from calibrate.render.display import Displayable
+from calibrate.gating.limits import Limits, Violation
+from calibrate.render.display import Checked, ResultSet
 from calibrate.stats.interval import Estimate
 from calibrate.stats.regression import allowed_drop
 
@@ -25,20 +27,34 @@ class Prediction(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Gate(Displayable):
-    """Pass, fail or inconclusive, and why. `check()` makes it an assertion."""
+class Gate(Checked):
+    """The gate's verdict on one judge, and why. It is true only for a pass.
+
+    Args:
+        result: The judge's calibration.
+        limits: What it was held to.
+        violations: What stands against a pass, each with its `rule` and `message`.
+        change: The judge beside its baseline, with the cases that got `worse` and `better`.
+        edits: What was changed in the judge.
+        notes: What the reader should know of the comparison.
+        prediction: For a run that stopped early, what it expects of the full one.
+        waiver: The waiver that was honoured, with its `reason` and its `date`.
+
+    Example:
+        >>> from calibrate import agree, gate
+        >>> labels = ["pass", "fail"] * 20
+        >>> gate(agree(labels, ["pass"] * 40))[0].reasons
+        ['Below the floor of 0.60.']
+    """
 
     result: Calibration
     limits: Limits
     violations: Sequence[Violation]
     change: Change | None = None
-    """None where there is no baseline."""
     edits: Sequence[Edit] = ()
-    """What was changed in the judge."""
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
     prediction: Prediction | None = None
     waiver: Mapping[str, Any] | None = None
-    """The waiver that was honoured, with its `reason`, its `date` and the `objections` to it."""
 
     @property
     def name(self) -> str:
@@ -50,7 +66,8 @@ class Gate(Displayable):
 
     @property
     def verdict(self) -> Verdict:
-        return worst(violation.verdict for violation in self.violations)
+        """Pass, fail or inconclusive."""
+        return Verdict.worst(violation.verdict for violation in self.violations)
 
     @property
     def reasons(self) -> list[str]:
@@ -85,59 +102,68 @@ class Gate(Displayable):
         return None if self.noise is None else allowed_drop(self.limits.max_drop, self.noise)
 
     @property
-    def caveats(self) -> list[str]:
+    def caveats(self) -> list[Note]:
         """What makes a pass weaker than it looks."""
         if self.verdict != "pass" or self.stopped_early:
             return []
         return rules.weak_pass(self.result, self.change, self.limits)
 
-    def check(self) -> None:
-        """Raise `AssertionError`, with the reasons, unless the verdict is a pass."""
-        __tracebackhide__ = True
-        if self.verdict != "pass":
-            raise AssertionError(repr(self))
 
-    def to_dict(self) -> dict[str, Any]:
-        """This judge's entry in the `--json` document."""
-        from calibrate.report.gate_files import gate_entry
+class MissingJudge(NamedTuple):
+    """A judge that is gated at the base ref, and is gone from calibrate.toml."""
 
-        return gate_entry(self)
-
-    def __bool__(self) -> bool:
-        return self.verdict == "pass"
-
-    def __repr__(self) -> str:
-        from calibrate.gating.view import describe_gate
-
-        return describe_gate(self)
+    name: str
+    message: str
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Gates(ResultSet[Gate]):
-    """A `Gate` for each judge. The verdict of them all is the worst one."""
+if TYPE_CHECKING:
+    _AsOne = Gate
+else:
+    _AsOne = Checked
 
-    vanished: Sequence[Violation] = ()
-    """For each judge that a change has removed, an objection whose `rule` is its name."""
-    notes: Sequence[str] = ()
+
+class Gates(ResultSet[Gate], _AsOne):
+    """A `Gate` for each judge. With one, it has that one's attributes."""
+
+    def __init__(
+        self,
+        judges: Iterable[Gate],
+        missing: Sequence[MissingJudge] = (),
+        retirements: Sequence[Note] = (),
+    ) -> None:
+        super().__init__(judges)
+        self.missing, self.retirements = missing, retirements
 
     @property
     def verdict(self) -> Verdict:
-        return worst([*(one.verdict for one in self), *(one.verdict for one in self.vanished)])
-
-    def check(self) -> None:
-        """Raise `AssertionError`, with the reasons, unless every judge passes."""
-        __tracebackhide__ = True
-        if self.verdict != "pass":
-            raise AssertionError(repr(self))
-
-    def __bool__(self) -> bool:
-        return self.verdict == "pass"
-
-    def __repr__(self) -> str:
-        from calibrate.gating.view import describe_gates
-
-        return describe_gates(self)
+        """The worst of the judges' verdicts."""
+        gone = [Verdict.INCONCLUSIVE] if self.missing else []
+        return Verdict.worst([*(one.verdict for one in self), *gone])
 
 
-def worst(verdicts: Iterable[Verdict]) -> Verdict:
-    return max(verdicts, key=("pass", "inconclusive", "fail").index, default="pass")
+class LockChange(StrEnum):
+    ACCEPTED = "accepted"
+    RETIRED = "retired"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Acceptance(Checked):
+    """What `accept` did. It is true only if no judge was refused.
+
+    Args:
+        gates: Each judge's gate.
+        refused: The gates of the judges that were not accepted.
+        retired: The names of the judges that were taken out of the lock.
+        written: Whether calibrate.lock changed.
+    """
+
+    gates: Sequence[Gate]
+    refused: Sequence[Gate]
+    retired: Sequence[str]
+    written: bool
+
+    @property
+    def verdict(self) -> Verdict:
+        """A pass if every judge was accepted, and otherwise the worst of the refused."""
+        unsure = [Verdict.INCONCLUSIVE] if self.refused else []
+        return Verdict.worst([*(one.verdict for one in self.refused), *unsure])

@@ -1,4 +1,4 @@
-"""The gate's rules. Each finds objections; an unanswered case counts at its best and its worst."""
+"""The gate's rules. An unanswered case counts at its best and at its worst."""
 
 from collections.abc import Iterator
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from calibrate.calibration.human_labels import HumanLabels
 from calibrate.calibration.result import Calibration
+from calibrate.core.verdict import Note, Verdict
 from calibrate.gating.change import Change
 from calibrate.gating.limits import Limits, Violation
 from calibrate.stats.kappa import varies
@@ -29,28 +30,33 @@ def violations(
     found += limits.violations(result)
     found += doubts(result, change, changed)
     if limits.strict:
-        found += [Violation("strict", "inconclusive", n) for n in weak_pass(result, change, limits)]
+        weak = weak_pass(result, change, limits)
+        found += [Violation("strict", Verdict.INCONCLUSIVE, str(note)) for note in weak]
     return found
+
+
+def no_evidence(why: str) -> Violation:
+    return Violation(EVIDENCE, Verdict.INCONCLUSIVE, why)
 
 
 def unusable(result: Calibration) -> Violation | None:
     """Why no verdict of the judge could settle anything."""
     if result.mismatch:
-        return Violation(EVIDENCE, "inconclusive", result.mismatch)
+        return no_evidence(result.mismatch)
     if not varies(result.human_labels.shares, result.distance):
         message = "People gave every case one label, so kappa is undefined. Label other cases."
-        return Violation(EVIDENCE, "inconclusive", message)
+        return no_evidence(message)
     return None
 
 
 def doubts(result: Calibration, change: Change | None, changed: bool) -> Iterator[Violation]:
     """Missing evidence, which keeps a run from passing whatever its kappa."""
     for doubt in result.doubts:
-        yield Violation(EVIDENCE, "inconclusive", doubt)
+        yield no_evidence(doubt)
     if (rare := _rare_cases(result.human_labels)) < FEWEST_RARE_CASES - 1e-9:
         yield Violation(
             "few_labels",
-            "inconclusive",
+            Verdict.INCONCLUSIVE,
             f"Too few cases lie outside the commonest label: {rare:.3g}, where a pass needs "
             f"{FEWEST_RARE_CASES}. Label more of the rarer kind.",
         )
@@ -60,33 +66,39 @@ def doubts(result: Calibration, change: Change | None, changed: bool) -> Iterato
     if change.coverage < LEAST_COVERAGE - TOLERANCE:
         yield Violation(
             "coverage",
-            "inconclusive",
+            Verdict.INCONCLUSIVE,
             f"The judge changed, and its baseline has verdicts for only {change.coverage:.0%} of "
             "today's cases. Accept the new cases with the old judge first.",
         )
     elif not varies(baseline.human_labels.shares.take(baseline.answered), baseline.distance):
         message = "The judge changed, and the cases that its baseline answered all have one label."
-        yield Violation("coverage", "inconclusive", message)
+        yield Violation("coverage", Verdict.INCONCLUSIVE, message)
 
 
-def weak_pass(result: Calibration, change: Change | None, limits: Limits) -> list[str]:
+def weak_pass(result: Calibration, change: Change | None, limits: Limits) -> list[Note]:
     """What a pass should carry with it."""
     found, kappa = [], result.kappa
     if kappa.low is not None and kappa.low < limits.min_kappa <= (kappa.value or 0) + TOLERANCE:
         found.append(
-            f"The interval reaches below the floor of {limits.min_kappa:.2f}: on other cases "
-            "this judge might not clear it."
+            Note(
+                "interval_below_floor",
+                f"The interval reaches below the floor of {limits.min_kappa:.2f}: on other cases "
+                "this judge might not clear it.",
+            )
         )
     if change and (drop := change.drop) and limits.max_drop + TOLERANCE < drop <= Z * change.noise:
         found.append(
-            f"The drop of {drop:.2f} is over max_drop ({limits.max_drop:.2f}), but within repeat "
-            "noise. More repeats or more cases would tell."
+            Note(
+                "drop_within_noise",
+                f"The drop of {drop:.2f} is over max_drop ({limits.max_drop:.2f}), but within "
+                "repeat noise. More repeats or more cases would tell.",
+            )
         )
     return found
 
 
 def below_floor(limits: Limits) -> Violation:
-    return Violation("floor", "fail", f"Below the floor of {limits.min_kappa:.2f}.")
+    return Violation("floor", Verdict.FAIL, f"Below the floor of {limits.min_kappa:.2f}.")
 
 
 def dropped(drop: float, noise: float, limits: Limits) -> Violation:
@@ -94,7 +106,7 @@ def dropped(drop: float, noise: float, limits: Limits) -> Violation:
     digits = 2 if f"{drop:.2f}" != f"{allowed:.2f}" else 4
     return Violation(
         "regression",
-        "fail",
+        Verdict.FAIL,
         f"Dropped {drop:.{digits}f}; repeat noise explains up to {Z * noise:.{digits}f}, "
         f"and max_drop allows {limits.max_drop:g}.",
     )
@@ -108,7 +120,7 @@ def _floor(result: Calibration, limits: Limits) -> Iterator[Violation]:
     elif worst < floor or not len(result.answered):
         yield Violation(
             "floor" if len(result.answered) else EVIDENCE,
-            "inconclusive",
+            Verdict.INCONCLUSIVE,
             f"Whether kappa reaches {limits.min_kappa:.2f} rests on the unanswered cases "
             f"({result.unanswered:,}): it is {worst:.2f} at worst and {best:.2f} at best.",
         )
@@ -123,7 +135,7 @@ def _regression(change: Change, limits: Limits) -> Iterator[Violation]:
     elif most > allowed + TOLERANCE:
         yield Violation(
             "regression",
-            "inconclusive",
+            Verdict.INCONCLUSIVE,
             f"With the unanswered cases at their worst, kappa drops {most:.2f}, and "
             f"{allowed:.2f} is allowed.",
         )

@@ -1,58 +1,171 @@
-"""A gate's verdict as text: the answer first, then why, then what to do."""
+"""The view of a gate's verdict: the answer first, then why, then what to do."""
 
-import json
-from collections.abc import Sequence
-from difflib import unified_diff
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 
-from calibrate.calibration.notes import judge_notes, label_notes, scale_notes
-from calibrate.calibration.view import usage_line
-from calibrate.core.scale import Scale
-from calibrate.gating.change import Change
-from calibrate.gating.edits import Edit
-from calibrate.gating.result import Gate, Gates
-from calibrate.render.text import clip, count, indent, note_lines
+import numpy as np
+
+from calibrate.calibration.case_list import problem_cases
+from calibrate.calibration.evidence import (
+    confusion_section,
+    floor_mark,
+    history_sections,
+    kappa_section,
+    verdict_charts,
+)
+from calibrate.calibration.notes import notes
+from calibrate.calibration.ranking_view import Contexts
+from calibrate.calibration.view import (
+    NO_CONTEXT,
+    ReportContext,
+    calibration_data,
+    key_figures,
+    notes_data,
+)
+from calibrate.core.verdict import Note, Verdict
+from calibrate.gating.change_view import change_figures, changed_lines, diff_lines
+from calibrate.gating.result import Acceptance, Gate, Gates, LockChange, MissingJudge
+from calibrate.render import charts
+from calibrate.render.charts import Bar
+from calibrate.render.display import judge_rows
+from calibrate.render.junit import Check, junit
+from calibrate.render.terminal import terminal
+from calibrate.render.text import clip, count, figure, likely, named
+from calibrate.render.usage import usage_lines
+from calibrate.render.view import TONES, Figure, Json, Listing, Section, TextTable, View, view_of
+from calibrate.stats.interval import Estimate
 from calibrate.stats.regression import Z
 
-_MOST_IDS = 5
-_MOST_DIFF_LINES = 24
-_SHORT = 60
+_ALWAYS_KNOWN = (
+    *("name", "criterion", "scale", "weights", "cases", "repeats", "errors", "error_kinds"),
+    *("not_applicable", "human_kappa", "humans", "confusion", "classes", "disagreement_count"),
+    *("disagreements", "usage"),
+)
+"""The keys of the JSON that a run which stopped early has too. It chose its calls for being in
+doubt, so its other figures would mislead."""
+_OF_ANY_JUDGE = "criterion cases repeats errors unanswered kappa agreement human_kappa jitter usage"
 
 
-def describe_gates(gates: Gates) -> str:
-    gone = [f"INCONCLUSIVE  {clip(one.rule, 60)}\n  {one.message}" for one in gates.vanished]
-    return "\n\n".join([*map(describe_gate, gates), *gone, *gates.notes])
+@view_of.register(Gate)
+def gate_view(gate: Gate, context: ReportContext = NO_CONTEXT) -> View:
+    result, change, floor = gate.result, gate.change, gate.limits.min_kappa
+    baseline, whole = change.before if change else None, not gate.stopped_early
+    why, changed = _why(gate), changed_lines(gate.edits)
+
+    def evidence() -> Iterator[Section]:
+        if whole:
+            yield from confusion_section(result)
+            yield from verdict_charts(result)
+        yield from history_sections(context.history, floor)
+
+    def listing() -> Listing:
+        worse, better = (change.worse, change.better) if change else ([], [])
+        return problem_cases(result, baseline, worse, better, partial=not whole)
+
+    return View(
+        name=named(gate.name, gate.criterion),
+        summary=_summary(gate),
+        verdict=gate.verdict,
+        tone=TONES[gate.verdict],
+        headline=_headline(gate),
+        lines=[*why, *changed],
+        plain_lines=[*_plainly(gate), " ".join(why), *changed],
+        diff=diff_lines(gate.edits),
+        figures=list(_figures(gate)),
+        sections=[kappa_section(gate.kappa, floor, baseline, result.human_kappa)],
+        charts=evidence,
+        listing=listing,
+        remarks=[*_stopped(gate), *usage_lines(result.usage)],
+        notes=_notes(gate),
+        hints=_hints(gate),
+        data=lambda: _gate_data(gate),
+    )
 
 
-def describe_acceptance(
-    gates: Sequence[Gate], refused: Sequence[Gate], retired: Sequence[str], written: bool
-) -> str:
-    parts = []
-    for gate in gates:
-        if gate in refused:
-            parts.append(f"{describe_gate(gate)}\n  Not accepted.")
-            continue
-        lines = [*(f"Waived: {clip(reason, 900)}" for reason in gate.reasons), *changes(gate)]
-        lines += [line for line in details(gate) if "only the floor" not in line]
-        parts.append("\n".join([f"ACCEPTED  {title(gate)}  {figures(gate)}", *indent(lines)]))
-    parts += [f"RETIRED  {clip(name, 60)}" for name in retired]
-    ending = "Wrote calibrate.lock. Commit it." if written else "calibrate.lock is unchanged."
-    return "\n\n".join([*parts, ending])
+@view_of.register(Gates)
+def gates_view(
+    gates: Gates, context_of: Contexts = lambda _: NO_CONTEXT, *, tabled: bool = False
+) -> View:
+    """One gate alone; or if there are several, or it is to be `tabled`, a table and then each."""
+    parts = [gate_view(gate, context_of(gate.result)) for gate in gates]
+    parts += map(_missing_view, gates.missing)
+    whole: Json = {
+        "data": lambda: {"verdict": gates.verdict, "judges": [part.data() for part in parts]},
+        "rows": lambda: judge_rows(gates),
+    }
+    if len(parts) == 1 and not tabled:
+        return replace(parts[0], notes=[*parts[0].notes, *gates.retirements], **whole)
+    floors = {gate.limits.min_kappa for gate in gates}
+    bars = [Bar(named(gate.name, gate.criterion), gate.kappa) for gate in gates]
+    chart = charts.intervals("kappa", bars, floor_mark(*floors) if len(floors) == 1 else None)
+    rows = [[part.badge.upper(), part.name, part.summary] for part in parts]
+    return View(
+        title="Judge gate",
+        verdict=gates.verdict,
+        tone=TONES[gates.verdict],
+        headline=f"{sum(map(bool, gates))} of {count(len(parts), 'gate')} passed.",
+        sections=[
+            Section("Kappa", caption="Guessing scores 0, and perfect agreement 1.", chart=chart),
+            Section("Each judge", table=TextTable(["verdict", "judge", "result"], rows, 3)),
+        ],
+        notes=gates.retirements,
+        parts=parts,
+        **whole,
+    )
 
 
-def describe_gate(gate: Gate) -> str:
-    lines = [*why(gate), *changes(gate), *indent(diff(gate)), *details(gate), *next_step(gate)]
-    return "\n".join([f"{gate.verdict.upper()}  {title(gate)}  {figures(gate)}", *indent(lines)])
+@view_of.register
+def acceptance_view(done: Acceptance) -> View:
+    parts = [_accepted(gate, refused=gate in done.refused) for gate in done.gates]
+    parts += [View(name=clip(name, 60), verdict=LockChange.RETIRED) for name in done.retired]
+    ending = "Wrote calibrate.lock. Commit it." if done.written else "calibrate.lock is unchanged."
+    return View(
+        title="calibrate.lock",
+        headline=ending,
+        parts=[*parts, View(summary=ending)],
+        data=lambda: {
+            "retired": done.retired,
+            "lock_changed": done.written,
+            "judges": [_gate_data(g) | {"accepted": g not in done.refused} for g in done.gates],
+        },
+    )
 
 
-def title(gate: Gate) -> str:
-    return clip(gate.name, 60) + (f" on {clip(gate.criterion, 40)}" if gate.criterion else "")
+def junit_report(gates: Gates) -> str:
+    outcomes: Json = {Verdict.PASS: None, Verdict.FAIL: "failure", Verdict.INCONCLUSIVE: "error"}
+    checks = [
+        Check(view.name, outcomes[gate.verdict], " ".join(gate.reasons), terminal(view))
+        for gate, view in zip(gates, map(gate_view, gates), strict=True)
+    ]
+    checks += [Check(one.name, "error", one.message) for one in gates.missing]
+    return junit("calibrate gate", checks)
 
 
-def figures(gate: Gate) -> str:
+def _accepted(gate: Gate, refused: bool) -> View:
+    view = gate_view(gate)
+    if refused:
+        return replace(view, hints=[*view.hints, "Not accepted."])
+    lines = [f"Waived: {clip(reason, 900)}" for reason in gate.reasons] + changed_lines(gate.edits)
+    kept = [note for note in view.notes if note.code != "no_baseline"]
+    return replace(view, verdict=LockChange.ACCEPTED, lines=lines, diff=(), notes=kept, hints=())
+
+
+def _missing_view(gone: MissingJudge) -> View:
+    gate = {"verdict": Verdict.INCONCLUSIVE, "reasons": [gone.message], "stopped_early": False}
+    return View(
+        name=clip(gone.name, 60),
+        verdict=Verdict.INCONCLUSIVE,
+        tone=TONES[Verdict.INCONCLUSIVE],
+        headline="This judge is gone.",
+        lines=[gone.message],
+        data=lambda: {"name": gone.name, **dict.fromkeys(_OF_ANY_JUDGE.split()), "gate": gate},
+    )
+
+
+def _summary(gate: Gate) -> str:
     if not len(gate.result.answered):
         return "not measured"
-    kappa = f"kappa {'about ' * gate.stopped_early}{gate.kappa}"
-    change = gate.change
+    kappa, change = f"kappa {'about ' if gate.stopped_early else ''}{gate.kappa}", gate.change
     if change is None or change.was is None:
         return kappa
     if gate.stopped_early:
@@ -63,110 +176,109 @@ def figures(gate: Gate) -> str:
     return f"{kappa}, was {change.was:.2f}"
 
 
-def why(gate: Gate) -> list[str]:
+def _headline(gate: Gate) -> str:
+    if gate.verdict is Verdict.INCONCLUSIVE:
+        return "There is not enough evidence to pass this judge."
+    if gate.verdict is Verdict.PASS:
+        return "This judge passes" + (" under a waiver." if gate.waiver else ".")
+    worse = any(one.rule == "regression" and one.verdict is Verdict.FAIL for one in gate.violations)
+    return "This judge has got worse." if worse else "This judge does not meet the bar."
+
+
+def _why(gate: Gate) -> list[str]:
     lines = [clip(reason, 900) for reason in gate.reasons]
     if gate.waiver is not None:
         lines.append(f"Waiver of {gate.waiver['date']}: {clip(gate.waiver['reason'], 300)}")
-        lines += [f"Waived: {clip(violation, 300)}" for violation in gate.waiver["objections"]]
+        lines += [f"Waived: {clip(waived, 300)}" for waived in gate.waiver["objections"]]
     elif not lines:
         lines.append(f"Clears the floor of {gate.limits.min_kappa:.2f}.")
-    if gate.allowed_drop is not None and all(o.rule != "regression" for o in gate.violations):
+    if gate.allowed_drop is not None and all(one.rule != "regression" for one in gate.violations):
         lines.append(f"A drop of over {gate.allowed_drop:.2f} would fail.")
     return lines
 
 
-def changes(gate: Gate) -> list[str]:
-    """A line for each setting that changed. Longer texts are left to `diff`."""
-    return [
-        f"Changed: {clip(edit.setting, 80)}"
-        + ("" if _is_long(edit) else f" {_shown(edit.before)} -> {_shown(edit.after)}")
-        for edit in gate.edits
-    ]
+def _plainly(gate: Gate) -> Iterator[str]:
+    if len(gate.result.answered) and gate.kappa.value is not None:
+        was = gate.change.before.kappa.value if gate.change else None
+        yield (
+            "On a scale where guessing scores 0 and perfect agreement with the labels 1 (kappa), "
+            f"it scores {'about ' if gate.stopped_early else ''}{gate.kappa.value:.2f}."
+            + ("" if was is None else f" The baseline scores {was:.2f}.")
+        )
 
 
-def diff(gate: Gate) -> list[str]:
-    lines = []
-    for edit in filter(_is_long, gate.edits):
-        before, after = (_shown(side, 10**6).splitlines() for side in edit[1:])
-        lines += [line for line in list(unified_diff(before, after, n=1))[2:] if line[:2] != "@@"]
-    more = [f"... and {len(lines) - _MOST_DIFF_LINES:,} more lines"]
-    shown = [f"{line[0]} {clip(line[1:], 400)}" for line in lines[:_MOST_DIFF_LINES]]
-    return shown + more * (len(lines) > _MOST_DIFF_LINES)
+def _figures(gate: Gate) -> Iterator[Figure]:
+    kappa = gate.kappa if len(gate.result.answered) else Estimate()
+    yield Figure("Kappa", figure(kappa.value), "predicted" if gate.stopped_early else likely(kappa))
+    if gate.change is None:
+        yield Figure("Floor", f"{gate.limits.min_kappa:.2f}", "no baseline yet")
+        yield Figure("Labelled cases", f"{gate.result.cases:,}")
+    else:
+        yield from change_figures(gate.change)
+    if not gate.stopped_early:
+        yield from key_figures(gate.result)
 
 
-def details(gate: Gate) -> list[str]:
-    lines = _worse(gate.change) if gate.change else []
+def _stopped(gate: Gate) -> Iterator[str]:
     if (predicted := gate.prediction) is not None:
-        lines.append(
+        yield (
             f"Stopped early, after {predicted.calls:,} of {predicted.full_calls:,} calls, so "
             "these figures are predictions. --full makes every call."
         )
-    lines += usage_line(gate.result.usage) if gate.result.usage else []
-    return lines + note_lines(gate_notes(gate))
 
 
-def gate_notes(gate: Gate) -> list[str]:
+def _notes(gate: Gate) -> list[Note]:
     found = [*gate.notes, *gate.caveats]
     if len(gate.result.verdicts):
-        partial = gate.stopped_early
-        found += [n for n in judge_notes(gate.result) if not (partial and "unanswered" in n)]
-        found += [*scale_notes(gate.result), *label_notes(gate.result)]
+        by_design = ("unanswered",) if gate.stopped_early else ()
+        found += [note for note in notes(gate.result) if note.code not in by_design]
     was = gate.change.was if gate.change else None
     if was and gate.noise and 0 <= was - gate.limits.min_kappa < Z * gate.noise:
-        found.append("The baseline is within repeat noise of the floor, so a rerun may fail it.")
+        text = "The baseline is within repeat noise of the floor, so a rerun may fail it."
+        found.append(Note("near_floor", text))
     return found
 
 
-def next_step(gate: Gate) -> list[str]:
-    live = gate.result.usage is not None
-    if gate.verdict == "fail":
-        see = f"calibrate report {gate.name} --open" if live else "add --html FILE"
-        force = f"To keep it anyway: calibrate accept {gate.name} --force --reason TEXT"
-        return [f"See the cases: {see}", *[force] * live]
+def _hints(gate: Gate) -> list[str]:
+    usage, force = gate.result.usage, f"calibrate accept {gate.name} --force --reason TEXT"
+    if gate.verdict is Verdict.FAIL:
+        if usage is None:
+            return ["See the cases: add --html FILE"]
+        return [
+            f"See the cases: calibrate report {gate.name} --open",
+            f"To keep it anyway: {force}",
+        ]
     if any(violation.rule == "gold" for violation in gate.violations):
-        return [f"If that is meant: calibrate accept {gate.name} --force --reason TEXT"]
-    unsaved = live and gate.result.usage and (gate.result.usage.replies or gate.stopped_early)
-    if gate.verdict == "pass" and gate.change and unsaved and gate.edits:
+        return [f"If that is meant: {force}"]
+    if gate and gate.change and gate.edits and usage and (usage.replies or gate.stopped_early):
         return [f"Make this the baseline: calibrate accept {gate.name}"]
     return []
 
 
-def _worse(change: Change) -> list[str]:
-    if not (worse := change.worse):
-        return [f"No case got worse, and {len(change.better):,} got better."] * bool(change.better)
-    ways: dict[str, int] = {}
-    for (label, verdict), cases in change.directions.items():
-        way = _way(change.after.scale, label, verdict)
-        ways[way] = ways.get(way, 0) + cases
-    way = max(sorted(ways), key=ways.__getitem__)
-    share = "" if len(worse) == 1 else " all" if len(ways) == 1 else f" {ways[way]:,} of them"
-    ids = ", ".join(clip(case, 40) for case in worse[:_MOST_IDS]) + ", ..." * (
-        len(worse) > _MOST_IDS
-    )
-    return [
-        f"{count(len(worse), 'case')} got worse,{share} by {way}: {ids}",
-        *[f"{count(len(change.better), 'case')} got better."] * bool(change.better),
-    ]
-
-
-def _way(scale: Scale, label: str, verdict: str) -> str:
-    higher = scale.levels.index(verdict) > scale.levels.index(label)
-    if scale.kind == "binary":
-        return "{} an answer that people {}".format(
-            *(("passing", "failed") if higher else ("failing", "passed"))
-        )
-    if scale.kind == "ordinal":
-        return f"rating {'higher' if higher else 'lower'} than people"
-    return f"saying {clip(verdict, 30)} where people said {clip(label, 30)}"
-
-
-def _is_long(edit: Edit) -> bool:
-    texts = [_shown(side, 10**6) for side in edit[1:]]
-    return any(len(text) > _SHORT or "\n" in text for text in texts)
-
-
-def _shown(value: object, most: int = _SHORT) -> str:
-    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
-        value = "\n".join(value)
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return "(not set)" if value is None else text[:most]
+def _gate_data(gate: Gate) -> Json:
+    entry, change, result = calibration_data(gate.result), gate.change, gate.result
+    if gate.stopped_early:
+        called = len(np.unique(result.located[result.located >= 0]))
+        entry = {key: value if key in _ALWAYS_KNOWN else None for key, value in entry.items()} | {
+            "kappa": asdict(gate.kappa),
+            "agreement": asdict(Estimate(result.agreement.value)),
+            "unanswered": called - len(result.answered),
+        }
+    said = notes_data(_notes(gate))
+    entry["gate"] = {
+        "verdict": gate.verdict,
+        "reasons": gate.reasons,
+        "rules": sorted({violation.rule for violation in gate.violations}),
+        "stopped_early": gate.stopped_early,
+        "limits": asdict(gate.limits),
+        "baseline_kappa": None if change is None else change.before.kappa.value,
+        "drop": gate.drop,
+        "se": gate.noise,
+        "allowed_drop": gate.allowed_drop,
+        "changed": [edit._asdict() for edit in gate.edits],
+        "worse": change.worse if change else [],
+        "better": change.better if change else [],
+        "waiver": gate.waiver,
+        "notes": said["notes"],
+    }
+    return entry | said

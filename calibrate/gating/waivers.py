@@ -5,7 +5,6 @@ from typing import Any
 
 from calibrate.calibration.gold import GoldSet
 from calibrate.core.identity import digest, pinned
-from calibrate.gating.edits import labels_of
 from calibrate.gating.limits import Limits
 from calibrate.gating.result import Gate
 from calibrate.metrics.base import Metric
@@ -47,6 +46,6 @@ def _change(metric: Metric, gold: GoldSet, limits: Limits) -> str:
             metric.cuts,
             chosen,
             cases,
-            labels_of(gold.human_labels),
+            gold.human_labels.by_case,
         ]
     )

@@ -8,7 +8,9 @@ from typing import TypeVar
 from calibrate.core.ask import Reply, Request
 from calibrate.core.case import Case
 from calibrate.core.errors import NoVerdictError
-from calibrate.metrics.base import Metric
+from calibrate.judging.runner import locked_steps
+from calibrate.judging.status import lock_under
+from calibrate.project.judges import Judge
 
 T = TypeVar("T")
 
@@ -21,9 +23,9 @@ class _Asked(BaseException):
     """Ends the measurement. No metric's `except Exception` catches it."""
 
 
-async def first_prompt(metric: Metric, case: Case) -> str:
+async def first_prompt(judge: Judge, case: Case) -> str:
     """The first request that measuring `case` makes, after any made once for the whole judge."""
-    shown: list[str] = []
+    metric, shown = judge.metric, list[str]()
 
     async def once(request: Request, read: Callable[[Reply], T], model: object = None) -> T:
         shown.append(_laid_out(f"{metric.name}, once for all cases", request))
@@ -35,7 +37,9 @@ async def first_prompt(metric: Metric, case: Case) -> str:
 
     if metric.models:
         with suppress(_Asked, NoVerdictError):
-            await metric.completed(await metric.generate(once)).measure(case, ask)
+            steps = locked_steps(metric, lock_under(judge.project.root))
+            steps = steps or await metric.generate(once)
+            await metric.completed(steps).measure(case, ask)
     return "\n".join(shown) or f"=== {metric.name}, case {case.id} ===\nIt asks no model."
 
 

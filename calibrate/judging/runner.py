@@ -1,157 +1,175 @@
-"""A judge's newest samples, from the lock or the store. Only what is missing is called."""
+"""The one way to run a judge. Nothing else opens a session or makes a sampler."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
+import asyncio
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeVar
 
-from calibrate.calibration.gold import GoldSet
-from calibrate.calibration.result import Calibration
-from calibrate.calibration.run import calibration
 from calibrate.core.case import Case
-from calibrate.core.errors import MissingKeyError
-from calibrate.core.ratings import Ratings
+from calibrate.core.errors import ProviderError
 from calibrate.core.score import Score
-from calibrate.engine.sampler import CaseSlot, Sampler, Scores
+from calibrate.core.usage import Usage
+from calibrate.engine.forecast import Forecast, Rehearsal
+from calibrate.engine.options import RunOptions
+from calibrate.engine.sampler import Sampler
 from calibrate.engine.session import Session
-from calibrate.metrics.base import Metric
+from calibrate.judging.judge_run import JudgeRun
+from calibrate.judging.measurements import Measurements
+from calibrate.judging.status import lock_under, same_judge
+from calibrate.metrics.base import Definition, Metric
 from calibrate.project.fingerprint import fingerprint
-from calibrate.project.lock import Locked
+from calibrate.project.judges import Judge
+from calibrate.project.lock import Lock, Locked
 from calibrate.render.progress import progress
 
-Job = tuple[str, int]
-"""A case's id, and the repeat."""
+T = TypeVar("T")
 
 
-class Samples:
-    """The scores that a judge has given `cases`, all from one period.
+class JudgeRunner:
+    """Runs judges with one budget, store and lock. Use it with `async with`.
 
-    `locks` are entries that may hold its samples, of which the first that does is used, unless
-    the store has newer ones or `fresh` asks for them.
+    A judge that was accepted always runs with the steps that it was accepted with. The lock lies
+    under `root`, and so does the store, unless `store` names another folder.
     """
 
     def __init__(
         self,
-        session: Session,
-        metric: Metric,
-        cases: Sequence[Case],
-        locks: Iterable[Locked | None] = (),
+        root: Path,
+        options: RunOptions | None = None,
+        concurrency: int | None = None,
         *,
-        fresh: bool = False,
+        store: Path | None = None,
+        lock: Lock | None = None,
+        show_progress: bool = True,
     ) -> None:
-        self.metric, self.cases = metric, cases
-        self.fingerprint = fingerprint(metric)
-        same = [one for one in locks if one and one.fingerprint == self.fingerprint]
-        locked = same[0] if same and self.fingerprint else None
-        self.sampler = Sampler(
-            session,
-            metric,
-            fresh=fresh,
-            since=locked.sampled_at if locked else None,
-            generated=locked.generated if locked else None,
-        )
-        opened = self.sampler.sampled_at
-        newer = fresh or locked is None or (opened is not None and opened > locked.sampled_at)
-        self.locked = None if newer else locked
-        """The entry whose samples these are, if any."""
-        self.sampled_at = self.locked.sampled_at if self.locked else opened or round(time.time(), 3)
-        self.scores = locked_scores(self.locked, cases) if self.locked else {}
-        self.from_lock, self._unpriced = set(self.scores), set(self.scores)
-        for asked, answered in self.locked.models.items() if self.locked else ():
-            self.sampler.usage.models[asked] = set(answered)
+        self.root, self.session = root, Session(store or root, concurrency, options)
+        # A bar would stand still for hours while a batch runs.
+        self.shown = show_progress and not self.session.options.batch
+        if lock is not None:
+            self.lock = lock
 
-    def missing(self, repeats: int) -> list[Job]:
-        """Round by round, so that a provider has cached a prompt by the time it is sent again."""
-        jobs = ((case.id, repeat) for repeat in range(repeats) for case in self.cases)
-        return [job for job in jobs if job not in self.scores]
+    async def __aenter__(self) -> Self:
+        await self.session.__aenter__()
+        return self
 
-    async def recall(self, jobs: Iterable[Job]) -> None:
-        """Take what the store has of `jobs`, with no call."""
-        for case_id, repeat in jobs:
-            if (score := await self.sampler.recall(self._subjects[case_id], repeat)) is not None:
-                self.scores[case_id, repeat] = score
-                self._unpriced.discard((case_id, repeat))
-
-    async def draw(self, jobs: Iterable[Job], advance: Callable[[Score], None] | None) -> None:
-        """Measure those of `jobs` that have no score yet."""
-        wanted = [(self._subjects[job[0]], job[1]) for job in jobs if job not in self.scores]
-        self.scores |= await self.sampler.draw(wanted, advance)
-
-    async def complete(self, repeats: int) -> None:
-        if missing := self.missing(repeats):
-            with self.progress(len(missing)) as advance:
-                await self.draw(missing, advance)
-        self.sampler.finish()
-
-    def progress(self, total: int) -> AbstractContextManager[Callable[[Score], None]]:
-        shown = not self.sampler.session.options.batch
-        return progress(self.metric.name, total, self.sampler.usage, shown)
-
-    def result(self, gold: GoldSet, scores: Scores | None = None) -> Calibration:
-        scores = self.scores if scores is None else scores
-        usage = self.sampler.usage
-        if self._unpriced and (seconds := self.rates["seconds"]) is not None:
-            usd, verdicts = self.rates["usd_per_1000"], len(scores)
-            total = None if usd is None else usd * verdicts / 1000
-            usage = replace(
-                usage, replies=verdicts, reply_usd=total, reply_seconds=seconds * verdicts
-            )
-        return calibration(self.metric, gold, scores, usage)
-
-    @property
-    def rates(self) -> dict[str, float | None]:
-        """What a verdict costs and how long it takes: by the replies read, or else by the lock."""
-        usage, read = self.sampler.usage, len(self.scores) - len(self._unpriced)
-        if not (read and usage.replies):
-            known = self.locked.figures if self.locked else {}
-            return {name: known.get(name) for name in ("usd_per_1000", "seconds")}
-        usd = None if usage.reply_usd is None else 1000 * usage.reply_usd / read
-        return {"usd_per_1000": usd, "seconds": usage.reply_seconds / read}
-
-    async def on_other_cases(
-        self, gold: GoldSet, repeats: int, locked: Locked | None
-    ) -> Calibration:
-        """The same judge on another gold set. Where a call has no key, the case is unanswered."""
-        reads = self.metric.reads
-        ours = {(case.id, case.hash(reads)) for case in self.cases}
-        same = {case.id for case in gold.cases if (case.id, case.hash(reads)) in ours}
-        others = [case for case in gold.cases if case.id not in same]
-        known = locked is not None and self.fingerprint and locked.fingerprint == self.fingerprint
-        scores = locked_scores(locked, others) if locked and known else {}
-        scores |= {job: score for job, score in self.scores.items() if job[0] in same}
-        subjects = [
-            self._subjects[c.id] if c.id in same else self.sampler.subject(c) for c in gold.cases
-        ]
-        jobs = [
-            (one, r) for r in range(repeats) for one in subjects if (one.case.id, r) not in scores
-        ]
-        with suppress(MissingKeyError):
-            scores |= await self.sampler.draw(jobs)
-        return self.result(gold, scores)
+    async def __aexit__(self, *raised: object) -> None:
+        await self.session.__aexit__(*raised)
 
     @cached_property
-    def _subjects(self) -> dict[str, CaseSlot]:
-        return {case.id: self.sampler.subject(case) for case in self.cases}
+    def lock(self) -> Lock:
+        return lock_under(self.root)
+
+    def sampler(
+        self, metric: Metric, purpose: str, *, fresh: bool = False, reuse: bool = True
+    ) -> Sampler:
+        """What measures one case at a time. Samples of one `purpose` never serve another."""
+        steps = locked_steps(metric, self.lock)
+        return Sampler(
+            self.session, metric, fresh=fresh, purpose=purpose, reuse=reuse, generated=steps
+        )
+
+    def start(
+        self,
+        metric: Metric,
+        cases: Sequence[Case],
+        labelled: Sequence[str] = (),
+        *,
+        purpose: str = "calibration",
+        fresh: bool = False,
+    ) -> JudgeRun:
+        """A run that has no scores yet. Stored replies stand in for calls, unless `fresh`."""
+        sampler = self.sampler(metric, purpose, fresh=fresh)
+        return JudgeRun(sampler, Measurements(cases, labelled), None, self.shown)
+
+    def resume(
+        self,
+        metric: Metric,
+        cases: Sequence[Case],
+        labelled: Sequence[str] = (),
+        *,
+        fresh: bool = False,
+        baseline: Locked | None = None,
+    ) -> JudgeRun:
+        """A run that starts from the judge's scores in the lock, or failing that in `baseline`.
+
+        It does not where the store has newer samples, or `fresh` asks for them.
+        """
+        own, entries = fingerprint(metric), (self.lock.judges.get(metric.name), baseline)
+        locked = next((one for one in entries if own and one and one.fingerprint == own), None)
+        if locked is None:
+            return self.start(metric, cases, labelled, fresh=fresh)
+        since, steps = locked.sampled_at, locked.generated
+        sampler = Sampler(self.session, metric, fresh=fresh, since=since, generated=steps)
+        newer = fresh or (sampler.sampled_at or since) > since
+        continued = None if newer else locked
+        return JudgeRun(sampler, Measurements(cases, labelled), continued, self.shown)
+
+    async def ask_once(
+        self, metric: Metric, cases: Sequence[Case], purpose: str, *, fresh: bool = False
+    ) -> tuple[list[Score], Usage]:
+        """One whole score for each case, with its working, and what they cost."""
+        sampler, scores = self.sampler(metric, purpose, fresh=fresh), dict[int, Score]()
+        subjects = list(map(sampler.subject, cases))
+
+        async def do(at: int) -> None:
+            scores[at] = await sampler.measure(subjects[at], 0)
+            advance(scores[at])
+
+        with progress(metric.name, len(cases), sampler.usage, self.shown) as advance:
+            await self.session.work(range(len(cases)), do)
+        sampler.finish()
+        return [scores[at] for at in range(len(cases))], sampler.usage
+
+    async def forecast(
+        self, metric: Metric, cases: Iterable[Case], repeats: int, *, fresh: bool = False
+    ) -> Forecast:
+        """What a calibration would send and cost, found with no call and no key."""
+        steps = locked_steps(metric, self.lock)
+        rehearsal = Rehearsal(self.session, metric, fresh=fresh, generated=steps)
+        return await rehearsal.run(cases, repeats)
 
 
-def locked_result(locked: Locked, name: str, gold: GoldSet) -> Calibration:
-    """The accepted judge, at its own threshold, against today's labels."""
-    scale, scores = gold.human_labels.scale, locked_scores(locked, gold.cases)
-    fits = scale.kind == "ordinal" and len(locked.cuts or ()) == len(scale.levels) - 1
-    samples = ((*job, score) for job, score in scores.items())
-    verdicts = Ratings.from_scores(
-        name, samples, scale, locked.threshold, locked.cuts if fits else None
-    )
-    return Calibration(
-        name=name, criterion=gold.criterion, human_labels=gold.human_labels, verdicts=verdicts
-    )
+def locked_steps(metric: Metric, lock: Lock) -> Definition | None:
+    """What a model wrote for this judge when it was accepted."""
+    return next((locked.generated for locked in same_judge(metric, lock)), None)
 
 
-def locked_scores(locked: Locked, cases: Iterable[Case]) -> Scores:
-    """The entry's scores for those of `cases` whose text is unchanged."""
-    return {
-        (case.id, repeat): score
-        for case in cases
-        for repeat, score in enumerate(locked.scores(case.id, case.hash(locked.reads)))
-    }
+async def each_judge(
+    judges: Sequence[Judge],
+    work: Callable[[JudgeRunner, int], Coroutine[Any, Any, T]],
+    options: RunOptions,
+    lock: Lock | None = None,
+) -> list[T]:
+    """Do `work` for each of a project's judges, given a runner and the judge's position.
+
+    Judges go in turn, or in batch mode all at once, as each takes hours. One with no key goes
+    first, so that it either needs no call or fails before another is paid for.
+    """
+    options.check(judge.metric for judge in judges)
+
+    async def one(at: int) -> T:
+        root, concurrency = judges[at].project.root, judges[at].config.concurrency
+        async with JudgeRunner(root, options, concurrency, lock=lock) as runner:
+            return await work(runner, at)
+
+    ready = [_ready(judge.metric) for judge in judges]
+    order = sorted(range(len(judges)), key=ready.__getitem__)
+    results = {at: await one(at) for at in order if not (options.batch and ready[at])}
+    tasks = {at: asyncio.create_task(one(at)) for at in order if at not in results}
+    try:
+        await asyncio.gather(*tasks.values())
+    finally:
+        for task in tasks.values():
+            task.cancel()
+        await asyncio.gather(*tasks.values(), return_exceptions=True)
+    return [results[at] if at in results else tasks[at].result() for at in range(len(judges))]
+
+
+def _ready(metric: Metric) -> bool:
+    try:
+        for model in metric.models:
+            model.check()
+    except ProviderError:
+        return False
+    return True

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Literal
 
 from calibrate.metrics.base import Metric
 from calibrate.project.fingerprint import fingerprint
@@ -12,49 +11,51 @@ from calibrate.project.lock import FILE, Lock, Locked
 
 @dataclass(frozen=True)
 class CalibrationStatus:
-    """A metric's place in calibrate.lock. `locked` is its entry there, if it has one."""
+    """A metric's entry in calibrate.lock, if it has one."""
 
-    state: Literal["calibrated", "waived", "changed since", "not calibrated"]
     locked: Locked | None = None
+    calibrated: bool = False
+    """Whether the entry is for this same judge, at this threshold."""
 
-    @property
-    def calibrated(self) -> bool:
-        """Whether this very judge, at this threshold, was accepted."""
-        return self.state in ("calibrated", "waived")
+    @classmethod
+    def of(cls, metric: Metric, lock: Lock) -> "CalibrationStatus":
+        """Look a metric up by what it is, or failing that by its name."""
+        cut = metric.threshold, metric.cuts and list(metric.cuts)
+        for locked in same_judge(metric, lock):
+            if cut == (locked.threshold, locked.cuts):
+                return cls(locked, calibrated=True)
+        named = lock.judges.get(metric.name)
+        return cls(named if named and (named.fingerprint or fingerprint(metric)) else None)
 
     @property
     def kappa(self) -> float | None:
         return self.locked.figures["kappa"] if self.locked and self.calibrated else None
 
-    @property
-    def generated(self) -> dict[str, object] | None:
-        """The steps that the judge was calibrated with, for a `Sampler` to use again."""
-        return self.locked.generated if self.locked and self.calibrated else None
-
     def __str__(self) -> str:
         if self.locked is None:
-            return self.state
+            return "not calibrated"
         if not self.calibrated:
             return f"changed since it was calibrated on {self.locked.accepted}"
-        waived = ", accepted under a waiver" * (self.state == "waived")
+        waived = ", accepted under a waiver" if self.locked.waiver else ""
         return f"kappa {self.kappa:.2f} on {self.locked.accepted}{waived}"
 
 
-def standing(metric: Metric, root: Path) -> CalibrationStatus:
-    """Look a metric up in the lock under `root`: by what it is, or failing that by its name."""
-    path = root / FILE
-    if not path.is_file():
-        return CalibrationStatus("not calibrated")
-    judges = _load(path.resolve(), path.stat().st_mtime_ns).judges
-    own = (fingerprint(metric), metric.threshold, metric.cuts and list(metric.cuts))
-    for _, locked in sorted(judges.items(), key=lambda entry: entry[0] != metric.name):
-        if own[0] is not None and own == (locked.fingerprint, locked.threshold, locked.cuts):
-            return CalibrationStatus("waived" if locked.waiver else "calibrated", locked)
-    if (named := judges.get(metric.name)) is None or named.fingerprint is own[0] is None:
-        return CalibrationStatus("not calibrated")
-    return CalibrationStatus("changed since", named)
+def same_judge(metric: Metric, lock: Lock) -> list[Locked]:
+    """The entries that have the metric's fingerprint, the one of its own name first."""
+    if not lock.judges or (own := fingerprint(metric)) is None:
+        return []
+    ranked = sorted(lock.judges.items(), key=lambda entry: entry[0] != metric.name)
+    return [locked for _, locked in ranked if locked.fingerprint == own]
+
+
+def lock_under(root: Path) -> Lock:
+    """The lock in a folder. It is read once for all of a test suite's assertions."""
+    if not (path := root / FILE).is_file():
+        return Lock()
+    found = path.stat()
+    return _load(path.resolve(), (found.st_ino, found.st_size, found.st_mtime_ns))
 
 
 @lru_cache(maxsize=4)
-def _load(path: Path, _modified: int) -> Lock:
+def _load(path: Path, _state: object) -> Lock:
     return Lock.load(path)

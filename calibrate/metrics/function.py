@@ -1,6 +1,6 @@
 """A Python function as a metric."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from typing import Any, SupportsFloat, overload
@@ -15,14 +15,28 @@ from calibrate.metrics.base import Definition, Metric
 from calibrate.metrics.settings import one_of, texts
 
 Function = Callable[[Case], Any]
+MetricLike = Metric | Function
+"""A metric, or a function from a case to a score."""
 
 
 @dataclass(frozen=True)
 class FunctionMetric(Metric):
-    """A function from a case to a score in [0, 1], a bool, a label on `scale`, or a `Score`.
+    """A Python function as a metric. The `metric` decorator makes one.
 
-    It may return one of the first three with a reason, as a pair. None means not applicable.
-    The function may be sync or async.
+    The function, sync or async, takes a case. It returns a score from 0 to 1, a bool or a label
+    on `scale`, alone or paired with a reason; a `Score`; or None where the metric does not apply.
+    To judge several criteria at once, it returns a dict of those by criterion.
+
+    Args:
+        function: The function.
+        scale: The scale of the labels that it returns, such as `"1-5"`. By default, binary.
+        pass_label: The good label, where that is not yes, true or the top of the scale.
+        needs: The fields that a case must have.
+        version: With one, accepted scores are reused until it or the function's source changes.
+
+    Example:
+        >>> FunctionMetric(lambda case: {"brief": True, "polite": 0.8}, name="style").name
+        'style'
     """
 
     function: Function
@@ -68,15 +82,18 @@ def metric(function: Function, /, **settings: Any) -> FunctionMetric: ...
 @overload
 def metric(**settings: Any) -> Callable[[Function], FunctionMetric]: ...
 def metric(function: Function | None = None, /, **settings: Any) -> Any:
-    """Make a function, sync or async, a metric. The settings are those of `FunctionMetric`.
+    """Make a function, sync or async, into a metric. Use it as a decorator.
 
-    With a `version`, its accepted scores are reused until the version or its source changes.
+    Args:
+        function: A function of a case. See `FunctionMetric` for what it may return.
+        **settings: Those of `FunctionMetric` and `Metric`, such as `version` and `threshold`.
 
-    >>> @metric(needs=["actual_output"], version="1")
-    ... def brief(case):
-    ...     return len(case.actual_output) < 200
-    >>> brief.name, brief(Case(actual_output="30 days"))
-    ('brief', True)
+    Example:
+        >>> @metric(needs=["actual_output"], version="1")
+        ... def brief(case):
+        ...     return len(case.actual_output) < 200
+        >>> brief.name, brief(Case(actual_output="30 days"))
+        ('brief', True)
     """
     if function is None:
         return partial(FunctionMetric, **settings)
@@ -99,6 +116,8 @@ def as_score(result: Any, scale: Scale) -> Score:
     match result:
         case Score():
             return result
+        case Mapping() if result:
+            return Score(None, criteria={str(k): _one(v, scale) for k, v in result.items()})
         case None:
             return Score.not_applicable("the function returned None")
         case (verdict, str(reason)):
@@ -109,3 +128,12 @@ def as_score(result: Any, scale: Scale) -> Score:
     if (value := scale.value(result)) is None:
         raise NoVerdictError("off_scale", f"{result!r:.60} is not on the scale {scale}")
     return Score.on(scale, value)
+
+
+def _one(result: Any, scale: Scale) -> Score:
+    """The score on one criterion of several. A bad verdict is an error for that criterion alone."""
+    try:
+        score = as_score(result, scale)
+    except NoVerdictError as error:
+        return Score.failed(error.kind, str(error))
+    return Score.failed("off_scale", "a criterion has one verdict") if score.criteria else score

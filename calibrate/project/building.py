@@ -54,12 +54,12 @@ def with_model(config: JudgeConfig, model: str | None, base_url: str | None = No
     return config.model_copy(update=changes)
 
 
-def build_metric(project: Project, name: str, config: JudgeConfig) -> Metric:
-    """The metric that a table describes, with its model."""
+def build_metric(project: Project, name: str, config: JudgeConfig, where: str = "") -> Metric:
+    """The metric that a table describes, with its model. An error begins with `where`."""
     try:
         return _Builder(project).build(config, {"name": name}, (name,))
     except InputError as error:
-        raise type(error)(f"{project.path}, [judges.{name}]: {error}") from None
+        raise type(error)(f"{where or f'{project.path}, [judges.{name}]'}: {error}") from None
 
 
 def import_object(spec: str, root: Path) -> Any:
@@ -176,7 +176,8 @@ class _Builder:
         named = {"name": str(own.pop("name"))} if "name" in own else {}
         for key in set(own) & set(JudgeConfig.model_fields) - _MEMBER_KEYS:
             raise InputError(f"{key} belongs in the judge's own table, not in a member's.")
-        apart = {*(_MODEL_OPTIONS if "model" in own else ()), *(["pass_label"] * ("scale" in own))}
+        apart = set(_MODEL_OPTIONS) if "model" in own else set()
+        apart |= {"pass_label"} if "scale" in own else set()
         apart |= {"api_key_env"} if "base_url" in own else set()  # a key stays with its endpoint
         try:
             config = JudgeConfig(**{k: v for k, v in lent.items() if k not in apart} | own)

@@ -9,6 +9,8 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from calibrate.core.errors import InputError, unknown
+from calibrate.core.inputs import FilePath
+from calibrate.core.verdict import MAX_DROP, MIN_KAPPA
 from calibrate.data.files import read_text
 from calibrate.project.lock import FILE as LOCK
 
@@ -44,8 +46,8 @@ class JudgeConfig(BaseModel):
 
     repeats: int = Field(5, ge=1)
     concurrency: int | None = Field(None, ge=1)
-    min_kappa: float = Field(0.6, ge=-1, le=1)
-    max_drop: float = Field(0.05, ge=0, le=2)
+    min_kappa: float = Field(MIN_KAPPA, ge=-1, le=1)
+    max_drop: float = Field(MAX_DROP, ge=0, le=2)
     max_unstable_share: _Share | None = None
     max_flip_rate: _Share | None = None
     min_recall: dict[str, _Share] = Field(default_factory=dict)
@@ -73,7 +75,7 @@ class Project:
     dataset: DatasetConfig
 
     @classmethod
-    def load(cls, path: str | Path | None = None) -> "Project":
+    def load(cls, path: FilePath | None = None) -> "Project":
         """Read `path`, or else the nearest calibrate.toml at or above the working directory."""
         file = find_config() if path is None else Path(path)
         if file is None:
@@ -145,7 +147,7 @@ def default_root(start: Path | None = None) -> Path:
     return (start or Path.cwd()) if found is None else found.resolve().parent
 
 
-def root_or_default(root: str | Path | None) -> Path:
+def root_or_default(root: FilePath | None) -> Path:
     return default_root() if root is None else Path(root)
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from calibrate.calibration.gold import GoldSet, load_gold
 from calibrate.core.errors import InputError
+from calibrate.core.inputs import FilePath
 from calibrate.metrics.base import Metric
 from calibrate.project.building import UnsuitedModelError, build_metric, with_model
 from calibrate.project.config import JudgeConfig, Project
@@ -20,31 +20,28 @@ class Judge:
     config: JudgeConfig
     metric: Metric
 
+    @property
+    def cases_file(self) -> Path:
+        if self.config.cases is None:
+            raise InputError(f"{self.project.path}, [judges.{self.metric.name}]: set `cases`.")
+        return self.project.file(self.config.cases)
+
     def with_settings(self, **settings: Any) -> "Judge":
         """The judge, with those settings of a run, such as `repeats`, that are not None."""
         given = {name: value for name, value in settings.items() if value is not None}
         return replace(self, config=self.config.model_copy(update=given))
 
-    def gold(self, **choosing: Any) -> GoldSet:
-        """Its cases and labels. `choosing` is `unlabelled`, `limit` or `examples`."""
-        config = self.config
-        if config.cases is None:
-            raise InputError(f"{self.project.path}, [judges.{self.metric.name}]: set `cases`.")
-        return load_gold(
-            self.metric,
-            self.project.file(config.cases),
-            None if config.labels is None else self.project.file(config.labels),
-            criterion=config.criterion,
-            scale=config.scale,
-            pass_label=None if config.pass_label is None else str(config.pass_label),
-            columns=config.columns,
-            encoding=config.encoding,
-            **choosing,
-        )
 
+def load_judge(name: str, config: FilePath | None = None) -> Metric:
+    """Build a judge of calibrate.toml, so that your tests use the judge that was calibrated.
 
-def load_judge(name: str, config: str | Path | None = None) -> Metric:
-    """The judge `name` of calibrate.toml, so that tests use the very judge that was calibrated."""
+    Args:
+        name: The judge's name, as in `[judges.NAME]`.
+        config: The calibrate.toml to read. By default, the nearest one.
+
+    Example:
+        >>> judge = load_judge("grounded")  # doctest: +SKIP
+    """
     return load_judges(Project.load(config), [name])[0][0].metric
 
 

@@ -111,6 +111,8 @@ class Lock:
 
 def raw(score: Score, labelled: bool) -> Any:
     """A score as the lock holds it. Its label is kept only where the value does not imply it."""
+    if score.criteria:
+        return {"criteria": {name: raw(part, True) for name, part in score.criteria.items()}}
     if score.orders:
         return {order: raw(part, labelled) for order, part in score.orders.items()}
     if score.value is None:
@@ -120,6 +122,8 @@ def raw(score: Score, labelled: bool) -> Any:
 
 
 def _score(held: Any) -> Score:
+    if isinstance(held, dict) and "criteria" in held:
+        return Score(None, criteria={name: _score(part) for name, part in held["criteria"].items()})
     if isinstance(held, dict):
         return Score(None, orders={order: _score(part) for order, part in held.items()})
     if isinstance(held, list):

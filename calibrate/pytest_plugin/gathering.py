@@ -6,14 +6,16 @@ from pathlib import Path
 import pytest
 
 from calibrate.core.identity import digest
+from calibrate.evaluation.case_result import from_rows
 from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
-from calibrate.evaluation.view import describe
 from calibrate.project.config import default_root
 from calibrate.project.git import git_commit
+from calibrate.render.terminal import terminal
+from calibrate.render.view import view_of
 from calibrate.store.cases import add_items
 from calibrate.store.database import StoreError
-from calibrate.store.results import Rows, from_rows
+from calibrate.store.records import Rows
 from calibrate.store.runs import Run
 
 DATASET = "tests"
@@ -61,7 +63,7 @@ class Gatherer:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.section("calibrate")
         if self.result is not None and self.result.summary.results:
-            terminalreporter.write_line(describe(self.result, 0))
+            terminalreporter.write_line(terminal(view_of(self.result), 0))
         if self.trouble is not None:
             terminalreporter.write_line(
                 f"Could not record this run in full: {self.trouble}", yellow=True

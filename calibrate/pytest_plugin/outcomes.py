@@ -10,10 +10,11 @@ from calibrate.core.identity import digest
 from calibrate.core.redaction import redact, redactor
 from calibrate.engine.sync import run_sync
 from calibrate.evaluation.assertions import conclude, score_case
+from calibrate.evaluation.case_result import CaseResult, MetricResult, to_rows
 from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.traced import asked_in, by_question, is_about
 from calibrate.pytest_plugin.repeats import without_repeat
-from calibrate.store.results import CaseResult, MetricResult, item_id, to_rows
+from calibrate.store.records import item_id
 from calibrate.tracing import spans
 from calibrate.tracing.current import RunningTest
 from calibrate.tracing.values import as_text, encodable, with_texts
@@ -60,7 +61,8 @@ def _judge_components(test: RunningTest, calls: list[spans.Span]) -> None:
         its_own |= any(is_about(own, call) for call in about)
         case = asked_in(own if its_own else Case(), about)
         concluded.append(run_sync(score_case(case, {}, about, ErrorConfig())))
-        test.assertions += [concluded[-1][0]] * bool(concluded[-1][0].metrics)
+        if concluded[-1][0].metrics:
+            test.assertions.append(concluded[-1][0])
     for result, entries in concluded:
         if result.metrics:
             conclude(result, entries)

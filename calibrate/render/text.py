@@ -2,6 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from calibrate.stats.interval import Estimate
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -31,13 +35,27 @@ def dollars(amount: float | None) -> str:
     return f"${amount:,.2f}" if amount >= 0.1 or round(amount, 2) == amount else f"${amount:.4f}"
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> list[str]:
-    """Lines of aligned cells. The first `text_columns` are set left and the others right."""
-    from tabulate import tabulate
+def named(name: str, criterion: str | None) -> str:
+    """A judge, and the criterion that it was measured on."""
+    return clip(name, 60) + (f" on {clip(criterion, 40)}" if criterion else "")
 
-    align = ["left"] * text_columns + ["right"] * (len(header) - text_columns)
-    laid_out = tabulate(list(rows), header, "plain", disable_numparse=True, colalign=align)
-    return laid_out.splitlines()
+
+def first_few(texts: Sequence[str], most: int, width: int = 160) -> str:
+    shown = ", ".join(clip(text, width) for text in texts[:most])
+    return f"{shown}, ..." if len(texts) > most else shown
+
+
+def capped(lines: Sequence[str], most: int, prefix: str = "") -> list[str]:
+    """The first lines, and how many more there are."""
+    more = [f"{prefix}and {len(lines) - most:,} more"] if len(lines) > most else []
+    return [*lines[:most], *more]
+
+
+def likely(estimate: "Estimate", spec: str = ".2f") -> str:
+    """An interval, for a reader who may not know the notation."""
+    if estimate.low is None:
+        return ""
+    return f"likely {figure(estimate.low, spec)} to {figure(estimate.high, spec)}"
 
 
 def note_lines(notes: Iterable[str]) -> list[str]:

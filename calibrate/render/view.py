@@ -1,16 +1,25 @@
-"""What a result shows, apart from how: the page, a notebook and `plot` all read this."""
+"""What a result shows, apart from how. Every output format is drawn from one `View`."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
+from functools import singledispatch
 from typing import TYPE_CHECKING, Any, Literal
+
+from calibrate.core.verdict import Note, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from calibrate.core.case import Case
 
+Json = dict[str, Any]
 Tone = Literal["pass", "fail", "unsure", "plain"]
-VERDICT_TONES: dict[str, Tone] = {"pass": "pass", "fail": "fail", "inconclusive": "unsure"}
+TONES: dict[Verdict, Tone] = {
+    Verdict.PASS: "pass",
+    Verdict.FAIL: "fail",
+    Verdict.INCONCLUSIVE: "unsure",
+}
 
 
 @dataclass(frozen=True)
@@ -23,37 +32,48 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
     """How many columns, from the left, hold words rather than figures."""
     shades: Sequence[Sequence[float]] = ()
-    """For a confusion table, each count's share of its row."""
+    """For a confusion table, each count's share of its row. It replaces the chart on a page."""
 
 
 @dataclass(frozen=True)
-class Panel:
-    """One piece of evidence. A shaded table takes the place of its chart on the page."""
+class Figure:
+    """One statistic. A page shows it as a tile, and text shows its `lines`."""
 
-    title: str
-    text: str = ""
-    chart: Chart | None = None
-    table: Table | None = None
-    verbatim: str = ""
-    wide: bool = False
-
-
-@dataclass(frozen=True)
-class Tile:
     title: str
     value: str
     detail: str = ""
+    lines: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
-class Entry:
-    """A case in a list."""
+class Section:
+    """One piece of evidence. Text leaves out the chart and its caption."""
+
+    title: str
+    lines: Sequence[str] = ()
+    table: TextTable | None = None
+    chart: Chart | None = None
+    caption: str = ""
+    """How to read the chart."""
+    items: Sequence["Section"] = ()
+    """Entries of a list, such as cases, each with a title and lines of its own."""
+    headed: bool = False
+    """Whether the terminal prints the title too, and indents the rest under it."""
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.lines or self.table or self.items)
+
+
+@dataclass(frozen=True)
+class ListedCase:
+    """A case in a page's list."""
 
     id: str
     case: "Case | None"
@@ -69,26 +89,74 @@ class Entry:
 class Listing:
     title: str
     total: int
-    entries: Callable[[int], Iterable[Entry]]
+    entries: Callable[[int], Iterable[ListedCase]]
     """Gives the first so many, so that a notebook does not pay for them all."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class View:
-    """The answer, then why, then the cases."""
+    """The answer, then why, then what to do. Costly parts are functions, called only if shown."""
 
-    name: str
-    headline: str
+    name: str = ""
+    summary: str = ""
+    """The answer in figures. Text begins with the verdict, the name and this."""
+    verdict: StrEnum | None = None
     tone: Tone = "plain"
-    badge: str = ""
+    leads_with_verdict: bool = True
+    title: str = ""
+    """What a page is about, where `name` does not say."""
+    headline: str = ""
+    """The answer in plain words, which a page shows in place of `summary`."""
+
     lines: Sequence[str] = ()
-    tiles: Sequence[Tile] = ()
-    panels: Sequence[Panel] = ()
-    notes: Sequence[str] = ()
-    listing: Listing | None = None
-    parts: Callable[[], Sequence["View"]] = tuple
-    """The results that this one sums up. Only a page asks for them."""
+    """Why that is the answer."""
+    plain_lines: Sequence[str] | None = None
+    """The same for a reader of the page, who may not know the statistics."""
+    diff: Sequence[str] = ()
+    figures: Sequence[Figure] = ()
+    sections: Sequence[Section] = ()
+    charts: Callable[[], Iterable[Section]] = tuple
+    """Further evidence, for a page and for `plot`."""
+
+    examples: Callable[[int], Iterable[Section]] = lambda most: ()
+    """Up to so many cases of each kind. A page with a `listing` shows that instead."""
+    show: int = 5
+    """How many examples to show by default."""
+    listing: Callable[[], Listing] | None = None
+
+    remarks: Sequence[str] = ()
+    """What the run cost, and the like."""
+    notes: Sequence[Note] = ()
+    next_steps: Sequence[str] = ()
+    hints: Sequence[str] = ()
+    """Commands that show more, which a page has no need of."""
+
+    parts: Sequence["View"] = ()
+    """The results that this one gathers."""
+    more_parts: Callable[[], Iterable["View"]] = tuple
+    """Those that only a page has room for."""
+
+    data: Callable[[], Json] = dict
+    """The JSON document, less its version."""
+    rows: Callable[[], Iterable[Json]] | None = None
+    """The rows of a frame. By default there is one, of the figures in `data`."""
+
+    @property
+    def first_line(self) -> str:
+        """Empty for a view that only gathers others."""
+        if not (self.name or self.summary):
+            return ""
+        word = self.verdict.upper() if self.verdict and self.leads_with_verdict else ""
+        return "  ".join(filter(None, [word, self.name, self.summary]))
+
+    @property
+    def badge(self) -> str:
+        return self.verdict.capitalize() if self.verdict else ""
 
 
-def title(name: str, criterion: str | None) -> str:
-    return f"{name} · {criterion}" if criterion and criterion != name else name
+@singledispatch
+def view_of(result: object) -> View:
+    """The view of any result. Each feature registers its own types, in its `view` module."""
+    if not isinstance(result, View):
+        raise TypeError(f"a {type(result).__name__} has no view")
+    return result

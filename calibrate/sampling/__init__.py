@@ -1,1 +1,3 @@
 """Choosing the cases to label, and correcting a judge's pass rate with those labels."""
+
+import calibrate.sampling.view  # noqa: F401  (registers the results' views)

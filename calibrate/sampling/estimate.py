@@ -1,61 +1,45 @@
 """Correcting a judge's pass rate on traffic that nobody has labelled."""
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
 from calibrate.calibration.analysis import Results, single
-from calibrate.sampling.pass_rate import Correction, PassRate, check_design
-from calibrate.sampling.pool import judge_pool, pool_beside, pool_cases, unlabelled_in
-
-if TYPE_CHECKING:
-    from calibrate.engine.options import RunOptions
-    from calibrate.project.judges import Judge
+from calibrate.core.inputs import ColumnNames, RatingsLike
+from calibrate.sampling.pass_rate import Correction, PassRate
+from calibrate.sampling.pool import pool_beside, unlabelled_in
 
 
 def estimate(
     results: Results,
-    traffic: Any = None,
+    traffic: RatingsLike | None = None,
     *,
     design: str | None = None,
     pass_at: str | float | None = None,
-    **reading: Any,
+    threshold: float | None = None,
+    columns: ColumnNames | None = None,
+    encoding: str | None = None,
 ) -> PassRate:
-    """The share of unlabelled traffic that people would pass, with a 95% interval.
+    """Estimate the share of unlabelled traffic that annotators would pass, with a 95% interval.
 
-    `traffic` is the judge's verdicts on it: a path, a frame, a dict or a list, read with
-    `columns` and `encoding` if given. Without it, the result's own unlabelled cases are used.
-    `design` says how the labelled cases were chosen: `random`, `by-verdict`, `by-label` or
-    `elsewhere`. It may be left out only where they carry the weights that `sample` gave them.
-    On a scale that is not binary, `pass_at` is the label that passes, or the worst that does.
+    Args:
+        results: What `agree` or `calibrate_judge` returned, for one judge.
+        traffic: The judge's verdicts on the traffic: a file, a frame, a dict or a list. By
+            default, the result's own cases that have no label.
+        design: How the labelled cases were chosen: `"random"`, `"by-verdict"`, `"by-label"` or
+            `"elsewhere"`. Leave it out only where `sample` chose them.
+        pass_at: On a scale that is not binary, the label that passes, or the worst that does.
+        threshold: The lowest score in `traffic` that counts as a pass. By default, the result's.
+        columns: The names of columns in `traffic` that are not recognised.
+        encoding: The file's text encoding, if it is unusual.
+
+    Example:
+        >>> from calibrate import agree
+        >>> result = agree(["pass"] * 60 + ["fail"] * 40, ["pass"] * 80 + ["fail"] * 20)
+        >>> rate = estimate(result, ["pass"] * 800 + ["fail"] * 200, design="random")
+        >>> rate.judge_rate, round(rate.pass_rate.value, 2)
+        (0.8, 0.6)
     """
     result = single(results)
     correction = Correction.of(result, design, pass_at)
-    pool = unlabelled_in(result) if traffic is None else pool_beside(result, traffic, **reading)
+    if traffic is None:
+        pool = unlabelled_in(result)
+    else:
+        pool = pool_beside(result, traffic, threshold, columns, encoding)
     return correction.apply(pool.verdicts, pool.groups, pool.doubts)
-
-
-async def estimate_judges(
-    judges: Sequence["Judge"],
-    traffic: Path | None,
-    design: str | None,
-    pass_at: str | None,
-    options: "RunOptions",
-) -> list[PassRate]:
-    """For a project's judges, each called once on every case of the traffic that needs it."""
-    from calibrate.api.sources import calibrations
-    from calibrate.calibration.run import each_judge
-
-    pools = []
-    for judge in judges:
-        human_labels = judge.gold().human_labels
-        check_design(design, pass_at, human_labels)
-        pools.append(pool_cases(judge, human_labels.ids, traffic))
-    results = await calibrations(judges, calls=True, options=options)
-    corrections = [Correction.of(result, design, pass_at) for result in results]
-
-    async def one(at: int) -> PassRate:
-        pool = await judge_pool(judges[at], pools[at], results[at].scale, 1, options)
-        return corrections[at].apply(pool.verdicts, pool.groups, pool.doubts)
-
-    return await each_judge(judges, one, options)

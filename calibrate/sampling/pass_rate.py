@@ -7,11 +7,12 @@ import numpy as np
 
 from calibrate.calibration.analysis import Analysis, input_notes
 from calibrate.calibration.human_labels import HumanLabels
-from calibrate.calibration.result import MAX_ERROR_SHARE, Calibration
+from calibrate.calibration.result import Calibration
 from calibrate.core.column import Column, Floats, Ints, Mask
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
+from calibrate.core.verdict import MAX_ERROR_SHARE, Note
 from calibrate.stats.interval import Design, Estimate
 from calibrate.stats.prevalence import cells, corrected_rate
 from calibrate.stats.shares import Shares
@@ -24,6 +25,7 @@ DESIGNS = {
     "elsewhere": "taken from another time or source, with another pass rate",
 }
 SAMPLED = "sampled"
+_WIDE = 0.1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -46,14 +48,17 @@ class PassRate(Analysis):
 
     @property
     def recommendation(self) -> str:
-        from calibrate.sampling.view import recommend_rate
-
-        return recommend_rate(self)
-
-    def __repr__(self) -> str:
-        from calibrate.sampling.view import describe_rate
-
-        return describe_rate(self)
+        if self.doubts:
+            return "Get the missing verdicts before reporting a pass self."
+        found = self.pass_rate
+        steps = [f"Report {found:.1%}. Uncorrected, the judge gives {self.judge_rate:.1%}."]
+        if self.method == "Rogan-Gladen":
+            steps.append(
+                "It holds if the judge errs on the traffic as it does on the labelled cases."
+            )
+        if (found.high or 0) - (found.low or 0) > _WIDE:
+            steps.append("To narrow it, label more of the traffic: calibrate sample")
+        return " ".join(steps)
 
 
 def check_design(
@@ -80,7 +85,7 @@ class Correction:
     pass_at: str | float | None
     cells: Floats
     drawn: Design
-    notes: list[str]
+    notes: list[Note]
 
     @classmethod
     def of(
@@ -94,13 +99,15 @@ class Correction:
         if design == "by-verdict" and result.repeats > 1:  # later calls were not sampled on
             first = _first_calls(result)
             calls = Shares.of(calls.case[first], calls.value[first], calls.size)
-            notes.append("A labelled case counts with its first call, taken as the one sampled on.")
+            text = "A labelled case counts with its first call, taken as the one sampled on."
+            notes.append(Note("first_call", text))
         if design is None:
             cases = cases[
                 [human_labels.ids[case] in human_labels.sampled for case in cases.tolist()]
             ]
         if left := len(result.answered) - len(cases):
-            notes.append(f"Left out {left:,} of the labelled cases, as not from the sample.")
+            text = f"Left out {left:,} of the labelled cases, as not from the sample."
+            notes.append(Note("not_sampled", text))
         people, judge = (
             _passes(result.scale, r, pass_at)[cases] for r in (human_labels.shares, calls)
         )

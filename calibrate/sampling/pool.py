@@ -1,12 +1,11 @@
 """Verdicts on cases that have no label: a pool to sample from, or traffic to estimate."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from calibrate.calibration.result import Calibration
 from calibrate.core.errors import InputError, listing, unknown
+from calibrate.core.inputs import RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale, number
 from calibrate.data.labels import infer_scale
@@ -15,11 +14,6 @@ from calibrate.data.lists import bare_sheet, is_table
 from calibrate.data.loading import by_criterion, groups_in, open_table
 from calibrate.data.sheet import Sheet
 from calibrate.data.verdicts import VerdictReader
-
-if TYPE_CHECKING:
-    from calibrate.data.cases import CaseSet
-    from calibrate.engine.options import RunOptions
-    from calibrate.project.judges import Judge
 
 
 @dataclass(frozen=True)
@@ -32,7 +26,7 @@ class Pool:
 
 
 def read_pool(
-    source: Any,
+    source: RatingsLike,
     *,
     judge: Sequence[str] = (),
     criterion: str | None = None,
@@ -64,55 +58,27 @@ def read_pool(
     return Pool(VerdictReader(on, scale is None, threshold).read(sheet), groups_in(sheet))
 
 
-def pool_beside(result: Calibration, source: Any, **reading: Any) -> Pool:
+def pool_beside(
+    result: Calibration,
+    source: RatingsLike,
+    threshold: float | None,
+    columns: Overrides | None,
+    encoding: str | None,
+) -> Pool:
     """More verdicts of a result's judge, read as its own were."""
-    own = {"judge": [result.name], "criterion": result.criterion, "scale": result.scale}
-    return read_pool(source, **{"threshold": result.verdicts.threshold, **reading, **own})
+    return read_pool(
+        source,
+        judge=[result.name],
+        criterion=result.criterion,
+        scale=result.scale,
+        threshold=result.verdicts.threshold if threshold is None else threshold,
+        columns=columns,
+        encoding=encoding,
+    )
 
 
 def unlabelled_in(result: Calibration) -> Pool:
     return Pool(result.verdicts.take(result.located < 0), dict(result.human_labels.groups))
-
-
-def pool_cases(
-    judge: "Judge", labelled: Collection[str] = (), file: Path | None = None
-) -> "CaseSet":
-    """The cases of `file`, or those of the judge's own that have no label, checked for it."""
-    from calibrate.calibration.gold import require_fields
-    from calibrate.data.cases import read_cases
-
-    project, config, metric = judge.project, judge.config, judge.metric
-    if file is None and config.cases is None:
-        raise InputError(f"{project.path}, [judges.{metric.name}]: set `cases`.")
-    found = read_cases(file or project.file(config.cases or ""), config.columns, config.encoding)
-    if file is None:
-        known = {*labelled, *metric.example_cases}
-        found = replace(found, cases=[case for case in found.cases if case.id not in known])
-    if not found.cases:
-        raise InputError(
-            f"every case of {found.source} has a label. Add the traffic to it, or name a file of "
-            "cases with --traffic."
-        )
-    require_fields(metric, found.cases, found.source)
-    return found
-
-
-async def judge_pool(
-    judge: "Judge", cases: "CaseSet", scale: Scale | None, repeats: int, options: "RunOptions"
-) -> Pool:
-    """The judge's verdicts on these cases, called for where the store lacks them."""
-    from calibrate.api.live import ratings_of
-    from calibrate.engine.session import Session
-    from calibrate.judging.runner import Samples
-    from calibrate.project.lock import Lock
-
-    project, metric = judge.project, judge.metric
-    async with Session(project.root, judge.config.concurrency, options) as session:
-        locked = Lock.load(project.lock).judges.get(metric.name)
-        samples = Samples(session, metric, cases.cases, [locked])
-        await samples.complete(repeats)
-    verdicts = ratings_of(metric, samples.scores, scale or metric.labels or Scale.binary())
-    return Pool(verdicts, cases.groups(), samples.sampler.usage.doubts)
 
 
 def _scale(sheet: Sheet, pass_label: str | None, threshold: float | None) -> Scale:

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from calibrate.calibration.analysis import Analysis
+from calibrate.calibration.analysis import Analysis, doubt_notes
 from calibrate.calibration.human_labels import HumanLabels
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Column, Ints
 from calibrate.core.errors import InputError
+from calibrate.core.inputs import FilePath
 from calibrate.core.ratings import Ratings
+from calibrate.data.writing import write_rows
 from calibrate.stats.allocation import LEAST, allocate, times_to_settle
 from calibrate.stats.interval import Estimate, Units
 from calibrate.stats.kappa import kappa_rows
@@ -53,10 +55,8 @@ class Queue(Analysis):
     """How many more would put kappa's interval on one side of `min_kappa`, if they turned out
     like those so far. None with no kappa yet, or where a hundred times as many would not do."""
 
-    def save(self, path: str | Path) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the queue as a CSV file to fill in. It never replaces a file."""
-        from calibrate.data.writing import write_rows
-
         if Path(path).exists():
             raise InputError(f"{path} exists, and may hold labels. Move it, or name another file.")
         rows = ((pick.id, pick.stratum, str(pick.weight), "") for pick in self.cases)
@@ -64,14 +64,13 @@ class Queue(Analysis):
 
     @property
     def recommendation(self) -> str:
-        from calibrate.sampling.view import recommend_queue
-
-        return recommend_queue(self)
-
-    def __repr__(self) -> str:
-        from calibrate.sampling.view import describe_queue
-
-        return describe_queue(self)
+        if self.cases:
+            return (
+                "Label them from the top, and keep the stratum and weight columns with the labels."
+            )
+        if self.labels_needed == 0:
+            return "No more labels are needed to settle the floor."
+        return "Add unlabelled cases, with the judge's verdicts on them, and sample again."
 
 
 def queue(
@@ -88,7 +87,7 @@ def queue(
         kappa=result.kappa if result else Estimate(),
         min_kappa=floor,
         labels_needed=labels_needed(result, floor) if result else None,
-        notes=result.doubts if result else (),
+        notes=doubt_notes(result) if result else (),
     )
 
 

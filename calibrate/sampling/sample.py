@@ -1,59 +1,74 @@
 """Choosing the cases to label next."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
 
 from calibrate.calibration.analysis import Results, single
 from calibrate.core.errors import InputError
-from calibrate.sampling.pool import judge_pool, pool_beside, pool_cases, read_pool
+from calibrate.core.inputs import ColumnNames, RatingsLike
+from calibrate.core.scale import Scale
+from calibrate.core.verdict import MIN_KAPPA
+from calibrate.sampling.pool import pool_beside, read_pool
 from calibrate.sampling.queue import Queue, queue
-
-if TYPE_CHECKING:
-    from calibrate.engine.options import RunOptions
-    from calibrate.project.judges import Judge
 
 
 def sample(
     results: Results | None = None,
-    verdicts: Any = None,
+    verdicts: RatingsLike | None = None,
     *,
     size: int = 100,
-    min_kappa: float = 0.6,
+    min_kappa: float | None = None,
     seed: int = 0,
-    **reading: Any,
+    judge: str | Sequence[str] = (),
+    criterion: str | None = None,
+    scale: str | Scale | None = None,
+    pass_label: str | None = None,
+    threshold: float | None = None,
+    columns: ColumnNames | None = None,
+    encoding: str | None = None,
 ) -> Queue:
-    """Choose `size` judged cases to label, taking more of the rare and the unstable verdicts.
+    """Choose judged cases to label, taking more of the rare and the unstable verdicts.
 
-    The pool is the result's cases that have verdicts but no label, or else `verdicts`: a path, a
-    frame or a dict by case id, read with the options of `agree`. Before there are any labels,
-    give `verdicts` alone. Each case gets a weight that kappa, the gate and `estimate` respect.
+    Each case gets a weight, which kappa, the gate and `estimate` respect.
+
+    Args:
+        results: What `agree` or `calibrate_judge` returned. Leave it out before any labels.
+        verdicts: The judge's verdicts on the pool: a file, a frame or a dict by case id. By
+            default the pool is the result's cases that have verdicts but no label.
+        size: How many cases to choose.
+        min_kappa: The floor that the labels should settle. By default the result's, or 0.6.
+        seed: Another seed gives another sample.
+        judge: Which judge's `verdicts` to use, where there are several and no result says.
+        criterion: Which criterion's, likewise.
+        scale: The scale of `verdicts`, where no result says. By default it is inferred.
+        pass_label: The good label, where that is not pass, yes or the top of the scale.
+        threshold: The lowest score that counts as a pass.
+        columns: The names of columns that are not recognised, as in `{"verdict": "Grade"}`.
+        encoding: The file's text encoding, if it is unusual.
+
+    Example:
+        >>> verdicts = {n: "pass" if n % 10 else "fail" for n in range(1000)}
+        >>> [stratum.labels for stratum in sample(verdicts=verdicts, size=40).strata]
+        [10, 30]
     """
     if results is None:
         if verdicts is None:
             raise InputError("give a result, or the judge's `verdicts` on the pool.")
-        if isinstance(judge := reading.pop("judge", ()), str):
-            judge = [judge]
-        pool = read_pool(verdicts, judge=judge, **reading).verdicts
-        return queue(pool.rater[0], pool, None, size, min_kappa, seed)
+        pool = read_pool(
+            verdicts,
+            judge=[judge] if isinstance(judge, str) else judge,
+            criterion=criterion,
+            scale=scale,
+            pass_label=pass_label,
+            threshold=threshold,
+            columns=columns,
+            encoding=encoding,
+        ).verdicts
+        floor = MIN_KAPPA if min_kappa is None else min_kappa
+        return queue(pool.rater[0], pool, None, size, floor, seed)
     result = single(results)
     if result.mismatch:
         raise InputError(result.mismatch)
-    if verdicts is None:
-        return queue(result.name, result.verdicts, result, size, min_kappa, seed)
-    pool = pool_beside(result, verdicts, **reading).verdicts
-    return queue(result.name, pool, result, size, min_kappa, seed)
-
-
-async def sample_judge(
-    judge: "Judge", size: int, min_kappa: float | None, seed: int, options: "RunOptions"
-) -> Queue:
-    """For a project's judge, which is called on whatever it has not yet judged."""
-    from calibrate.api.sources import calibrations
-
-    config = judge.config
-    floor = config.min_kappa if min_kappa is None else min_kappa
-    if config.labels is not None and not judge.project.file(config.labels).exists():
-        options.check([judge.metric])
-        pool = await judge_pool(judge, pool_cases(judge), None, config.repeats, options)
-        return queue(judge.metric.name, pool.verdicts, None, size, floor, seed)
-    (result,) = await calibrations([judge], calls=True, unlabelled=True, options=options)
-    return sample(result, size=size, min_kappa=floor, seed=seed)
+    pool, floor = result.verdicts, result.min_kappa if min_kappa is None else min_kappa
+    if verdicts is not None:
+        pool = pool_beside(result, verdicts, threshold, columns, encoding).verdicts
+    return queue(result.name, pool, result, size, floor, seed)

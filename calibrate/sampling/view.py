@@ -1,14 +1,21 @@
-"""A corrected pass rate and a labelling queue, as text."""
+"""The views of a corrected pass rate and of a labelling queue."""
 
-from calibrate.render.text import clip, count, table
-from calibrate.report.advice import laid_out, spelled
+from dataclasses import asdict
+
+import numpy as np
+
+from calibrate.calibration.analysis import analysis_data, analysis_view
+from calibrate.render import charts
+from calibrate.render.charts import Bar
+from calibrate.render.text import clip, count
+from calibrate.render.view import Section, TextTable, View, view_of
 from calibrate.sampling.pass_rate import PassRate
 from calibrate.sampling.queue import Queue
+from calibrate.stats.interval import Estimate
 
-_WIDE = 0.1
 
-
-def describe_rate(rate: PassRate) -> str:
+@view_of.register
+def rate_view(rate: PassRate) -> View:
     lines = [
         f"The judge passes {rate.judge_rate:.1%} of "
         f"{count(rate.unlabelled - rate.unanswered, 'unlabelled case')}.",
@@ -17,58 +24,57 @@ def describe_rate(rate: PassRate) -> str:
     ]
     if rate.sensitivity is not None and rate.specificity is not None:
         lines.append(
-            f"It passes {rate.sensitivity:.0%} of what people pass, and fails "
-            f"{rate.specificity:.0%} of what they fail."
+            f"It passes {rate.sensitivity:.0%} of what people pass (TPR), and fails "
+            f"{rate.specificity:.0%} of what they fail (TNR)."
         )
     if rate.unanswered:
         lines.append(
             f"The interval is widened for {count(rate.unanswered, 'case')} with no verdict, "
             "which could have gone either way."
         )
-    doubts = [f"Inconclusive. {clip(doubt, 400)}" for doubt in rate.doubts]
-    return laid_out(rate, f"true pass rate {spelled(rate.pass_rate, '.1%')}", doubts, lines)
-
-
-def recommend_rate(rate: PassRate) -> str:
-    if rate.doubts:
-        return "Get the missing verdicts before reporting a pass rate."
-    found = rate.pass_rate
-    steps = [f"Report {spelled(found, '.1%')}. Uncorrected, the judge gives {rate.judge_rate:.1%}."]
-    if rate.method == "Rogan-Gladen":
-        steps.append("It holds if the judge errs on the traffic as it does on the labelled cases.")
-    if (found.high or 0) - (found.low or 0) > _WIDE:
-        steps.append("To narrow it, label more of the traffic: calibrate sample")
-    return " ".join(steps)
-
-
-def describe_queue(queue: Queue) -> str:
-    rows = [
-        [
-            one.code,
-            clip(one.verdict, 40),
-            f"{one.share:.1%}",
-            f"{one.labels:,}",
-            f"{one.weight:.2f}",
-        ]
-        for one in queue.strata
-    ]
-    answer = f"{count(len(queue.cases), 'case')} to label, of {queue.pool:,} that have no label"
-    return laid_out(
-        queue,
-        answer if queue.cases else "every judged case has a label",
-        [_outlook(queue)],
-        table(["stratum", "the judge", "of the pool", "to label", "weight"], rows, 2)
-        if rows
-        else [],
+    bars = [Bar("Judge says", Estimate(rate.judge_rate), True), Bar("Corrected", rate.pass_rate)]
+    section = Section(
+        "Pass rate",
+        caption="Corrected for the judge's errors on the labelled cases.",
+        chart=charts.intervals("pass_rate", bars, None, "pass rate, with its 95% interval", ".0%"),
+    )
+    return analysis_view(
+        rate,
+        f"true pass rate {rate.pass_rate:.1%}",
+        rate.doubts,
+        lines=lines,
+        sections=[section],
+        data=lambda: analysis_data(rate) | {"tpr": rate.sensitivity, "tnr": rate.specificity},
     )
 
 
-def recommend_queue(queue: Queue) -> str:
-    if queue.cases:
-        return "Label them from the top, and keep the stratum and weight columns with the labels."
-    if queue.labels_needed == 0:
-        return "No more labels are needed to settle the floor."
-    return "Add unlabelled cases, with the judge's verdicts on them, and sample again."
+@view_of.register
+def queue_view(queue: Queue) -> View:
+    summary = f"{count(len(queue.cases), 'case')} to label, of {queue.pool:,} that have no label"
+    return analysis_view(
+        queue,
+        summary if queue.cases else "every judged case has a label",
+        lines=[_outlook(queue)],
+        sections=[_strata(queue)] if queue.cases else [],
+        rows=lambda: map(asdict, queue.cases),
+    )
+
+
+def _strata(queue: Queue) -> Section:
+    rows = [
+        [s.code, clip(s.verdict, 40), f"{s.share:.1%}", f"{s.labels:,}", f"{s.weight:.2f}"]
+        for s in queue.strata
+    ]
+    shares = {
+        "of the pool": np.array([one.share for one in queue.strata]),
+        "of the queue": np.array([one.labels / len(queue.cases) for one in queue.strata]),
+    }
+    return Section(
+        "Strata",
+        caption="Rare verdicts get more than their share of the labels.",
+        chart=charts.paired_bars("strata", [one.code for one in queue.strata], shares, "stratum"),
+        table=TextTable(["stratum", "the judge", "of the pool", "to label", "weight"], rows, 2),
+    )
 
 
 def _outlook(queue: Queue) -> str:

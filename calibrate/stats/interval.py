@@ -31,11 +31,15 @@ class Estimate:
     low: float | None = None
     high: float | None = None
 
-    def __str__(self) -> str:
+    def __format__(self, spec: str) -> str:
         if self.value is None:
             return "undefined"
-        bounds = "" if self.low is None else f" [{self.low:z.2f}, {self.high:z.2f}]"
-        return f"{self.value:z.2f}{bounds}"
+        spec = spec or "z.2f"
+        bounds = "" if self.low is None else f" [{self.low:{spec}}, {self.high:{spec}}]"
+        return f"{self.value:{spec}}{bounds}"
+
+    def __str__(self) -> str:
+        return format(self)
 
 
 class Design(NamedTuple):

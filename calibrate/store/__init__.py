@@ -1,1 +1,1 @@
-"""The SQLite file in which replies are kept."""
+"""The SQLite file in which replies and runs are kept. All SQL is here."""

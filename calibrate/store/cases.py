@@ -2,20 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from calibrate.core.errors import InputError
 from calibrate.store.database import Database
-from calibrate.store.results import (
-    CASE_COLUMNS,
-    METRIC_COLUMNS,
-    SPAN_COLUMNS,
-    CaseResult,
-    Rows,
-    from_rows,
-)
+from calibrate.store.records import CASE_COLUMNS, METRIC_COLUMNS, SPAN_COLUMNS, Rows
 
 _PAGE = 1000
+_TOTALS = """
+SELECT '', name, max(item_id), sum(outcome = 'passed'), count(*), NULL FROM test_cases
+WHERE test_run_id = ?1 AND part = 0 AND outcome != 'skipped' GROUP BY name
+UNION ALL
+SELECT m.name, c.name, max(item_id), sum(success), count(*), avg(score)
+FROM test_cases c JOIN metric_data m ON test_case_id = c.id
+WHERE c.test_run_id = ?1 AND m.outcome != 'skipped' GROUP BY m.name, c.name
+"""
+
+
+class CaseTotals(NamedTuple):
+    """One case in one run, over its repeats."""
+
+    item_id: str
+    passes: int
+    repeats: int
+    score: float | None
 
 
 def add_results(database: Database, run_id: int, batch: Sequence[Rows]) -> None:
@@ -41,8 +51,7 @@ def add_results(database: Database, run_id: int, batch: Sequence[Rows]) -> None:
             ),
             ("spans", SPAN_COLUMNS, [row for _, spans in traced for row in spans]),
         ):
-            marks = ", ".join("?" * len(columns.split(",")))
-            database.execute_many(f"INSERT INTO {table} ({columns}) VALUES ({marks})", values)
+            database.insert(f"{table} ({columns})", values, len(columns.split(",")))
 
 
 def add_items(database: Database, dataset: str, items: Sequence[Sequence[str | None]]) -> None:
@@ -51,9 +60,9 @@ def add_items(database: Database, dataset: str, items: Sequence[Sequence[str | N
     database.execute_many("INSERT OR IGNORE INTO dataset_items VALUES (?, ?, ?, ?, ?)", rows)
 
 
-def read_results(
+def _read(
     database: Database, run_id: int, where: str = "1", values: Sequence[object] = ()
-) -> Iterator[CaseResult]:
+) -> Iterator[Rows]:
     """A run's results in order, or those that meet a condition in SQL on `test_cases`."""
     after = (-1, 0)
     while page := database.execute(
@@ -74,10 +83,27 @@ def read_results(
             f"WHERE test_case_id IN ({ids}) ORDER BY spans.rowid",
         )
         for _, case, *row in page:
-            yield from_rows(Rows(row, metrics[case], spans[case]))
+            yield Rows(row, metrics[case], spans[case])
 
 
-def traced_result(database: Database, trace_id: str) -> CaseResult:
+def results_from(database: Database, run_id: int, position: int = 0) -> Iterator[Rows]:
+    return _read(database, run_id, "position >= ?", [position])
+
+
+def failed_results(database: Database, run_id: int, blocking: bool) -> Iterator[Rows]:
+    where = "blocking = ? AND outcome NOT IN ('passed', 'skipped')"
+    return _read(database, run_id, where, [blocking])
+
+
+def case_totals(database: Database, run: int | None) -> dict[str, dict[str, CaseTotals]]:
+    """By metric and case. The figures of whole cases are under the empty name."""
+    found: dict[str, dict[str, CaseTotals]] = {"": {}}
+    for metric, name, *figures in database.execute(_TOTALS, [run]):
+        found.setdefault(metric, {})[name] = CaseTotals(*figures)
+    return found
+
+
+def traced_result(database: Database, trace_id: str) -> Rows:
     """The result that has the trace of this id, or of the only id that begins so."""
     sql = "SELECT test_run_id, test_case_id FROM traces WHERE instr(id, ?) = 1 LIMIT 2"
     found = database.execute(sql, (trace_id.lower(),)) if database.path.exists() else []
@@ -86,7 +112,7 @@ def traced_result(database: Database, trace_id: str) -> CaseResult:
             f"{database.path} holds {'several traces' if found else 'no trace'} whose id begins "
             f"{trace_id!r}. See a run's traces with: calibrate history show RUN"
         )
-    return next(read_results(database, found[0][0], "id = ?", found[0][1:]))
+    return next(_read(database, found[0][0], "id = ?", found[0][1:]))
 
 
 def _by_case(database: Database, sql: str) -> dict[int, list[Any]]:

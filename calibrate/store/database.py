@@ -41,6 +41,10 @@ class Database:
         except (sqlite3.Error, OSError) as error:
             raise self._explain(error) from None
 
+    def insert(self, table: str, rows: Iterable[Sequence[object]], width: int) -> None:
+        """Add rows of `width` values to a table, which may be followed by its columns' names."""
+        self.execute_many(f"INSERT INTO {table} VALUES ({', '.join('?' * width)})", rows)
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         self.execute("BEGIN IMMEDIATE")
@@ -72,7 +76,7 @@ class Database:
             outdated = self._version() < len(MIGRATIONS)
             _use_write_ahead_log(self._connection)
             if outdated:
-                self._migrate()
+                self._migrate(self._connection)
         except BaseException:
             self.close()
             raise
@@ -92,11 +96,14 @@ class Database:
             raise StoreError(f"{self.path} is some other program's database. Move it away.")
         return int(version)
 
-    def _migrate(self) -> None:
+    def _migrate(self, connection: sqlite3.Connection) -> None:
         with self.transaction():
             for step in MIGRATIONS[self._version() :]:
                 for statement in step:
-                    self.execute(statement)
+                    if isinstance(statement, str):
+                        self.execute(statement)
+                    else:
+                        statement(connection)
             self.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
             self.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 

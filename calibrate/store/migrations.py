@@ -1,6 +1,24 @@
 """The store's schema, as numbered steps. A released step is never edited: add another."""
 
-MIGRATIONS: tuple[tuple[str, ...], ...] = (
+from collections.abc import Callable
+from sqlite3 import Connection
+
+from calibrate.store.snapshots import snapshots_to_rows
+
+_RATING = """
+    case_id TEXT NOT NULL,
+    rater TEXT NOT NULL,
+    repeat INTEGER NOT NULL,
+    shown_order TEXT NOT NULL,
+    problem TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    label TEXT,
+    value REAL,
+    score REAL,
+    uncut REAL
+"""
+
+MIGRATIONS: tuple[tuple[str | Callable[[Connection], None], ...], ...] = (
     (
         """CREATE TABLE generations (
             id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -125,5 +143,26 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             gate TEXT,
             snapshot TEXT
         )""",
+    ),
+    (
+        "ALTER TABLE calibrations RENAME COLUMN snapshot TO details",
+        "ALTER TABLE calibrations ADD COLUMN gold_set TEXT",
+        "ALTER TABLE calibrations ADD COLUMN complete INTEGER NOT NULL DEFAULT 0",
+        f"""CREATE TABLE verdicts (
+            test_run_id INTEGER NOT NULL REFERENCES test_runs (id), {_RATING}
+        )""",
+        "CREATE INDEX verdicts_by_run ON verdicts (test_run_id)",
+        f"CREATE TABLE gold_labels (gold_set TEXT NOT NULL, {_RATING})",
+        "CREATE INDEX gold_labels_by_set ON gold_labels (gold_set)",
+        """CREATE TABLE gold_cases (
+            gold_set TEXT NOT NULL,
+            case_id TEXT NOT NULL,
+            content TEXT,
+            case_group TEXT,
+            stratum TEXT,
+            weight REAL
+        )""",
+        "CREATE INDEX gold_cases_by_set ON gold_cases (gold_set)",
+        snapshots_to_rows,
     ),
 )

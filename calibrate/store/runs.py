@@ -2,15 +2,15 @@
 
 import json
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from calibrate.core.errors import InputError
 from calibrate.store.database import Database
-from calibrate.store.results import as_json
+from calibrate.store.records import as_json
 
-EVALUATIONS = "kind IN ('evaluate', 'pytest')"
+_EVALUATIONS = "kind IN ('evaluate', 'pytest')"
 _COLUMNS = (
     "kind, identifier, started_at, git_commit, dataset, dataset_version, seconds, cost_usd, "
     "judges, summary"
@@ -35,6 +35,16 @@ class Run:
     summary: dict[str, Any] = field(default_factory=dict)
     id: int | None = None
 
+    @property
+    def is_evaluation(self) -> bool:
+        return self.kind in ("evaluate", "pytest")
+
+    def header(self) -> dict[str, Any]:
+        """All but its summary, as JSON."""
+        names = [*_COLUMNS.split(", ")[:-1], "id"]
+        started = datetime.fromtimestamp(self.started_at, UTC).isoformat(timespec="seconds")
+        return {name: getattr(self, name) for name in names} | {"started_at": started}
+
     def save(self, database: Database) -> int:
         """Insert the run, or update it."""
         *simple, _, _ = (getattr(self, name) for name in _COLUMNS.split(", "))
@@ -45,13 +55,7 @@ class Run:
         return self.id
 
 
-def known_sum(values: Sequence[float | None]) -> float | None:
-    """A total that is unknown if any part is."""
-    known = [value for value in values if value is not None]
-    return sum(known) if len(known) == len(values) else None
-
-
-def list_runs(
+def _select(
     database: Database, where: str = "1", values: tuple[object, ...] = (), limit: int = -1
 ) -> list[Run]:
     """Runs that meet a condition in SQL, newest first. Reading never makes a store."""
@@ -64,6 +68,20 @@ def list_runs(
     ]
 
 
+def list_runs(database: Database, kind: str | None, limit: int | None) -> list[Run]:
+    return _select(database, "kind = coalesce(?, kind)", (kind,), limit or -1)
+
+
+def newest_evaluation(database: Database) -> Run | None:
+    return next(iter(_select(database, _EVALUATIONS, limit=1)), None)
+
+
+def previous_like(database: Database, run: Run) -> Run | None:
+    """The last finished run before this one, of its kind and on its dataset."""
+    alike = "id < ? AND kind = ? AND dataset IS ? AND seconds NOT NULL"
+    return next(iter(_select(database, alike, (run.id, run.kind, run.dataset), 1)), None)
+
+
 def find_run(database: Database, name: int | str) -> Run:
     """The run of this number, or else the newest whose identifier or commit begins so.
 
@@ -73,10 +91,10 @@ def find_run(database: Database, name: int | str) -> Run:
     for where in (
         "CAST(id AS TEXT) = ?1",
         "identifier = ?1",
-        f"{begins} AND {EVALUATIONS}",
+        f"{begins} AND {_EVALUATIONS}",
         begins,
     ):
-        if found := list_runs(database, where, (str(name),), 1):
+        if found := _select(database, where, (str(name),), 1):
             return found[0]
     raise InputError(f"{database.path} holds no run {name!r}. List them with: calibrate history")
 
@@ -91,6 +109,7 @@ def delete_runs(database: Database, ids: list[int]) -> None:
             f"traces WHERE test_case_id IN ({cases})",
             f"metric_data WHERE test_case_id IN ({cases})",
             "test_cases WHERE test_run_id = ?",
+            "verdicts WHERE test_run_id = ?",
             "calibrations WHERE test_run_id = ?",
             "test_runs WHERE id = ?",
         ):
@@ -98,4 +117,7 @@ def delete_runs(database: Database, ids: list[int]) -> None:
         database.execute(
             "DELETE FROM dataset_items WHERE id NOT IN (SELECT item_id FROM test_cases)"
         )
+        used = "SELECT gold_set FROM calibrations WHERE gold_set NOT NULL"
+        for table in ("gold_labels", "gold_cases"):
+            database.execute(f"DELETE FROM {table} WHERE gold_set NOT IN ({used})")
     database.execute("VACUUM")

@@ -1,19 +1,18 @@
 """Letting a model revise a rubric, and keeping the revision only if it wins on held-out cases."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from calibrate.api.live import Caller, metric_behind
 from calibrate.calibration.analysis import Results
 from calibrate.calibration.result import Calibration
+from calibrate.calibration.run import metric_behind, with_verdicts
 from calibrate.core.column import Ints
 from calibrate.core.errors import InputError
-from calibrate.core.usage import Usage
+from calibrate.core.inputs import FilePath
+from calibrate.core.usage import Usage, total
 from calibrate.engine.options import RunOptions
-from calibrate.engine.sampler import Sampler
-from calibrate.engine.session import Session
 from calibrate.engine.sync import synchronous
+from calibrate.judging.runner import JudgeRunner
 from calibrate.metrics.base import Metric
 from calibrate.models import ModelLike
 from calibrate.project.config import root_or_default
@@ -35,13 +34,27 @@ async def align_async(
     examples: int = 4,
     max_cost: float | None = None,
     concurrency: int | None = None,
-    root: str | Path | None = None,
+    root: FilePath | None = None,
 ) -> Alignment:
-    """Have `model` propose revisions of the `criteria` of the `judge` behind a result.
+    """Have a model revise a judge's `criteria`, and keep a revision that wins on held-out cases.
 
-    It reads the disagreements on half of the groups, and may add up to `examples` of them to the
-    rubric. The proposal that does best there meets the present judge on the other half, once.
-    At most `budget` requests are sent. By default the judge's own model proposes.
+    The model reads the disagreements on half of the groups. The proposal that does best there
+    meets the present judge on the other half, once.
+
+    Args:
+        results: What `calibrate_judge` or `agree` returned for this judge, with the cases' text.
+        judge: The judge to revise. It must have `criteria`.
+        model: The model that writes the revisions. By default, the judge's own.
+        budget: The most requests to send, retries included.
+        proposals: How many revisions to try.
+        examples: The most labelled cases that a revision may quote as examples.
+        max_cost: Stop at this many US dollars.
+        concurrency: How many calls to make at once. By default it adapts to the provider.
+        root: The folder of the store and the lock. By default that of calibrate.toml, or here.
+
+    Example:
+        >>> found = align(result, judge, budget=600)  # doctest: +SKIP
+        >>> judge = found.judge if found.improved else judge  # doctest: +SKIP
     """
     result, metric = metric_behind(results, judge)
     criteria = criteria_of(metric)
@@ -64,8 +77,8 @@ async def align_async(
         held_out_cases=len(plan.held_out),
         budget=budget,
     )
-    async with Session(root_or_default(root), concurrency, options) as session:
-        search = _Search(session, result, metric)
+    async with JudgeRunner(root_or_default(root), options, concurrency) as runner:
+        search = _Search(runner, result, metric)
         tried = await search.screen(plan, proposer, proposals)
         found = replace(found, proposals=[proposal for proposal, _ in tried])
         best, settings = max(tried, key=lambda one: one[0].training_gain, default=(None, {}))
@@ -78,15 +91,16 @@ async def align_async(
                 better = replace(metric, **settings)
                 found = replace(found, settings=settings, diff=change, judge=better)
     doubts = [] if found.improved else list(dict.fromkeys(search.doubts))
-    return replace(found.spent(search.usages), doubts=doubts)
+    spent = total(search.usages)
+    return replace(found, requests=spent.requests, cost_usd=spent.cost_usd, doubts=doubts)
 
 
 align = synchronous(align_async)
 
 
 class _Search:
-    def __init__(self, session: Session, result: Calibration, metric: Metric) -> None:
-        self.session, self.result, self.metric = session, result, metric
+    def __init__(self, runner: JudgeRunner, result: Calibration, metric: Metric) -> None:
+        self.runner, self.result, self.metric = runner, result, metric
         self.usages: list[Usage] = []
         self.doubts: list[str] = []
 
@@ -99,15 +113,14 @@ class _Search:
         if not wrong:
             return []
         # Where there are enough, each proposal sees mistakes of its own.
-        shown = [(wrong[at::count] * (len(wrong) > MOST_SHOWN) or wrong) for at in range(count)]
-        shown = [some[:MOST_SHOWN] for some in shown]
-        sampler = Sampler(self.session, proposer, purpose="align")
-        self.usages.append(sampler.usage)
-        briefs = (briefing(metric, some, str(at)) for at, some in enumerate(shown))
-        replies = await sampler.draw([(sampler.subject(brief), 0) for brief in briefs])
+        shown = [wrong[at::count] if len(wrong) > MOST_SHOWN else wrong for at in range(count)]
+        shown = [(some or wrong)[:MOST_SHOWN] for some in shown]
+        briefs = [briefing(metric, some, str(at)) for at, some in enumerate(shown)]
+        replies, usage = await self.runner.ask_once(proposer, briefs, "align")
+        self.usages.append(usage)
         distinct: dict[str, tuple[str, dict[str, Any]]] = {}
-        for at, some in enumerate(shown):
-            if (reply := replies[str(at), 0]).error:
+        for some, reply in zip(shown, replies, strict=True):
+            if reply.error:
                 self.doubts.append(f"A proposal failed ({reply.error}): {reply.reason}")
             else:
                 settings = revised(metric, reply, some, proposer.examples)
@@ -123,9 +136,10 @@ class _Search:
 
     async def judge(self, settings: dict[str, Any], cases: Ints, repeats: int) -> Calibration:
         result = self.result
-        caller = Caller(self.session, replace(self.metric, **settings), result, "align")
-        self.usages.append(caller.sampler.usage)
         texts = [result.texts[result.human_labels.ids[case]] for case in cases.tolist()]
-        judged = (await caller.judge([texts], repeats))[0]
+        run = self.runner.start(replace(self.metric, **settings), texts, purpose="align")
+        self.usages.append(run.usage)
+        await run.complete(repeats)
+        judged = with_verdicts(result, run)
         self.doubts += judged.doubts
         return judged

@@ -1,8 +1,8 @@
 """Splitting cases and a budget for `align`, and scoring a revised judge against the present one."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,10 +11,11 @@ from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError
 from calibrate.core.identity import digest
-from calibrate.core.usage import Usage
-from calibrate.metrics.base import Metric
 from calibrate.stats.heldout import Gain, KappaScorer
 from calibrate.stats.kappa import kappa_of_sums, varies
+
+if TYPE_CHECKING:
+    from calibrate.metrics.base import Metric
 
 LEAST_HELD_OUT = 20
 LEAST_TRAINING = 10
@@ -48,33 +49,23 @@ class Alignment(Analysis):
     settings: dict[str, Any] = field(default_factory=dict)
     """What to change in the judge. Empty unless the revision won."""
     diff: str | None = None
-    judge: Metric | None = None
+    judge: "Metric | None" = None
     """The revised judge, if it won."""
 
     @property
     def improved(self) -> bool:
         return bool(self.settings)
 
-    def spent(self, usages: Sequence[Usage]) -> "Alignment":
-        costs = [usage.cost_usd for usage in usages]
-        cost = None if None in costs else sum(filter(None, costs))
-        return replace(self, requests=sum(usage.requests for usage in usages), cost_usd=cost)
-
     @property
     def recommendation(self) -> str:
-        from calibrate.tuning.view import recommend_alignment
-
-        return recommend_alignment(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        entry = asdict(replace(self, judge=None))
-        del entry["judge"]
-        return {**entry, "improved": self.improved, "recommendation": self.recommendation}
-
-    def __repr__(self) -> str:
-        from calibrate.tuning.view import describe_alignment
-
-        return describe_alignment(self)
+        if self.improved:
+            return (
+                "Read the diff, and apply it if it says what you mean (--save does, with no new "
+                "call). Quote the held-out kappa: the training cases will flatter the new rubric."
+            )
+        if self.doubts:
+            return "Keep the rubric. Mend the errors, or raise the budget, and try again."
+        return "Keep the rubric. More labels or a stronger proposer may find what this did not."
 
 
 @dataclass(frozen=True, eq=False)

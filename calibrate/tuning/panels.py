@@ -1,18 +1,17 @@
 """The best small panel of judges for its cost, chosen and scored on different cases."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 
 from calibrate.calibration.analysis import group_names
-from calibrate.calibration.costs import rates
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats
 from calibrate.core.errors import InputError
+from calibrate.core.scale import Scale
 from calibrate.stats.heldout import KappaScorer, folds
 from calibrate.stats.interval import Estimate
 from calibrate.stats.kappa import kappa_of_sums
@@ -51,9 +50,6 @@ class Panels:
     sizes: list[PanelChoice]
     best: PanelChoice
 
-    def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 def panels(
     results: Sequence[Calibration], costs: Mapping[str, float], max_cost: float | None
@@ -62,7 +58,7 @@ def panels(
     results = sorted(results, key=lambda result: result.name)
     widest = max(results, key=lambda result: len(result.scale.levels))
     human_labels, distance = widest.human_labels, widest.distance
-    known = [costs.get(result.name, rates(result).usd_per_1000 or None) for result in results]
+    known = [costs.get(result.name, result.unit_cost.usd_per_1000 or None) for result in results]
     if costs and None in known:
         raise InputError(
             f"give a cost for every judge: {results[known.index(None)].name} has none."
@@ -76,7 +72,7 @@ def panels(
     votes = np.array([_rounds(result, rounds) for result in results])
 
     def verdicts(members: Members) -> Floats:
-        won = _vote(votes[list(members)], widest.scale.kind == "ordinal")
+        won = _vote(votes[list(members)], widest.scale)
         right = np.where(
             won.counts[:, None], won.expect(distance.right), np.tile(worst, (rounds, 1))
         )
@@ -138,13 +134,14 @@ def _rounds(result: Calibration, rounds: int) -> Floats:
     return picked
 
 
-def _vote(votes: Floats, ordinal: bool) -> Shares:
+def _vote(votes: Floats, scale: Scale) -> Shares:
     """The outcome for each column of votes. A judge with no verdict abstains."""
     size = votes.shape[1]
-    if ordinal:
+    if scale.kind == "ordinal":
         ordered, voters = np.sort(votes, axis=0), (~np.isnan(votes)).sum(axis=0)
         case = np.flatnonzero(voters)
-        middle = ordered[(voters[case] - 1) // 2, case] + ordered[voters[case] // 2, case]
-        return Shares.of(case, middle / 2, size)
+        # Of an even number, the `Panel` metric takes the worse of the middle two.
+        middle = (voters[case] - 1) // 2 if scale.score(scale.high) else voters[case] // 2
+        return Shares.of(case, ordered[middle, case], size)
     case, judge = np.nonzero(~np.isnan(votes.T))
     return majority(Shares.of(case, votes[judge, case], size))

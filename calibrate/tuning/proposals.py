@@ -121,7 +121,7 @@ def revised(metric: Metric, proposal: Score, shown: Sequence[Mistake], most: int
     ][:most]
     earlier = criteria_of(metric).partition(_EXAMPLES)[2]
     examples = "\n\n".join(filter(None, [earlier, *(one.example for one in chosen)]))
-    criteria = proposal.steps["criteria"] + (_EXAMPLES + examples) * bool(examples)
+    criteria = proposal.steps["criteria"] + (_EXAMPLES + examples if examples else "")
     # As calibrate.toml will be read back, so that the judge that was tested is the one saved.
     settings = {"criteria": criteria.replace("\r\n", "\n").strip()}
     ids = (*metric.example_cases, *(one.id for one in chosen))

@@ -1,133 +1,25 @@
-"""Getting more out of a judge's scores with no new call. Every figure is on held-out groups."""
+"""Fitting a judge's threshold, chances and review bands, by cross-validation."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrate.calibration.analysis import Analysis, group_names, input_notes
-from calibrate.calibration.result import Calibration, ResultSet
+from calibrate.calibration.analysis import doubt_notes, group_names, input_notes
+from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError
+from calibrate.core.verdict import Note
 from calibrate.stats import cuts as fit
 from calibrate.stats.heldout import Gain, KappaScorer, folds
 from calibrate.stats.interval import Design, Estimate, proportion
 from calibrate.stats.shares import Shares, totals
-from calibrate.tuning.panels import Panels
+from calibrate.tuning.result import Band, Point, ProbabilityCalibration, Tuning
 
 LEAST_CASES = 20
 LEAST_GROUPS = 5
 REVIEWED = (0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 CURVE_BINS = 10
-
-
-@dataclass(frozen=True)
-class Point:
-    """On a reliability curve: the chance that was given, and how often people then passed."""
-
-    predicted: float
-    observed: Estimate
-    share: float
-
-
-@dataclass(frozen=True)
-class ProbabilityCalibration:
-    """The chance that a person passes a case, by score. Call it with a score or an array."""
-
-    method: str
-    brier: Estimate
-    ece: float
-    curve: list[Point]
-    scores: list[float]
-    chances: list[float]
-
-    def __call__(self, score: float | Floats) -> Any:
-        return np.interp(score, self.scores, self.chances)
-
-
-@dataclass(frozen=True)
-class Band:
-    """Scores from `low` up to `high` go to a person. Lower ones fail, and higher ones pass."""
-
-    low: float
-    high: float
-    coverage: float
-    """The share of cases that the judge still decides."""
-    agreement: Estimate
-    """With people, on those cases."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Tuning(Analysis):
-    """One judge's best cut, and on a binary scale its chances and review bands."""
-
-    cases: int
-    kappa: Estimate
-    agreement: Estimate
-    gain: Gain | None = None
-    """From the present cut to one fitted on other cases. None where there is nothing to cut."""
-    threshold: float | None = None
-    cuts: list[float] | None = None
-    """Like `threshold`, fitted on every case, and None unless the gain is clear."""
-    calibrations: Sequence[ProbabilityCalibration] = ()
-    """Isotonic, logistic and the raw score, by rising Brier score."""
-    bands: Sequence[Band] = ()
-    target: float = 0.95
-    by_votes: bool = False
-    """Whether a case's score is the share of its calls that pass."""
-
-    @property
-    def improved(self) -> bool:
-        return self.gain is not None and self.gain.clear
-
-    @property
-    def chance(self) -> ProbabilityCalibration | None:
-        """The better of the two fitted calibrations."""
-        return next((one for one in self.calibrations if one.method != "raw"), None)
-
-    @property
-    def band(self) -> Band | None:
-        """The narrowest band that brings agreement up to `target`, if one is needed and does."""
-        reaching = (band for band in self.bands if (band.agreement.value or 0) >= self.target)
-        return next(reaching, None) if (self.agreement.value or 0) < self.target else None
-
-    @property
-    def settings(self) -> dict[str, Any]:
-        """What to change in the judge, as in `dataclasses.replace(judge, **tuning.settings)`."""
-        found = {"threshold": self.threshold, "cuts": self.cuts and tuple(self.cuts)}
-        return {key: value for key, value in found.items() if value is not None}
-
-    def to_dict(self) -> dict[str, Any]:
-        band = self.band and asdict(self.band)
-        return {**super().to_dict(), "improved": self.improved, "band": band}
-
-    @property
-    def recommendation(self) -> str:
-        from calibrate.tuning.view import recommend
-
-        return recommend(self)
-
-    def __repr__(self) -> str:
-        from calibrate.tuning.view import describe
-
-        return describe(self)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Tunings(ResultSet[Tuning]):
-    """A `Tuning` for each judge, and the panels that those with the same labels could form."""
-
-    panels: Sequence[Panels] = ()
-
-    def to_dict(self) -> dict[str, Any]:
-        judges = [one.to_dict() for one in self.judges]
-        return {"judges": judges, "panels": [one.to_dict() for one in self.panels]}
-
-    def __repr__(self) -> str:
-        from calibrate.tuning.view import describe_all
-
-        return describe_all(self)
 
 
 def untunable(result: Calibration) -> str | None:
@@ -156,10 +48,10 @@ def tuning(result: Calibration, target: float) -> Tuning:
         kappa=result.kappa,
         agreement=result.agreement,
         target=target,
-        notes=[*input_notes(result), *(f"{result.name}: {doubt}" for doubt in result.doubts)],
+        notes=[*input_notes(result), *doubt_notes(result, f"{result.name}: ")],
     )
     if reason := untunable(result):
-        return replace(found, notes=[reason])
+        return replace(found, notes=[Note("untunable", reason)])
     verdicts, kind = result.verdicts, result.scale.kind
     if kind == "ordinal":
         calls = _Calls.of(result, verdicts.value if verdicts.uncut is None else verdicts.uncut)
@@ -176,7 +68,7 @@ def tuning(result: Calibration, target: float) -> Tuning:
         if result.scale.inverted and result.usage is None:  # the reader mirrored the file's scores
             cut = round(2 * (verdicts.threshold or 0.0) - cut, 10)
             mirrored = "Chances and bands use the scores mirrored, so that higher is better."
-            found = replace(found, notes=[*found.notes, mirrored])
+            found = replace(found, notes=[*found.notes, Note("mirrored", mirrored)])
         found = replace(found, gain=gain, threshold=cut if gain.clear else None)
     passing = result.human_labels.shares.mean()[result.answered]
     bins = calls.binned(passing[:, None])
@@ -267,7 +159,7 @@ def _calibrations(
         return ProbabilityCalibration(method.__name__, brier, ece, curve, scores, chances)
 
     like_chances = bins[-1].low[0] >= 0 and bins[-1].high[-1] <= 1
-    found = map(judged, [fit.logistic, fit.isotonic, *[raw] * bool(like_chances)])
+    found = map(judged, [fit.logistic, fit.isotonic, *([raw] if like_chances else [])])
     return sorted(found, key=lambda one: one.brier.value or 0)
 
 

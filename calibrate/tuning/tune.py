@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 
-from calibrate.calibration.analysis import Results, listed, sharing_labels
-from calibrate.calibration.costs import check_costs
+from calibrate.calibration.analysis import Results, aligned, listed, sharing_labels
+from calibrate.calibration.compare import check_costs
 from calibrate.core.errors import InputError
 from calibrate.tuning.panels import panels
-from calibrate.tuning.thresholds import Tunings, tuning, untunable
+from calibrate.tuning.result import Tunings
+from calibrate.tuning.thresholds import tuning, untunable
 
 
 def tune(
@@ -16,12 +17,20 @@ def tune(
     costs: Mapping[str, float] | None = None,
     max_panel_cost: float | None = None,
 ) -> Tunings:
-    """Find each judge's best cut, chances of a pass and review band, and the best small panel.
+    """Find each judge's best threshold and review band, and the best small panel of judges.
 
-    `results` is what `agree` or `calibrate_judge` returned, or a list of such. No model is
-    called, and every figure is measured on groups of cases that were left out of the fitting.
-    `target` is the agreement that a review band should bring. `costs` is each judge's dollars for
-    1,000 verdicts, where the store does not know it, and `max_panel_cost` a limit on their sum.
+    No model is called. Every figure is measured on groups of cases that the fitting left out.
+
+    Args:
+        results: What `agree` or `calibrate_judge` returned, or a list of such.
+        target: The agreement that sending a band of scores to a person should bring.
+        costs: Dollars for 1,000 verdicts, by judge, where the store does not know them.
+        max_panel_cost: The most that a panel's judges may cost together.
+
+    Example:
+        >>> from calibrate import agree
+        >>> tune(agree(["pass", "fail"] * 30, [0.9, 0.6] * 30)).gain.after.value
+        1.0
     """
     found, costs = listed(results), costs or {}
     check_costs(costs, [result.name for result in found])
@@ -29,5 +38,5 @@ def tune(
     if not usable:
         raise InputError(str(untunable(found[0])))
     tunings = [tuning(result, target) for result in found]
-    teams = (some for some in sharing_labels(usable) if len(some) > 1)
+    teams = (aligned(some) for some in sharing_labels(usable) if len(some) > 1)
     return Tunings(tunings, [panels(some, costs, max_panel_cost) for some in teams])

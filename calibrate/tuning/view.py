@@ -1,96 +1,74 @@
-"""What tuning and aligning found, as text."""
+"""The views of what `tune` and `align` found."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from dataclasses import asdict, replace
 
-from calibrate.render.text import clip, count, dollars, figure, indent, note_lines, table
-from calibrate.report.advice import laid_out, spelled
+from calibrate.calibration.analysis import analysis_data, analysis_view, overview
+from calibrate.render import charts
+from calibrate.render.charts import Bar
+from calibrate.render.display import judges_data
+from calibrate.render.text import clip, count, dollars, figure, indent, named
+from calibrate.render.view import Json, Section, TextTable, View, view_of
+from calibrate.tuning.alignment import Alignment
 from calibrate.tuning.panels import PanelChoice, Panels
-from calibrate.tuning.thresholds import Tuning, Tunings
+from calibrate.tuning.result import Tuning, Tunings
 
-if TYPE_CHECKING:
-    from calibrate.tuning.alignment import Alignment
-
-_MOST_IN_FULL = 3
 _MOST_NOTES = 12
 
 
-def describe_all(found: Tunings) -> str:
-    if len(found) <= _MOST_IN_FULL:
-        parts = [describe(one) for one in found]
-    else:
-        rows = [
-            [
-                clip(one.name, 40),
-                clip(one.criterion or "", 24),
-                _setting(one) or "keep",
-                figure(one.kappa.value),
-                figure(one.gain.after.value if one.gain else None),
-                spelled(one.gain.difference, "+z.2f") if one.gain else "-",
-            ]
-            for one in found
-        ]
-        lines = table(["judge", "criterion", "cut", "kappa", "held out", "gain"], rows, 3)
-        lines += note_lines(note for one in found for note in one.notes)[:_MOST_NOTES]
-        parts = ["\n".join([*lines, "", "For one judge's figures, add --judge NAME."])]
-    return "\n\n".join([*parts, *map(describe_panels, found.panels)])
-
-
-def describe(found: Tuning) -> str:
-    answer, why = f"kappa {found.kappa}, no cut to move", []
-    if gain := found.gain:
-        answer = f"kappa {gain.before}, no clear gain from another cut"
+@view_of.register
+def tuning_view(found: Tuning) -> View:
+    summary, why, gain = f"kappa {found.kappa}, no cut to move", [], found.gain
+    bars = [Bar("As it is", gain.before if gain else found.kappa, muted=True)]
+    if gain:
+        summary = f"kappa {gain.before}, no clear gain from another cut"
         if gain.clear:
-            answer = f"kappa {figure(gain.before.value)} -> {gain.after} with {_setting(found)}"
+            summary = f"kappa {figure(gain.before.value)} -> {gain.after} with {found.as_toml}"
         why = [
-            f"A cut fitted on other cases changes kappa by {spelled(gain.difference, '+.2f')}, "
+            f"A cut fitted on other cases changes kappa by {gain.difference:+.2f}, "
             f"over {count(found.cases, 'held-out case')}."
         ]
+        bars.append(Bar("Best cut", gain.after))
     if found.by_votes:
         why = ["The judge gives no score, so the share of a case's calls that pass stands in."]
-    return laid_out(found, answer, why, *_chances(found), _bands(found))
+    caption = "The best cut is scored on cases that it was not chosen on." if gain else ""
+    kappa = Section("Kappa", caption=caption, chart=charts.intervals("kappa", bars, None))
+    band = found.band and asdict(found.band)
+    return analysis_view(
+        found,
+        summary,
+        lines=why,
+        sections=[kappa, *_chances(found), *_bands(found)],
+        data=lambda: analysis_data(found) | {"improved": found.improved, "band": band},
+    )
 
 
-def recommend(found: Tuning) -> str:
-    steps = ["Keep the judge's cut." if found.gain else "There is no cut to tune."]
-    if found.improved:
-        steps = [
-            f"Set {_setting(found)} (--save writes it to calibrate.toml). Quote the held-out "
-            "kappa: on these same cases it will read a little higher."
-        ]
-    if band := found.band:
-        steps.append(
-            f"Send scores from {band.low:g} up to {band.high:g} to a person: that is "
-            f"{1 - band.coverage:.0%} of cases, and the rest agree {band.agreement.value:.0%} of "
-            "the time."
-        )
-    elif found.bands and (found.agreement.value or 0) < found.target:
-        steps.append(f"No band of up to half the cases brings agreement to {found.target:.0%}.")
-    return " ".join(steps)
-
-
-def describe_panels(found: Panels) -> str:
-    def cost(panel: PanelChoice) -> str:
-        if found.unit == "usd":
-            return f"{dollars(panel.cost)} per 1,000"
-        return f"{count(int(panel.cost), 'call')} a case"
-
-    def members(panel: PanelChoice) -> str:
-        return " + ".join(clip(name, 40) for name in panel.judges)
-
+@view_of.register
+def tunings_view(found: Tunings) -> View:
     rows = [
-        [members(one), cost(one), str(one.kappa), spelled(one.gain, "+z.2f") if one.gain else ""]
-        for one in found.sizes
+        [
+            clip(one.name, 40),
+            clip(one.criterion or "", 24),
+            one.as_toml or "keep",
+            figure(one.kappa.value),
+            figure(one.gain.after.value if one.gain else None),
+            f"{one.gain.difference:+z.2f}" if one.gain else "-",
+        ]
+        for one in found
     ]
-    lines = table(["best of each size", "cost", "held-out kappa", "gain"], rows)
-    advice = f"Use {members(found.best)} alone: no panel is clearly better."
-    if len(found.best.judges) > 1:
-        advice = f"Let these vote, if the gain is worth {cost(found.best)}: {members(found.best)}."
-    title = f"Panels on {clip(found.criterion, 40)}" if found.criterion else "Panels"
-    return "\n".join([f"{title}, each judge at its present cut", *indent([*lines, "", advice])])
+    table = TextTable(["judge", "criterion", "cut", "kappa", "held out", "gain"], rows, 3)
+    notes = list(dict.fromkeys(note for one in found for note in one.notes))
+    view = overview(found, table, notes[:_MOST_NOTES])
+    return replace(
+        view,
+        parts=[*view.parts, *map(_panels_view, found.panels)],
+        data=lambda: judges_data(found) | {"panels": list(map(asdict, found.panels))},
+    )
 
 
-def describe_alignment(found: "Alignment") -> str:
-    gain, answer = found.gain, "no revision won"
+@view_of.register
+def alignment_view(found: Alignment) -> View:
+    gain, summary, sections = found.gain, "no revision won", []
     tried = [
         f"{one.training_gain:+z.2f} in training: {clip(one.reason, 200)}" for one in found.proposals
     ]
@@ -102,50 +80,85 @@ def describe_alignment(found: "Alignment") -> str:
     if gain:
         why.append(
             f"On {count(found.held_out_cases, 'held-out case')}, the best changes kappa by "
-            f"{spelled(gain.difference, '+.2f')}."
+            f"{gain.difference:+.2f}."
         )
-    if gain and found.improved:
-        answer = f"held-out kappa {figure(gain.before.value)} -> {gain.after}"
-    why.append(f"Sent {found.requests:,} of {found.budget:,} calls, {dollars(found.cost_usd)}.")
-    doubts = [f"Inconclusive. {clip(doubt, 400)}" for doubt in found.doubts]
-    return laid_out(found, answer, doubts, why) + f"\n\n{found.diff}" * bool(found.diff)
+        bars = [Bar("As it is", gain.before, muted=True), Bar("Revised", gain.after)]
+        chart = charts.intervals("kappa", bars, None)
+        sections.append(Section("Kappa", caption="On the held-out cases.", chart=chart))
+        if found.improved:
+            summary = f"held-out kappa {figure(gain.before.value)} -> {gain.after}"
+
+    def data() -> Json:
+        entry = analysis_data(replace(found, judge=None))
+        del entry["judge"]
+        return entry | {"improved": found.improved}
+
+    return analysis_view(
+        found,
+        summary,
+        found.doubts,
+        lines=why,
+        diff=(found.diff or "").splitlines(),
+        sections=sections,
+        remarks=[f"Sent {found.requests:,} of {found.budget:,} calls, {dollars(found.cost_usd)}."],
+        data=data,
+    )
 
 
-def recommend_alignment(found: "Alignment") -> str:
-    if found.improved:
-        return (
-            "Read the diff, and apply it if it says what you mean (--save does, with no new call). "
-            "Quote the held-out kappa: the training cases will flatter the new rubric."
-        )
-    if found.doubts:
-        return "Keep the rubric. Mend the errors, or raise the budget, and try again."
-    return "Keep the rubric. More labels or a stronger proposer may find what this did not."
+def _panels_view(found: Panels) -> View:
+    def cost(panel: PanelChoice) -> str:
+        if found.unit == "usd":
+            return f"{dollars(panel.cost)} per 1,000"
+        return f"{count(int(panel.cost), 'call')} a case"
 
+    def members(panel: PanelChoice) -> str:
+        return " + ".join(clip(name, 40) for name in panel.judges)
 
-def _setting(found: Tuning) -> str:
-    if found.cuts:
-        return f"cuts = [{', '.join(f'{cut:.10g}' for cut in found.cuts)}]"
-    return "" if found.threshold is None else f"threshold = {found.threshold:.10g}"
-
-
-def _chances(found: Tuning) -> list[list[str]]:
-    if (best := found.chance) is None:
-        return []
-    fits = [[one.method, spelled(one.brier, ".3f"), f"{one.ece:.3f}"] for one in found.calibrations]
-    curve = [
-        [f"{point.predicted:.0%}", spelled(point.observed, ".0%"), f"{point.share:.0%}"]
-        for point in best.curve
-    ]
-    return [
-        table(["score to chance", "Brier score", "ECE"], fits),
-        table([f"{best.method} says", "people pass", "of cases"], curve),
-    ]
-
-
-def _bands(found: Tuning) -> list[str]:
     rows = [
-        [f"{one.low:g} up to {one.high:g}", f"{one.coverage:.0%}", spelled(one.agreement, ".0%")]
+        [members(one), cost(one), str(one.kappa), f"{one.gain:+z.2f}" if one.gain else ""]
+        for one in found.sizes
+    ]
+    table = TextTable(["best of each size", "cost", "held-out kappa", "gain"], rows)
+    advice = f"Use {members(found.best)} alone: no panel is clearly better."
+    if len(found.best.judges) > 1:
+        advice = f"Let these vote, if the gain is worth {cost(found.best)}: {members(found.best)}."
+    return View(
+        name=f"{named('Panels', found.criterion)}, each judge at its present cut",
+        sections=[Section("The best panels", table=table)],
+        next_steps=[advice],
+    )
+
+
+def _chances(found: Tuning) -> Iterator[Section]:
+    if (best := found.chance) is None:
+        return
+    fits = [[one.method, f"{one.brier:.3f}", f"{one.ece:.3f}"] for one in found.calibrations]
+    yield Section("Fits", table=TextTable(["score to chance", "Brier score", "ECE"], fits))
+    curves = {
+        one.method: [(p.predicted, p.observed.value or 0, p.share) for p in one.curve]
+        for one in [*(one for one in found.calibrations if one.method == "raw"), best]
+    }
+    rows = [[f"{p.predicted:.0%}", f"{p.observed:.0%}", f"{p.share:.0%}"] for p in best.curve]
+    yield Section(
+        "Scores as chances",
+        caption="On the line, a chance of 80% comes true 80% of the time. "
+        "A dot's area is its cases.",
+        chart=charts.reliability(curves),
+        table=TextTable([f"{best.method} says", "people pass", "of cases"], rows),
+    )
+
+
+def _bands(found: Tuning) -> Iterator[Section]:
+    if not found.bands:
+        return
+    rows = [["none, present cut", "100%", f"{found.agreement:.0%}"]] + [
+        [f"{one.low:g} up to {one.high:g}", f"{one.coverage:.0%}", f"{one.agreement:.0%}"]
         for one in found.bands
     ]
-    none = ["none, present cut", "100%", spelled(found.agreement, ".0%")]
-    return table(["scores to review", "coverage", "agreement"], [none, *rows]) if rows else []
+    points = [(1.0, found.agreement), *((one.coverage, one.agreement) for one in found.bands)]
+    yield Section(
+        "Review",
+        caption="What is gained by sending the least certain scores to a person.",
+        chart=charts.coverage(points),
+        table=TextTable(["scores to review", "coverage", "agreement"], rows),
+    )

@@ -88,5 +88,5 @@ def test_a_cases_text_stays_text_everywhere(tmp_path):
     parser.handle_data = shown.append
     parser.feed(result._repr_html_())
     assert any(text in part for part in shown)
-    assert "<script>" not in markdown.cell(text)
-    assert "a|b" not in markdown.cell(text)
+    assert "<script>" not in markdown.escaped(text)
+    assert "a|b" not in markdown.escaped(text)

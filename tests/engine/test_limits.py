@@ -13,8 +13,8 @@ import pytest
 from calibrate import Case, JudgeModel, Reply, Request, Score
 from calibrate.core.errors import TransientError
 from calibrate.engine.options import RunOptions
-from calibrate.engine.sampler import Sampler
 from calibrate.engine.session import Session
+from calibrate.judging.runner import JudgeRunner
 from calibrate.metrics import JudgedMetric
 from calibrate.models.failures import Sender
 from tests.support.clock import simulated
@@ -50,12 +50,14 @@ class Asking(JudgedMetric):
 
 def seconds_for(calls, provider, concurrency=None, errors=0, **options):
     async def work():
-        async with Session(Path(), concurrency, RunOptions(**options)) as session:
-            sampler = Sampler(session, Asking(model=provider))
-            return await sampler.draw(sampler.jobs([Case(id="a")], calls))
+        runner = JudgeRunner(Path(), RunOptions(**options), concurrency, show_progress=False)
+        async with runner:
+            run = runner.start(Asking(model=provider), [Case(id="a")])
+            await run.complete(calls)
+            return [score for _, _, score in run.measurements]
 
     scores, seconds = simulated(work())
-    assert (len(scores), sum(score.value is None for score in scores.values())) == (calls, errors)
+    assert (len(scores), sum(score.value is None for score in scores)) == (calls, errors)
     return seconds
 
 

@@ -93,8 +93,10 @@ def test_users_text_stays_text_in_every_export():
     assert json.loads(Path("r.json").read_text())["cases"][0]["case"]["input"] == hostile
     (row,) = csv.DictReader(Path("r.csv").read_text("utf-8-sig").splitlines())
     assert (row["actual_output"], row["score"], row["outcome"]) == (f"'{hostile}", "0.0", "failed")
-    (line,) = (line for line in Path("r.md").read_text().splitlines() if "SUM" in line)
-    assert ("<script>" in line, line.replace("\\|", "").count("|")) == (False, 4)
+    lines = [line for line in Path("r.md").read_text().splitlines() if "SUM" in line]
+    assert {("<script>" in line, "|" in line.replace("\\|", "")) for line in lines} == {
+        (False, False)
+    }
     assert ElementTree.parse("r.xml").find("testsuite").get("failures") == "1"
 
 

@@ -166,8 +166,9 @@ def test_calibrations_and_gates_give_kappa_over_time_and_the_last_can_be_drawn_a
     record_calibration(last, Path(), {"verdict": "fail", "stopped_early": True})
     points = [(point.kind, point.kappa, point.verdict) for point in kappa_history(Path())]
     assert points == [("calibration", 1, None), ("calibration", 0.5, None), ("gate", None, "fail")]
-    (kept,) = latest_calibrations(Path())
-    assert (kept.run, kept.result.to_dict()) == (2, last.to_dict())
+    ((run, kept),) = latest_calibrations(Path()).items()
+    assert (run, kept.to_dict()) == (2, last.to_dict())
+    assert History().calibration(1).kappa.value == 1
     assert "0.50 [" in command("history", "kappa").out
     assert "rubric kappa 1.00" in command("history", "show", 1).out
     assert [run["id"] for run in command("history", "--kind", "gate", "--json").json["runs"]] == [3]

@@ -27,7 +27,7 @@ CASE = Case(actual_output="30 days")
         (None, {}, "not_applicable"),
         (4, {}, "off_scale"),
         (float("nan"), {}, "off_scale"),
-        ({"score": 1}, {}, "off_scale"),
+        ({}, {}, "off_scale"),
     ],
 )
 def test_what_a_function_may_return(result, settings, outcome):

@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 from calibrate.core.ask import Reply
-from calibrate.engine.sampler import Sampler
-from calibrate.engine.session import Session
 from calibrate.engine.sync import run_sync
+from calibrate.judging.runner import JudgeRunner
 from calibrate.models import JudgeModel
 
 
@@ -33,10 +32,9 @@ class Script(JudgeModel):
 
 def scores(metric, cases):
     async def measure():
-        async with Session(Path.cwd()) as session:
-            sampler = Sampler(session, metric, reuse=False)
-            drawn = await sampler.draw([(sampler.subject(case), 0) for case in cases])
-            return [drawn[case.id, 0] for case in cases]
+        async with JudgeRunner(Path.cwd(), show_progress=False) as runner:
+            sampler = runner.sampler(metric, "tests", reuse=False)
+            return [await sampler.measure(sampler.subject(case), 0) for case in cases]
 
     assert not any(map(metric.missing, cases))
     return run_sync(measure())

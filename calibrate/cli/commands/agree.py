@@ -1,13 +1,13 @@
 """`calibrate agree`."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from calibrate.cli import options, output
-from calibrate.cli.html import Html, save_html
-from calibrate.cli.slicing import Where, sliced
 from calibrate.cli.source import Reading
 
 
@@ -18,33 +18,33 @@ def agree(
     ] = None,
     *,
     reading: Reading,
-    where: Where = None,
+    where: options.Where = None,
     alt_test: Annotated[
         float | None,
         Option(metavar="EPSILON", help="Test whether the judge can stand in for an annotator."),
     ] = None,
     show: options.Show = 3,
     as_json: options.Json = False,
-    html: Html = None,
+    html: options.Html = None,
 ) -> None:
     """Compare recorded verdicts with people's labels. No model is called."""
     from calibrate.calibration.agree import agree
-    from calibrate.calibration.result import Calibrations
-    from calibrate.calibration.view import describe_all
-    from calibrate.render.document import document, judge_entry
+    from calibrate.render.view import view_of
 
-    results, tests = sliced(agree(labels, verdicts, **reading.keywords()).judges, where), {}
-    if alt_test is not None:
-        from calibrate.diagnostics.alt_test import alt_tests
-
-        tests = dict(zip(results, alt_tests(results, alt_test), strict=True))
-    if as_json:
-        entries = {result: test and test.to_dict() for result, test in tests.items()}
-        output.show(document(judge_entry(r) | {"alt_test": entries.get(r)} for r in results))
+    results = agree(labels, verdicts, **reading.keywords()).where(**options.where(where))
+    view = view_of(results)
+    if alt_test is None:
+        view = replace(view, data=lambda: {"judges": _entries(results, [None] * len(results))})
     else:
-        output.show(describe_all(results, show))
-        if tests:
-            from calibrate.diagnostics.view import describe_alt_tests
+        from calibrate.diagnostics.alt_test import alt_tests
+        from calibrate.diagnostics.view import alt_test_views
 
-            output.show(f"\n{describe_alt_tests(tests)}")
-    save_html(html, Calibrations(results))
+        tests = alt_tests(results.judges, alt_test)
+        parts = [*view.parts, *alt_test_views(dict(zip(results, tests, strict=True)))]
+        view = replace(view, parts=parts, data=lambda: {"judges": _entries(results, tests)})
+    output.emit(view, as_json, html, show)
+
+
+def _entries(results: Iterable[Any], tests: Iterable[Any]) -> list[dict[str, Any]]:
+    pairs = zip(results, tests, strict=True)
+    return [result.to_dict() | {"alt_test": test and test.to_dict()} for result, test in pairs]

@@ -34,7 +34,7 @@ def align(
     from calibrate.project.config import Project
     from calibrate.project.editing import edits
     from calibrate.project.judges import load_judges
-    from calibrate.report.advice import as_json as document
+    from calibrate.render.display import ResultSet
     from calibrate.tuning.align import align
     from calibrate.tuning.proposals import criteria_of
 
@@ -60,7 +60,7 @@ def align(
         )
     changes = edits(project, metric.name, found.settings)
     found = replace(found, diff="\n".join(map(str, changes)) or None)
-    output.show(document({"judges": [found.to_dict()]}) if as_json else repr(found))
+    output.emit(ResultSet([found]), as_json)
     for edit in changes if save else ():
         edit.save()
         output.note(f"Saved {edit.path}. Next: calibrate run, then calibrate accept")

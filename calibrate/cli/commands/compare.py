@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Exit, Option
 
 from calibrate.cli import options, output
-from calibrate.cli.html import Html, save_html
 from calibrate.cli.run_flags import RunFlags
 from calibrate.cli.source import VerdictSource
+from calibrate.core.verdict import MAX_DROP
 
 
 def compare(
@@ -23,24 +23,23 @@ def compare(
     cost: options.Costs = None,
     margin: Annotated[
         float, Option(metavar="D", help="The loss of kappa that would matter to you.")
-    ] = 0.05,
+    ] = MAX_DROP,
+    min_kappa: options.MinKappa = None,
     flags: RunFlags,
     source: VerdictSource,
-    html: Html = None,
+    html: options.Html = None,
     as_json: options.Json = False,
 ) -> None:
     """Rank judges, models or prompts, and name the cheapest that is not shown to be worse."""
-    from calibrate.api.compare import compare
-    from calibrate.api.sources import calibrations
-    from calibrate.engine.sync import run_sync
-    from calibrate.render.document import document
-    from calibrate.report.comparison import contender_entry
+    from calibrate.calibration.compare import compare
 
     costs = options.costs(cost)
     if source.recorded:
         source.refuse_live_options(model=model, base_url=base_url, repeats=repeats)
-        results = source.results(names)
+        results = source.results(names).judges
     else:
+        from calibrate.calibration.run import current_calibrations
+
         judges = source.judges(names)
         for other in dict.fromkeys(model or ()):
             swapped = source.judges(names, other, base_url)
@@ -48,19 +47,13 @@ def compare(
         judges = [judge.with_settings(repeats=repeats) for judge in judges]
         if len(judges) < 2:
             compare()
-        with output.only_results():
-            results = run_sync(calibrations(judges, calls=True, options=flags.options()))
+        results = output.run(current_calibrations(judges, flags.options()))
         results = [
             replace(result, name=f"{result.name} ({judge.config.model})") if model else result
             for judge, result in zip(judges, results, strict=True)
         ]
-    found = compare(results, costs=costs, margin=margin)
-    if as_json:
-        entries = [contender_entry(one) for each in found for one in each.ranking]
-        output.show(document(entries, comparisons=[each.to_dict() for each in found]))
-    else:
-        output.show(repr(found))
-    save_html(html, found)
+    found = compare(results, costs=costs, margin=margin, min_kappa=min_kappa)
+    output.emit(found, as_json, html)
     stopped = any(result.usage and result.usage.unmeasured for result in results)
     if stopped or any(each.best is None for each in found):
         raise Exit(output.INCONCLUSIVE)

@@ -1,8 +1,7 @@
 """`calibrate dataset`."""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
@@ -53,7 +52,7 @@ def lint(
         encoding=encoding,
         config=config,
     )
-    output.show(_json(result) if as_json else result.describe(show))
+    output.emit(result, as_json, most=show)
     if not result.passed:
         raise Exit(output.FAILED)
 
@@ -71,7 +70,7 @@ def diff(
     from calibrate.datasets.diff import diff_dataset
 
     result = diff_dataset(before, after, path, config=config)
-    output.show(_json(result) if as_json else result.describe(show))
+    output.emit(result, as_json, most=show)
 
 
 @dataset.command()
@@ -119,7 +118,7 @@ def add(
         encoding=encoding,
         config=config,
     )
-    output.show(_json(result) if as_json else repr(result))
+    output.emit(result, as_json)
 
 
 @dataset.command()
@@ -153,7 +152,7 @@ def synthesize(
         fresh=fresh,
         config=config,
     )
-    output.show(_json(result) if as_json else repr(result))
+    output.emit(result, as_json)
 
 
 @dataset.command()
@@ -177,18 +176,4 @@ def export(
 
 
 def _patterns(pairs: list[str] | None) -> dict[str, str]:
-    patterns: dict[str, str] = {}
-    for name, _, pattern in (pair.partition("=") for pair in pairs or ()):
-        if not (name and pattern) or name in patterns:
-            raise BadParameter(
-                r"write NAME=REGEX with a name of its own, as in 'order=ORD-\d+'",
-                param_hint="--pattern",
-            )
-        patterns[name] = pattern
-    return patterns
-
-
-def _json(result: Any) -> str:
-    from calibrate.render.document import SCHEMA_VERSION
-
-    return json.dumps({"schema_version": SCHEMA_VERSION, **result.to_dict()}, indent=2)
+    return options.named(pairs, "--pattern", r"NAME=REGEX, as in 'order=ORD-\d+'")

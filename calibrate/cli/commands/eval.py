@@ -7,7 +7,6 @@ from typing import Annotated, Any
 from typer import Argument, Exit, Option
 
 from calibrate.cli import options, output
-from calibrate.cli.html import Html, save_html
 from calibrate.cli.run_flags import RunFlags
 
 Reuse = Annotated[bool, Option("--cache", "-c", help="Reuse judges' stored replies.")]
@@ -66,7 +65,7 @@ def eval(
     columns: options.Columns = None,
     encoding: options.Encoding = None,
     out: Out = None,
-    html: Html = None,
+    html: options.Html = None,
     show: options.Show = 5,
     as_json: options.Json = False,
     config: options.Config = None,
@@ -77,8 +76,7 @@ def eval(
     from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
     from calibrate.evaluation.configured import evaluation_inputs
     from calibrate.evaluation.evaluate import evaluate
-    from calibrate.evaluation.exports import WRITERS, json_lines
-    from calibrate.evaluation.view import describe
+    from calibrate.evaluation.exports import SUFFIXES, json_lines
     from calibrate.render.target import checked_target
 
     names = [*(metrics or ()), *(more or ())]
@@ -86,8 +84,8 @@ def eval(
     with output.only_results():
         given = evaluation_inputs(config, cases, names, app, model, base_url)
         for file in out or ():
-            checked_target(file, WRITERS, [given.cases])
-        source: object = given.cases
+            checked_target(file, SUFFIXES, [given.cases])
+        source: Any = given.cases
         if layers:
             from calibrate.data.dataset import Dataset
 
@@ -112,10 +110,10 @@ def eval(
             **vars(flags),
         )
     if as_json:
-        sys.stdout.writelines(json_lines(result))
+        sys.stdout.writelines(json_lines(result.figures(), result.cases))
     else:
-        output.show(describe(result, show))
+        output.emit(result, most=show)
     for file in out or ():
         result.save(file)
-    save_html(html, result)
+    output.save_page(result, html)
     raise Exit(output.EXIT_CODES[result.verdict])

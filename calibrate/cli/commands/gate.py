@@ -3,19 +3,16 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Exit, Option
 
 from calibrate.cli import options, output
-from calibrate.cli.html import Html, save_html
 from calibrate.cli.run_flags import RunFlags
 from calibrate.cli.source import VerdictSource
 from calibrate.core.errors import InputError
+from calibrate.core.verdict import MAX_DROP
 from calibrate.render.target import checked_target
-
-if TYPE_CHECKING:
-    from calibrate.gating.result import Gates
 
 
 def gate(
@@ -24,11 +21,10 @@ def gate(
     against: options.Against = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
-    min_kappa: Annotated[
-        float | None, Option(metavar="K", help="Fail below this kappa (0.6).")
-    ] = None,
+    min_kappa: options.MinKappa = None,
     max_drop: Annotated[
-        float | None, Option(metavar="D", help="Fail a larger drop that is beyond noise (0.05).")
+        float | None,
+        Option(metavar="D", help=f"Fail a larger drop that is beyond noise ({MAX_DROP})."),
     ] = None,
     fresh: options.Fresh = False,
     full: Annotated[bool, Option("--full", help="Make every call; never stop early.")] = False,
@@ -43,61 +39,43 @@ def gate(
     ] = None,
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Save a summary.")] = None,
     junit: Annotated[Path | None, Option(metavar="FILE", help="Save JUnit XML.")] = None,
-    html: Html = None,
+    html: options.Html = None,
     as_json: options.Json = False,
 ) -> None:
     """Fail if a judge has got worse. Exits 0 for pass, 1 for fail, 3 for inconclusive."""
-    from calibrate.engine.sync import run_sync
-    from calibrate.gating.gate import gate_judges
-    from calibrate.render.document import document
-    from calibrate.report import gate_files
+    from calibrate.gating.gate import gate_judges, gate_recorded
+    from calibrate.gating.limits import Limits
+    from calibrate.gating.report import project_contexts
+    from calibrate.gating.view import gates_view, junit_report
+    from calibrate.render.markdown import markdown as as_markdown
 
     markdown = markdown and checked_target(markdown, (".md", ".markdown", ".txt"))
     junit = junit and checked_target(junit, (".xml",))
     limits = {"min_kappa": min_kappa, "max_drop": max_drop, "strict": strict}
-    judges = []
+    judges, wanted = [], source.names(names)
     if source.recorded:
         source.refuse_live_options(against=against, model=model, base_url=base_url, fresh=fresh)
-        gates = _recorded(source, source.names(names), baseline, limits)
+        read = [*wanted, baseline] if wanted and baseline else wanted
+        results = replace(source, judge=None).results(read)
+        gates = gate_recorded(results.judges, wanted, baseline, Limits.of(None, **limits))
     elif baseline is not None:
         raise InputError("--baseline needs --labels. A configured judge's baseline is the lock.")
     else:
         judges = [
             j.with_settings(concurrency=concurrency) for j in source.judges(names, model, base_url)
         ]
-        whole = not source.names(names)
-        with output.only_results():
-            gates = run_sync(
-                gate_judges(judges, limits, flags.options(), against, whole, fresh=fresh, full=full)
-            )
-    if as_json:
-        output.show(document(gate_files.gate_entries(gates), verdict=gates.verdict))
-    else:
-        output.show(repr(gates))
+        budget = flags.options()
+        gates = output.run(
+            gate_judges(judges, limits, budget, against, not wanted, fresh=fresh, full=full)
+        )
+    view = gates_view(gates, project_contexts(judges if html else (), gated=True))
+    output.emit(view, as_json)
+    summary = as_markdown(gates_view(gates, tabled=True))
     if markdown is not None:
-        output.save(markdown, gate_files.summary(gates))
+        output.save(markdown, summary)
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        output.save(Path(step_summary), gate_files.summary(gates), append=True)
+        output.save(Path(step_summary), summary, append=True)
     if junit is not None:
-        output.save(junit, gate_files.junit_report(gates))
-    save_html(html, gates, judges)
+        output.save(junit, junit_report(gates))
+    output.save_page(view, html)
     raise Exit(output.EXIT_CODES[gates.verdict])
-
-
-def _recorded(
-    source: VerdictSource, names: list[str], baseline: str | None, limits: dict[str, Any]
-) -> "Gates":
-    from calibrate.core.errors import unknown
-    from calibrate.gating.gate import gate_results
-    from calibrate.gating.limits import Limits
-
-    results = replace(source, judge=None).results(
-        [*names, baseline] if names and baseline else names
-    )
-    old = None if baseline is None else [one for one in results if one.name == baseline]
-    if baseline is not None and not old:
-        raise unknown("judge", baseline, {one.name: None for one in results}, "--baseline")
-    new = [one for one in results if one.name != baseline or one.name in names]
-    if not new:
-        raise InputError(f"there is no judge to gate but the baseline, {baseline!r}.")
-    return gate_results(new, old, Limits.of(None, **limits))

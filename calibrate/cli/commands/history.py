@@ -1,9 +1,8 @@
 """`calibrate history`."""
 
-import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Option, Typer
 
@@ -32,14 +31,9 @@ def runs(
     if context.invoked_subcommand is not None:
         context.obj = config
         return
-    from calibrate.evaluation.exports import header_entry
-    from calibrate.evaluation.history_view import describe_runs
+    from calibrate.evaluation.history_view import runs_view
 
-    found = _history(context, config).runs(kind, limit)
-    if as_json:
-        _show_json(runs=[{**header_entry(run), "summary": run.summary} for run in found])
-    else:
-        output.show(describe_runs(found))
+    output.emit(runs_view(_history(context, config).runs(kind, limit)), as_json)
 
 
 history.command("list", help="List stored runs, newest first.")(runs)
@@ -58,24 +52,21 @@ def show(
     config: options.Config = None,
 ) -> None:
     """Show a run, by default the newest, with its cases and their spans. Failures come first."""
-    from calibrate.evaluation.exports import header_entry, json_lines
-    from calibrate.evaluation.history_view import describe_header, describe_run
+    from calibrate.evaluation.exports import json_lines
+    from calibrate.evaluation.history_view import header_view, stored_run_view
 
     stored = _history(context, config)
     found = stored.find(run)
-    if "kappa" in found.summary and not out:
-        if as_json:
-            _show_json(run=header_entry(found), **found.summary)
-        else:
-            output.show(describe_header(found))
+    if not (found.is_evaluation or out):
+        output.emit(header_view(found), as_json)
         return
     result = stored.load(found.id)
     for file in out or ():
         result.save(file)
     if as_json:
-        sys.stdout.writelines(json_lines(result))
+        sys.stdout.writelines(json_lines(result.figures(), result.cases))
     else:
-        output.show(describe_run(result, case, most))
+        output.emit(stored_run_view(result, case), most=most)
 
 
 @history.command()
@@ -87,11 +78,7 @@ def diff(
     config: options.Config = None,
 ) -> None:
     """Compare two runs: by default the newest, and the last one like it."""
-    change = _history(context, config).diff(before, after)
-    if as_json:
-        _show_json(**change.to_dict())
-    else:
-        output.show(repr(change))
+    output.emit(_history(context, config).diff(before, after), as_json)
 
 
 @history.command()
@@ -103,13 +90,9 @@ def kappa(
 ) -> None:
     """Show each judge's kappa over time, from its calibrations and gates."""
     from calibrate.calibration.history import kappa_history
-    from calibrate.evaluation.history_view import describe_kappas
+    from calibrate.evaluation.history_view import kappas_view
 
-    points = kappa_history(_history(context, config).root, judge)
-    if as_json:
-        _show_json(points=[point._asdict() for point in points])
-    else:
-        output.show(describe_kappas(points))
+    output.emit(kappas_view(kappa_history(_history(context, config).root, judge)), as_json)
 
 
 @history.command()
@@ -135,9 +118,3 @@ def _history(context: Context, config: Path | None) -> "History":
 
     config = config or context.obj
     return History(config and Project.load(config).root)
-
-
-def _show_json(**fields: Any) -> None:
-    from calibrate.render.document import SCHEMA_VERSION
-
-    output.show(json.dumps({"schema_version": SCHEMA_VERSION, **fields}, indent=2, allow_nan=False))

@@ -5,9 +5,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from calibrate.cli import options, output
-from calibrate.cli.html import Html, save_html
 from calibrate.cli.run_flags import RunFlags
-from calibrate.cli.slicing import Where, sliced
 from calibrate.cli.source import VerdictSource
 from calibrate.core.errors import InputError
 
@@ -16,7 +14,7 @@ def probe(
     names: options.Judges = None,
     *,
     source: VerdictSource,
-    where: Where = None,
+    where: options.Where = None,
     own: Annotated[
         str | None,
         Option(metavar="[KEY=]NAME", help="What the metadata calls the judge's own model."),
@@ -30,30 +28,26 @@ def probe(
     flags: RunFlags,
     show: options.Show = 5,
     as_json: options.Json = False,
-    html: Html = None,
+    html: options.Html = None,
 ) -> None:
     """Say why a judge disagrees with people: its biases, weak slices and doubtful labels."""
-    from calibrate.diagnostics.probe import Live, probe, probe_judges
-    from calibrate.diagnostics.view import describe_all
-    from calibrate.engine.sync import run_sync
-    from calibrate.report.advice import as_json as document
+    from calibrate.calibration.result import Calibrations
+    from calibrate.calibration.run import current_calibrations
+    from calibrate.diagnostics.live import LiveProbes
+    from calibrate.diagnostics.probe import probe, probe_judges
 
-    calls = Live(limit, repeats, fresh)
+    calls = LiveProbes(limit, repeats, fresh)
     if live and source.recorded:
         raise InputError("--live calls a judge of calibrate.toml, so it cannot go with --labels.")
-    if not live and calls != Live():
+    if not live and calls != LiveProbes():
         raise InputError("--limit, --repeats and --fresh are for the live probes. Add --live.")
     if live:
-        from calibrate.api.sources import calibrations
-
-        judges, budget = source.judges(names), flags.options()
-        with output.only_results():
-            results = sliced(run_sync(calibrations(judges, calls=True, options=budget)), where)
-            found = run_sync(probe_judges(judges, results, own, calls, budget))
+        judges, budget, wanted = source.judges(names), flags.options(), options.where(where)
+        results = Calibrations(output.run(current_calibrations(judges, budget))).where(**wanted)
+        found = output.run(probe_judges(judges, results.judges, own, calls, budget))
     else:
-        found = probe(sliced(source.results(names), where), own=own)
-    output.show(document(found.to_dict()) if as_json else describe_all(found, show))
-    save_html(html, found)
+        found = probe(source.results(names, where), own=own)
+    output.emit(found, as_json, html, show)
     if not live and not source.recorded:
         output.note("To probe formatting, padding and injection with new calls, add --live.")
     if live and any(one.doubts for one in found):

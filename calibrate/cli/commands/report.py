@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Option
 
 from calibrate.cli import options, output
-from calibrate.cli.html import Html
 from calibrate.cli.source import VerdictSource
 
 DEFAULT = Path("calibrate-report.html")
@@ -14,7 +13,7 @@ DEFAULT = Path("calibrate-report.html")
 
 def report(
     names: options.Judges = None,
-    html: Html = None,
+    html: options.Html = None,
     browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
     *,
     source: VerdictSource,
@@ -22,19 +21,21 @@ def report(
     """Write calibrate-report.html from stored or recorded verdicts. No model is called."""
     import webbrowser
 
-    from calibrate.engine.sync import run_sync
-    from calibrate.gating.report import stored_results, write_report
+    from calibrate.calibration.ranking_view import calibrations_view
+    from calibrate.calibration.result import Calibrations
+    from calibrate.render.html import save
 
     path = html or DEFAULT
     if source.recorded:
-        write_report(source.results(names), path)
+        save(calibrations_view(source.results(names)), path)
     else:
+        from calibrate.gating.report import project_contexts, stored_results
+
         judges = source.judges(names)
-        with output.only_results():
-            results, skipped = run_sync(stored_results(judges))
+        results, skipped = output.run(stored_results(judges))
         for reason in skipped:
             output.note(reason)
-        write_report(results, path, judges)
+        save(calibrations_view(Calibrations(results), project_contexts(judges)), path)
     output.show(f"Wrote {path}")
     if browser:
         webbrowser.open(path.resolve().as_uri())

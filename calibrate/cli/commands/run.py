@@ -1,12 +1,11 @@
 """`calibrate run`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Exit, Option
 
 from calibrate.cli import options, output
-from calibrate.cli.html import Html, save_html
 from calibrate.cli.run_flags import RunFlags
 from calibrate.cli.source import VerdictSource
 from calibrate.render.target import checked_target
@@ -32,7 +31,7 @@ def run(
         bool, Option("--dry-run", help="Estimate calls, tokens and cost, and call nothing.")
     ] = False,
     out: Annotated[Path | None, Option(metavar="FILE", help="Save every verdict as CSV.")] = None,
-    html: Html = None,
+    html: options.Html = None,
     show: options.Show = 3,
     as_json: options.Json = False,
     config: options.Config = None,
@@ -40,37 +39,35 @@ def run(
     flags: RunFlags,
 ) -> None:
     """Run each judge several times on your labelled cases: kappa, jitter and what it gets wrong."""
+    from calibrate.calibration.gold import gold_of
+    from calibrate.calibration.ranking_view import calibrations_view
+    from calibrate.calibration.result import Calibrations
     from calibrate.calibration.run import forecast_judges, run_judges
-    from calibrate.calibration.view import describe
     from calibrate.data.verdicts import write_verdicts
-    from calibrate.engine.sync import run_sync
-    from calibrate.judging.forecast import describe_forecasts
+    from calibrate.judging.forecast import forecast_view
     from calibrate.judging.preview import first_prompt
-    from calibrate.render.document import document, judge_entry
 
-    judges = VerdictSource(config=config).judges(names, model, base_url)
-    if show_prompt:
-        for judge in judges:
-            case = judge.gold(unlabelled=unlabelled, limit=limit).cases[0]
-            output.show(run_sync(first_prompt(judge.metric, case)))
-        return
+    judges = [
+        judge.with_settings(repeats=repeats, concurrency=concurrency)
+        for judge in VerdictSource(config=config).judges(names, model, base_url)
+    ]
     out = out and checked_target(out, (".csv",), judges[0].project.inputs())
-    asked: dict[str, Any] = {"repeats": repeats, "fresh": fresh, "options": flags.options()}
-    asked |= {"unlabelled": unlabelled, "limit": limit}
-    if dry_run:
-        with output.only_results():
-            found = run_sync(forecast_judges(judges, **asked))
-        output.show(document(map(vars, found)) if as_json else describe_forecasts(found))
+    golds = [gold_of(judge, unlabelled=unlabelled, limit=limit) for judge in judges]
+    if show_prompt:
+        for judge, gold in zip(judges, golds, strict=True):
+            output.show(output.run(first_prompt(judge, gold.cases[0])))
         return
-    with output.only_results():
-        results = run_sync(run_judges(judges, concurrency=concurrency, **asked))
-    if as_json:
-        output.show(document(map(judge_entry, results)))
-    else:
-        floors = (judge.config.min_kappa for judge in judges)
-        output.show("\n\n".join(describe(r, f, show) for r, f in zip(results, floors, strict=True)))
+    if dry_run:
+        found = output.run(forecast_judges(judges, golds, flags.options(), fresh=fresh))
+        output.emit(forecast_view(found), as_json)
+        return
+    results = Calibrations(output.run(run_judges(judges, golds, flags.options(), fresh=fresh)))
+    output.emit(calibrations_view(results, ranked=False), as_json, most=show)
     if out is not None:
         write_verdicts(out, [(result.criterion or "", result.verdicts) for result in results])
-    save_html(html, results, judges)
+    if html is not None:
+        from calibrate.gating.report import project_contexts
+
+        output.save_page(calibrations_view(results, project_contexts(judges)), html)
     if any(result.doubts for result in results):
         raise Exit(output.INCONCLUSIVE)

@@ -39,11 +39,15 @@ def test(
         if find_spec(module) is None:
             raise InputError(f"this needs {package}. Install it with: pip install {package}")
     command = [sys.executable, "-m", "pytest", "-p", "calibrate.pytest_plugin"]
-    command += [f"--calibrate-repeat={repeats}", *["--calibrate-cache"] * cache]
-    command += [f"--calibrate-identifier={identifier}"] * (identifier is not None)
-    command += ["--calibrate-no-judges"] * no_judges
-    command += ["--calibrate-require-calibrated"] * require_calibrated
-    command += [f"--numprocesses={workers}"] * (workers is not None)
+    wanted = {
+        f"--calibrate-repeat={repeats}": True,
+        "--calibrate-cache": cache,
+        f"--calibrate-identifier={identifier}": identifier is not None,
+        "--calibrate-no-judges": no_judges,
+        "--calibrate-require-calibrated": require_calibrated,
+        f"--numprocesses={workers}": workers is not None,
+    }
+    command += filter(wanted.get, wanted)
     with subprocess.Popen([*command, *context.args]) as pytest:
         while pytest.poll() is None:
             with suppress(KeyboardInterrupt):  # pytest gets it too, and has a summary to print

@@ -5,8 +5,6 @@ from typing import Annotated
 from typer import Option
 
 from calibrate.cli import options, output
-from calibrate.cli.html import Html, save_html
-from calibrate.cli.slicing import Where, sliced
 from calibrate.cli.source import VerdictSource
 from calibrate.core.errors import InputError
 
@@ -15,7 +13,7 @@ def tune(
     names: options.Judges = None,
     *,
     source: VerdictSource,
-    where: Where = None,
+    where: options.Where = None,
     target: Annotated[
         float, Option(metavar="SHARE", help="The agreement that a review band should bring.")
     ] = 0.95,
@@ -28,19 +26,17 @@ def tune(
         bool, Option("--save", help="Write a clearly better cut to calibrate.toml.")
     ] = False,
     as_json: options.Json = False,
-    html: Html = None,
+    html: options.Html = None,
 ) -> None:
     """Find the cut, review band and panel that best match people. No model is called."""
-    from calibrate.report.advice import as_json as document
     from calibrate.tuning.tune import tune
 
     if save and (source.recorded or where):
         raise InputError("--save changes a judge of calibrate.toml: drop --labels and --where.")
     costs = options.costs(cost)
-    results = sliced(source.results(names), where)
+    results = source.results(names, where)
     found = tune(results, target=target, costs=costs, max_panel_cost=max_panel_cost)
-    output.show(document(found.to_dict()) if as_json else repr(found))
-    save_html(html, found)
+    output.emit(found, as_json, html)
     if not save:
         return
     from calibrate.project.config import Project

@@ -20,7 +20,7 @@ from calibrate.render import charts
 from calibrate.render.fields import TITLES, passages
 from calibrate.render.target import HTML, checked_target
 from calibrate.render.text import clip, printable
-from calibrate.render.view import Chart, View
+from calibrate.render.view import Chart, Listing, View
 
 MOST_LISTED = 20_000
 MOST_IN_NOTEBOOK = 5
@@ -36,22 +36,28 @@ def save(view: View, path: Path) -> None:
 
 def page(view: View) -> str:
     """The whole report. Its policy lets one script run, and nothing be fetched."""
-    script, parts = _asset("cases.js"), view.parts()
+    script, parts = _asset("cases.js"), [*view.more_parts(), *view.parts]
+    listings = [one.listing and one.listing() for one in (view, *parts)]
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _render(
         "page.html",
         view=view,
         script=Markup(script),
         allowed=allowed,
-        data=Markup(_data([view, *parts])),
-        sections=parts,
+        data=Markup(_data(listings)),
+        listings=listings,
+        gathered=parts,
         made=datetime.now(UTC),
     )
 
 
 def fragment(view: View) -> str:
     """The answer and its evidence, with no script, and styles that reach nothing else."""
-    return _render("fragment.html", view=view)
+    return _render("fragment.html", view=view, listing=view.listing and view.listing())
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def _inline(chart: Chart) -> Markup:
@@ -88,13 +94,13 @@ def _themed(tag: re.Match[str]) -> str:
     return _COLOUR.sub(lambda colour: _VARIABLES[colour[0]], text)
 
 
-def _data(views: list[View]) -> str:
+def _data(listings: list[Listing | None]) -> str:
     """The listed cases, as JSON that cannot end its element. Each text is there once."""
     texts: dict[str, int] = {}
     lists = []
-    for view in views:
+    for listing in listings:
         entries = []
-        for entry in view.listing.entries(MOST_LISTED) if view.listing else ():
+        for entry in listing.entries(MOST_LISTED) if listing else ():
             parts = passages(entry.case) if entry.case else {}
             shown = {
                 field: [texts.setdefault(text, len(texts)) for text in items]
@@ -121,7 +127,7 @@ def _templates() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    templates.filters.update(inline=_inline, image=_image, clip=clip)
+    templates.filters.update(inline=_inline, image=_image, clip=clip, sentence=_sentence)
     templates.globals.update(
         style=Markup(_asset("theme.css") + _asset("report.css")),
         most_listed=MOST_LISTED,

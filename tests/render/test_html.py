@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from calibrate import agree, compare
-from calibrate.report.views import view_of
+from calibrate.render.view import view_of
 from tests.support.commands import command
 from tests.support.reports import known, listed, words
 

@@ -6,7 +6,9 @@ import pytest
 from benchmarks import probes as simulated
 from calibrate import Case, InputError, Turn, agree, calibrate_judge
 from calibrate.diagnostics import perturb
-from calibrate.diagnostics.probe import check_limits, probe
+from calibrate.diagnostics.probe import probe
+from calibrate.gating.bias_limits import bias_violations
+from calibrate.gating.limits import Limits
 from tests.support.commands import command
 from tests.support.places import reference
 
@@ -77,12 +79,14 @@ def test_a_judge_that_is_itself_poor_accuses_nobody():
 def test_a_limit_fails_a_real_bias_and_is_inconclusive_where_it_cannot_tell():
     def checked(n, **limits):
         result = agree([1, 1, 0, 0] * n, [1, 1, 1, 0] * n).only()
-        return tuple(map(len, asyncio.run(check_limits(result, limits))))
+        Limits(max_bias=limits).check_names(result.scale)
+        found = [one.verdict for one in asyncio.run(bias_violations(result, limits, None, None))]
+        return found.count("fail"), found.count("inconclusive")
 
     assert checked(30, leniency=0.3) == (0, 0)
     assert checked(30, leniency=0.1) == (1, 0)
     assert checked(3, leniency=0.1) == (0, 1)
-    assert checked(30, position=0.1, length=0.1, injection=0.1) == (0, 3)
+    assert checked(30, position=0.1, length=0.1) == (0, 2)
     with pytest.raises(InputError, match="Did you mean 'length'"):
         checked(3, lenght=0.1)
 

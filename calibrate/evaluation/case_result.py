@@ -1,16 +1,15 @@
-"""What became of one case, and its rows in the store."""
+"""The result of one case in an evaluation, and its rows in the store."""
 
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from hashlib import blake2b
-from typing import Any, Literal, NamedTuple
-
-from pydantic_core import PydanticSerializationError, to_json
+from typing import Any, Literal
 
 from calibrate.core.case import Case
+from calibrate.render.text import clip
+from calibrate.store.records import Rows, as_json
 from calibrate.tracing.spans import Span
-from calibrate.tracing.values import plain, with_texts
+from calibrate.tracing.values import with_texts
 
 Outcome = Literal["passed", "failed", "error", "not_applicable", "skipped"]
 
@@ -35,6 +34,18 @@ class MetricResult:
     @property
     def passed(self) -> bool:
         return self.outcome == "passed"
+
+    def describe(self, most: int = 240) -> str:
+        """The result in one line of at most so many characters."""
+        if self.score is None:
+            state = f"error ({self.error})" if self.error else self.outcome.replace("_", " ")
+        else:
+            # A score just short of its threshold must not be rounded up to it.
+            close = not self.passed and f"{self.score:.2f}" == f"{self.threshold:.2f}"
+            label = f" ({self.label})" if self.label else ""
+            score = self.score if close else f"{self.score:.2f}"
+            state = f"score {score}{label}, threshold {self.threshold:g}"
+        return clip(f"{self.name}: {state}. {self.reason}", most)
 
 
 @dataclass(slots=True)
@@ -67,21 +78,6 @@ class CaseResult:
         return {result.name: result for result in self.metrics}[metric]
 
 
-class Rows(NamedTuple):
-    """A result in plain values, in the order of the columns below."""
-
-    case: Sequence[Any]
-    metrics: Sequence[Sequence[Any]]
-    spans: Sequence[Sequence[Any]]
-
-
-CASE_COLUMNS = "name, content, outcome, blocking, message, item_id, position, repeat, part, seconds"
-METRIC_COLUMNS = "name, outcome, score, threshold, label, reason, error, span_id, steps"
-SPAN_COLUMNS = (
-    "trace_id, id, parent_id, name, type, started_at, seconds, error, input, output, attributes"
-)
-
-
 def judged(
     name: str, case: Case, metrics: list[MetricResult], blocks: bool, error: str = ""
 ) -> CaseResult:
@@ -96,16 +92,6 @@ def judged(
     excused = not blocks or (case.flaky and "error" not in outcomes)
     blocking = outcome not in ("passed", "skipped") and not excused
     return CaseResult(name, case, metrics, outcome, blocking, error)
-
-
-def item_id(case: Case) -> str:
-    """A hash of what a case asks and expects, leaving out what the application answers."""
-    tools: object = case.expected_tools and [
-        {name: value for name, value in tool if name not in tool.unset_additions()}
-        for tool in case.expected_tools
-    ]
-    whole = as_json((case.input, case.expected_output, case.context, tools, case.user_messages()))
-    return blake2b(whole.encode(), digest_size=8).hexdigest()
 
 
 def to_rows(r: CaseResult) -> Rows:
@@ -151,13 +137,3 @@ def from_rows(rows: Rows) -> CaseResult:
             spans[span.parent_id].children.append(span)
     result.spans = list(spans.values())
     return result
-
-
-def as_json(value: Any) -> str:
-    """Strict JSON of anything. A case is written without the fields that it leaves empty."""
-    try:
-        if isinstance(value, Case):
-            return Case.__pydantic_serializer__.to_json(value, exclude_defaults=True).decode()
-        return to_json(value, inf_nan_mode="null").decode()
-    except PydanticSerializationError:
-        return to_json(plain(value)).decode()

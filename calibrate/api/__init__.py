@@ -1,1 +1,0 @@
-"""The public functions, which join files, the engine and the statistics."""
