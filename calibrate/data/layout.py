@@ -103,7 +103,8 @@ class Layout:
     def _shared(self, values: list[str], by_judge: bool) -> dict[str, Column]:
         """What a row says about each of its ratings."""
         roles = [*(_JUDGE_ROLES if by_judge else _HUMAN_ROLES)]
-        roles += ["reason", "error", "score"] * (by_judge and len(values) == 1)
+        if by_judge and len(values) == 1:
+            roles += ["reason", "error", "score"]
         shared = {r: self.table.columns[h] for r in roles if (h := self.columns.role(r, values))}
         if "criterion" in shared and any(len(v) > 80 for v in shared["criterion"].values):
             del shared["criterion"]  # each case's own rubric text, not a criterion's name

@@ -23,7 +23,7 @@ class Budget:
     def check(self) -> None:
         """Raise `OutOfBudgetError` if a cap has been reached."""
         if self.max_calls is not None and self._calls >= self.max_calls:
-            plural = "s" * (self.max_calls != 1)
+            plural = "" if self.max_calls == 1 else "s"
             self._reached = self._reached or f"the cap of {self.max_calls:,} call{plural}"
         if self._reached is not None:
             raise OutOfBudgetError(self._reached)

@@ -115,13 +115,14 @@ def _rows(session: LabellingSession) -> list[list[str]]:
     views = [session.shown(case) for case in session.waiting]
     titles = {part["field"]: part["title"] for view in views for part in view["parts"]}
     fields = [field for field in TITLES if field in titles]
-    rows = [
-        ["id", *map(titles.__getitem__, fields), *["Opinions"] * session.settle, "label", "note"]
-    ]
+    opinions = ["Opinions"] if session.settle else []
+    rows = [["id", *map(titles.__getitem__, fields), *opinions, "label", "note"]]
     for case, view in zip(session.waiting, views, strict=True):
         texts = {part["field"]: "\n\n".join(part["texts"]) for part in view["parts"]}
         said = (f"{one['name']}: {one['label']}  {one['note']}".strip() for one in view["opinions"])
-        row = [*(texts.get(field, "") for field in fields), *["\n".join(said)] * session.settle]
+        row = [texts.get(field, "") for field in fields]
+        if session.settle:
+            row.append("\n".join(said))
         mark = _mark(session, case, session.flipped(case))
         rows.append([mark, *(printable(c.replace("\r\n", "\n")) for c in row), "", view["note"]])
     return rows

@@ -83,7 +83,7 @@ class DeepEvalMetric(Metric):
 
     def missing(self, case: Case) -> list[str]:
         if _derives(self.metric, "BaseConversationalMetric"):
-            return ["turns"] * (not case.turns)
+            return [] if case.turns else ["turns"]
         lists = (
             getattr(self._original, n, None) for n in ("_required_params", "evaluation_params")
         )
@@ -119,7 +119,7 @@ class DeepEvalMetric(Metric):
         if self.steps or not hasattr(self._original, write) or self._original.evaluation_steps:
             return {}
         method = getattr(type(self._original), write)
-        text_only = [False] * ("multimodal" in inspect.signature(method).parameters)
+        text_only = [False] if "multimodal" in inspect.signature(method).parameters else []
         return {"steps": await self._on_copy(ask, lambda copy, _: method(copy, *text_only))}
 
     def completed(self, generated: Definition) -> Metric:

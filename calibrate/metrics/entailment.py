@@ -33,6 +33,9 @@ class Entailment(JudgedMetric):
 
     evidence: int = 4
 
+    needs: ClassVar = ("actual_output",)
+    needs_one_of: ClassVar = ("retrieval_context", "context")
+    may_read: ClassVar = ()
     version: ClassVar = "1"
 
     def __post_init__(self) -> None:
@@ -43,14 +46,6 @@ class Entailment(JudgedMetric):
     @classmethod
     def takes(cls, model: JudgeModel) -> bool:
         return not isinstance(model, HostedModel)
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return ("context", "retrieval_context", "actual_output")
-
-    def missing(self, case: Case) -> list[str]:
-        no_context = case.retrieval_context is None and case.context is None
-        return ["actual_output"] * (case.actual_output is None) + ["retrieval_context"] * no_context
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         claims = sentences(case.actual_output or "")

@@ -97,10 +97,10 @@ def _patterns(scale: Scale) -> list[re.Pattern[str]]:
     if scale.numeric:
         verdict = headed = rf"(?P<verdict>{_NUMBER})(?: ?(?:/|out of) ?(?P<top>\d+))?"
     else:
-        side = rf"(?:{_SIDE})?\(?" * (scale.kind == "pairwise")
+        side = rf"(?:{_SIDE})?\(?" if scale.kind == "pairwise" else ""
         headed = rf"{side}(?P<verdict>{_NUMBER}|{named})"
         # Away from a heading, a 1 or a 0 may be anything: a list's number, or a quoted answer.
-        no_digit = r"(?![01]\b)" * (scale.kind == "binary")
+        no_digit = r"(?![01]\b)" if scale.kind == "binary" else ""
         verdict = rf"{side}(?P<verdict>{no_digit}(?:{named}))"
     ends = _RATING_ENDS if scale.numeric else _ENDS
     places = [

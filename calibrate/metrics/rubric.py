@@ -85,6 +85,8 @@ class TaskCompletion(_ReadyRubric):
 
     def missing(self, case: Case) -> list[str]:
         if self.template is None and self.fields is None and not case.turns:
-            did_nothing = case.actual_output is None and case.tools_called is None
-            return ["input"] * (case.input is None) + ["actual_output"] * did_nothing
+            lacking = ["input"] if case.input is None else []
+            if case.actual_output is None and case.tools_called is None:
+                lacking.append("actual_output")
+            return lacking
         return super().missing(case)

@@ -43,8 +43,10 @@ class Connection:
 
     def features(self, request: Request) -> list[str]:
         """What the request asks for that a provider may refuse."""
-        schema = request.schema is not None and self.model.structured
-        return ["logprobs"] * request.logprobs + ["schema"] * schema
+        features = ["logprobs"] if request.logprobs else []
+        if request.schema is not None and self.model.structured:
+            features.append("schema")
+        return features
 
     def read(self, status: int, data: Any, features: Collection[str]) -> list[Reply]:
         """The replies in a response's JSON, or else the exception that it stands for."""

@@ -192,7 +192,7 @@ class HostedModel(JudgeModel):
             remedy = "Check your client's credentials."
         elif not self.key_variable:
             remedy = "No key was sent: name the variable that holds one with api_key_env."
-        params = [*self.params, *["n"] * (self.n > 1)]
+        params = [*self.params, "n"] if self.n > 1 else list(self.params)
         return Sender(self.label, key, remedy, self.key_variable, params)
 
     @property

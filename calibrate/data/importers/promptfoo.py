@@ -35,7 +35,7 @@ def items(records: Iterable[Record]) -> Iterator[Item]:
         if (output := (result.get("response") or {}).get("output")) is not None:
             case["actual_output"] = output if isinstance(output, str) else cell_text(output)
         # Each prompt and provider gives its own answer to a test, and so is a case of its own.
-        suffix = f"/{result.get('promptIdx')}" * several
+        suffix = f"/{result.get('promptIdx')}" if several else ""
         for fields in (case, case["metadata"]):
             if suffix and (header := names.find(names.CASE_FIELDS["id"], list(fields))):
                 fields[header] = f"{fields[header]}{suffix}"
