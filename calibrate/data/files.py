@@ -14,6 +14,8 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 FORMATS = (*JSON_FILES, *WORKBOOKS, ".csv", ".tsv")
 MAX_FILE_BYTES = 2**30
 MAX_CELL_CHARS = 2**24
+HEADER_WITHIN = 30
+"""How many rows at the top of a sheet are searched for its header."""
 
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252", "cp932"]
 

@@ -11,11 +11,9 @@ from typing import Any
 from calibrate.core.errors import InputError
 from calibrate.data import names
 from calibrate.data.cells import cell_text
-from calibrate.data.files import MAX_CELL_CHARS as MAX_CELL_CHARS
-from calibrate.data.files import WORKBOOKS, open_text
+from calibrate.data.files import HEADER_WITHIN, MAX_CELL_CHARS, WORKBOOKS, open_text
 
 MAX_COLUMNS = 2000
-HEADER_WITHIN = 30
 BATCH = 512
 _DELIMITERS = ",;\t|"
 

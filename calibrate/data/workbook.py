@@ -12,15 +12,14 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.data import names
 from calibrate.data.cells import cell_text
-from calibrate.data.files import MAX_FILE_BYTES, open_bytes
-from calibrate.data.grid import HEADER_WITHIN, Row
+from calibrate.data.files import HEADER_WITHIN, MAX_FILE_BYTES, open_bytes
 
 MAX_CELLS = 50_000_000
 _FAR_CELL = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^>/]*>')
 _ROW = re.compile(rb'<row r="(\d+)"')
 
 
-def workbook_rows(path: Path, wanted: str) -> Iterator[Row]:
+def workbook_rows(path: Path, wanted: str) -> Iterator[list[Any]]:
     """The sheet named, or else the only visible one that holds a table."""
     with open_bytes(path) as file:
         try:
@@ -43,7 +42,7 @@ def workbook_rows(path: Path, wanted: str) -> Iterator[Row]:
     return iter(sheets[tables[0]] if tables else [])
 
 
-def _is_header(row: Row) -> bool:
+def _is_header(row: list[Any]) -> bool:
     return names.likeness(list(map(cell_text, row))) > 2
 
 

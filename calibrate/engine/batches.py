@@ -12,13 +12,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 from calibrate.core.ask import Request
 from calibrate.core.errors import NoVerdictError, ProviderError, TransientError
 from calibrate.core.identity import digest
 from calibrate.engine import retries
 from calibrate.engine.call import Call, storable
+from calibrate.engine.services import SessionServices
 from calibrate.models.base import Send
 from calibrate.models.connection import Connection
 from calibrate.models.failures import NotFoundError
@@ -26,9 +27,6 @@ from calibrate.models.hosted import WHOLE_BATCH, HostedModel, Outcomes
 from calibrate.models.prices import BATCH_SHARE
 from calibrate.store import batched
 from calibrate.store.replies import Stored, add_reply
-
-if TYPE_CHECKING:
-    from calibrate.engine.session import Session
 
 QUIET_SECONDS = 0.5
 FIRST_POLL = 0.5
@@ -52,7 +50,7 @@ class Batches:
     """One model's batches: those of this run, and those that an earlier run left out."""
 
     def __init__(
-        self, session: "Session", model: HostedModel, connect: Callable[[], Awaitable[Send]]
+        self, session: SessionServices, model: HostedModel, connect: Callable[[], Awaitable[Send]]
     ) -> None:
         self._session, self._model, self._database = session, model, session.database
         self._connect = cast(Callable[[], Awaitable[Connection]], connect)

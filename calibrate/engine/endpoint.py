@@ -4,7 +4,6 @@ import asyncio
 import time
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.errors import InputError, NoVerdictError, ProviderError, TransientError
@@ -14,6 +13,7 @@ from calibrate.engine.batches import Batches
 from calibrate.engine.budget import prompt_tokens
 from calibrate.engine.call import Call, storable, without
 from calibrate.engine.concurrency import PROBES, ConcurrencyLimiter, Ticket
+from calibrate.engine.services import SessionServices
 from calibrate.engine.sharing import after_first, together
 from calibrate.models.base import JudgeModel, Send
 from calibrate.models.connection import Connection
@@ -21,9 +21,6 @@ from calibrate.models.failures import UnsupportedError
 from calibrate.models.hosted import HostedModel
 from calibrate.models.prices import BATCH_SHARE
 from calibrate.store.replies import Stored
-
-if TYPE_CHECKING:
-    from calibrate.engine.session import Session
 
 ATTEMPTS_UNREACHED = 3
 BATCH_ROUNDS = 3
@@ -34,7 +31,9 @@ _LONG_REPLY_TOKENS = 1000
 class Endpoint:
     """Sends requests to a model, connecting at the first, and stores each reply as it arrives."""
 
-    def __init__(self, session: "Session", model: JudgeModel, limiter: ConcurrencyLimiter) -> None:
+    def __init__(
+        self, session: SessionServices, model: JudgeModel, limiter: ConcurrencyLimiter
+    ) -> None:
         self.session, self.model, self.limiter = session, model, limiter
         hosted = model if isinstance(model, HostedModel) else None
         self.batches = Batches(session, hosted, self.connect) if hosted else None

@@ -6,12 +6,12 @@ from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
+import calibrate.metrics.prompts as prompts
 from calibrate.core.ask import Reply, Request
 from calibrate.core.case import CONTENT, Case
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
-from calibrate.metrics import prompts
 from calibrate.metrics.base import Definition, JudgedMetric, in_order
 from calibrate.metrics.replies import read_score
 from calibrate.metrics.settings import one_of, texts

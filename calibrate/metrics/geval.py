@@ -8,12 +8,12 @@ from functools import cached_property
 from itertools import pairwise
 from typing import Any, ClassVar
 
+import calibrate.metrics.prompts as prompts
 from calibrate.core.ask import Ask, Reply, Request
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError, NoVerdictError
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
-from calibrate.metrics import prompts
 from calibrate.metrics.base import Definition
 from calibrate.metrics.criteria import CriteriaMetric
 from calibrate.metrics.logprobs import rating_chances

@@ -4,12 +4,12 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
 from typing import ClassVar
 
+import calibrate.metrics.prompts as prompts
 from calibrate.core.ask import Ask
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
-from calibrate.metrics import prompts
 from calibrate.metrics.base import Definition
 from calibrate.metrics.criteria import CriteriaMetric
 

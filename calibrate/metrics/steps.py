@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, ClassVar, TypedDict
 
+import calibrate.metrics.prompts as prompts
 from calibrate.core.ask import Ask, Reply, Request
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError, NoVerdictError
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
-from calibrate.metrics import prompts
 from calibrate.metrics.base import Definition, JudgedMetric, in_order
 from calibrate.metrics.replies import from_fields, read_object
 from calibrate.metrics.settings import one_of

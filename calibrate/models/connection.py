@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.code import call
@@ -12,16 +12,28 @@ from calibrate.core.errors import NoVerdictError, TransientError
 from calibrate.core.redaction import redact_key
 from calibrate.models.failures import Sender
 
-if TYPE_CHECKING:
-    from calibrate.models.hosted import HostedModel
-
 Json = dict[str, Any]
+
+
+class Api(Protocol):
+    """What a connection needs from a hosted model: its address and its JSON formats."""
+
+    @property
+    def endpoint(self) -> str: ...
+    @property
+    def path(self) -> str: ...
+    @property
+    def client(self) -> object: ...
+    @property
+    def structured(self) -> bool: ...
+    def body(self, request: Request) -> Json: ...
+    def replies(self, data: Json) -> list[Reply]: ...
 
 
 class Connection:
     """Sends each request once, and turns the SDK's exceptions into ours."""
 
-    def __init__(self, model: "HostedModel", sdk: Any, client: Any, sender: Sender) -> None:
+    def __init__(self, model: Api, sdk: Any, client: Any, sender: Sender) -> None:
         self.model, self.sender = model, sender
         self._sdk, self._client, self._url = sdk, client, model.endpoint + model.path
 

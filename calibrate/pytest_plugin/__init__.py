@@ -14,8 +14,6 @@ import pytest
 from calibrate.tracing import current
 
 TRACKING = "CALIBRATE_TRACKING"
-UNIT = "__calibrate_unit__"
-REPEAT = "_calibrate_repeat"
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -58,7 +56,7 @@ class _Watcher:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_setup(self, item: pytest.Item) -> None:
         given = getattr(getattr(item, "callspec", None), "params", {})
-        test = current.RunningTest(item.nodeid, given.get(REPEAT, 0), self.config.option)
+        test = current.RunningTest(item.nodeid, given.get(current.REPEAT, 0), self.config.option)
         cases = (
             value for value in given.values() if type(value).__module__ == "calibrate.core.case"
         )
@@ -73,7 +71,7 @@ class _Watcher:
         if (test := self.test) is None:
             return (yield)
         own, inherited = (
-            getattr(getattr(item, owner, None), UNIT, None) for owner in ("obj", "cls")
+            getattr(getattr(item, owner, None), current.UNIT, None) for owner in ("obj", "cls")
         )
         if own or inherited:
             from calibrate.pytest_plugin.units import begin_unit

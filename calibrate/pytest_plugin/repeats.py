@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from calibrate.pytest_plugin import REPEAT
+from calibrate.tracing.current import REPEAT
 
 MOST = 1000
 _SUFFIX = re.compile(r"\[repeat\d+\](?=@|$)|-repeat\d+(?=\](@|$))")

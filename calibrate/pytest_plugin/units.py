@@ -8,9 +8,8 @@ from typing import Any, TypeVar, overload
 
 import pytest
 
-from calibrate.pytest_plugin import UNIT
 from calibrate.tracing import spans
-from calibrate.tracing.current import RunningTest
+from calibrate.tracing.current import UNIT, RunningTest
 from calibrate.tracing.values import plain
 
 T = TypeVar("T")

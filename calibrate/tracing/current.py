@@ -7,7 +7,12 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from calibrate.tracing.spans import Span
+    from calibrate.tracing.tree import Span
+
+UNIT = "__calibrate_unit__"
+"""The attribute that `llm_unit` sets on a test."""
+REPEAT = "_calibrate_repeat"
+"""The parameter that holds the number of a test's repeat."""
 
 
 class Trace:

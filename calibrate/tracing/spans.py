@@ -2,57 +2,19 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from typing import Any
 
 from calibrate.core.ask import Reply, Request
 from calibrate.tracing import current
 from calibrate.tracing.current import RunningTest, Trace
-from calibrate.tracing.values import as_text, encodable, plain, with_texts
+from calibrate.tracing.tree import Span as Span
+from calibrate.tracing.values import as_text, plain, with_texts
 
 METRIC, MODEL = "metric", "model"
 """The types of the spans that judging adds to a tree."""
 
 _rooting = threading.Lock()
-
-
-@dataclass(eq=False, slots=True)
-class Span:
-    """One call. `input` and `output` are JSON-like, and `seconds` is None while it runs."""
-
-    trace_id: str
-    id: str
-    parent_id: str | None
-    name: str
-    type: str
-    started_at: float
-    seconds: float | None = None
-    error: str | None = None
-    input: Any = None
-    output: Any = None
-    attributes: dict[str, Any] = field(default_factory=dict)
-    children: list["Span"] = field(default_factory=list, repr=False)
-
-    metrics: Sequence[Any] = field(default=(), repr=False)
-    case: dict[str, Any] = field(default_factory=dict, repr=False)
-    """Fields of the case that `metrics` score, where the component has set them."""
-    handle: Any = field(default=None, repr=False)
-
-    def walk(self) -> Iterator[tuple[int, "Span"]]:
-        """This span and all under it, each with its depth, a parent before its children."""
-        stack = [(0, self)]
-        while stack:
-            depth, span = stack.pop()
-            yield depth, span
-            stack += [(depth + 1, child) for child in reversed(span.children)]
-
-    def end(self, error: BaseException | None = None) -> None:
-        if self.seconds is None:
-            self.seconds = time.time() - self.started_at
-            if error is not None:
-                self.error = encodable(f"{type(error).__name__}: {error}")
 
 
 def root(trace: Trace) -> Span:
@@ -92,7 +54,7 @@ def note_reply(model: str, request: Request, reply: Reply, seconds: float | None
 def close(trace: Trace, redactor: Callable[[], Callable[[str], str]]) -> list[Span]:
     """Stop recording, and hand over the spans. Only now are their scores known, and sent.
 
-    `hider` gives what takes the secrets out of a text, and is asked only if there are spans.
+    `redactor` gives what takes the secrets out of a text, and is asked only if there are spans.
     """
     trace.closed = True
     if trace.spans:
