@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from operator import itemgetter
@@ -99,7 +100,7 @@ def _delimited(path: Path, encoding: str | None) -> Iterator[Row]:
     with open_text(path, encoding) as file:
         top = list(islice(file, HEADER_WITHIN))
         reader = csv.reader(
-            chain(top, file), delimiter=_delimiter(top), skipinitialspace=True, strict=True
+            chain(top, file), delimiter=find_delimiter(top), skipinitialspace=True, strict=True
         )
         try:
             yield from reader
@@ -118,7 +119,9 @@ def check_width(columns: int, where: str) -> None:
         raise InputError(f"{where}: over the limit of {MAX_COLUMNS:,} columns.")
 
 
-def _delimiter(lines: list[str]) -> str:
+def find_delimiter(lines: list[str]) -> str:
+    """The delimiter of a file that starts with these lines."""
+    lines = lines[:HEADER_WITHIN]
     # A header of usual names settles it, where titles, prose and decimal commas would mislead.
     splits = [(mark, line[:2048].split(mark)) for line in lines for mark in _DELIMITERS]
     scored = [(names.likeness(cells), mark) for mark, cells in splits if len(cells) > 1]
@@ -149,9 +152,15 @@ def _header(cells: list[str], where: str) -> list[str]:
 
 
 def _take(rows: Iterator[Row], count: int) -> list[Row]:
-    # The limit is global to the csv module, so it is raised only while we read.
+    with long_cells():
+        return list(islice(rows, count))
+
+
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """Raise the csv module's limit on a cell's size. It is global, so only while we read."""
     before = csv.field_size_limit(MAX_CELL_CHARS)
     try:
-        return list(islice(rows, count))
+        yield
     finally:
         csv.field_size_limit(before)

@@ -4,6 +4,7 @@ import csv
 import io
 import json
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,12 +45,15 @@ def write_cases(path: Path, cases: Sequence["Case"]) -> None:
 
 
 def write_rows(path: Path, header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Save a sheet that a spreadsheet opens as UTF-8, and in which no cell runs as a formula."""
+    dialect = "excel-tab" if path.suffix.lower() == ".tsv" else "excel"
+    write_text(path, csv_text(chain([header], rows), dialect))
+
+
+def csv_text(rows: Iterable[Sequence[str]], dialect: str = "excel") -> str:
+    """A sheet that a spreadsheet opens as UTF-8, and in which no cell runs as a formula."""
     text = io.StringIO()
-    writer = csv.writer(text, "excel-tab" if path.suffix.lower() == ".tsv" else "excel")
-    writer.writerow(map(guard, header))
-    writer.writerows(map(guard, row) for row in rows)
-    write_text(path, f"\ufeff{text.getvalue()}")
+    csv.writer(text, dialect).writerows(map(guard, row) for row in rows)
+    return f"\ufeff{text.getvalue()}"  # without the mark, Excel misreads non-Latin text
 
 
 def _cells(case: "Case") -> dict[str, str]:

@@ -13,8 +13,8 @@ from calibrate.core.errors import InputError, listing
 from calibrate.core.scale import number
 from calibrate.data import names
 from calibrate.data.cells import cell_text, guard
-from calibrate.data.files import MAX_CELL_CHARS, read_text, write_bytes
-from calibrate.data.grid import read_grid
+from calibrate.data.files import read_text, write_bytes
+from calibrate.data.grid import find_delimiter, long_cells, read_grid
 from calibrate.data.layout import Overrides
 from calibrate.data.loading import label_sheet
 from calibrate.data.sheet import Sheet
@@ -91,8 +91,11 @@ class LabelFile:
             self._written_as = "utf-8-sig"  # holds any note, and a spreadsheet still reads it
         grid = read_grid(self.path, self._encoding)
         at = grid.first_row - 2
-        self._delimiter = max(",;\t|", key=lambda mark: _matching(text, mark, grid.header))
-        lines = _lines(text, self._delimiter, self._newline)
+        raw = list(io.StringIO(text, newline=""))
+        self._delimiter = find_delimiter(raw)
+        if not text.endswith(("\n", "\r")):
+            raw[-1] += self._newline
+        lines = _lines(raw, self._delimiter)
         self._above, self._head, self._body = lines[:at], lines[at], lines[at + 1 :]
         if any(cell.strip() for line in self._body for cell in line.cells):
             self.sheet = label_sheet(self.path, self._columns, self._encoding)
@@ -202,20 +205,11 @@ def _cell(line: Line, at: int | None) -> str:
     return cell_text(line.cells[at]) if at is not None and at < len(line.cells) else ""
 
 
-def _matching(text: str, delimiter: str, header: list[str]) -> int:
-    """How much of the header this delimiter brings out."""
-    top = csv.reader(io.StringIO(text[:65536], newline=""), delimiter=delimiter)
-    return max(len(set(header) & set(map(cell_text, cells))) for cells in top)
-
-
-def _lines(text: str, delimiter: str, newline: str) -> list[Line]:
-    raw = list(io.StringIO(text if text.endswith(("\n", "\r")) else text + newline, newline=""))
+def _lines(raw: list[str], delimiter: str) -> list[Line]:
     reader = csv.reader(raw, delimiter=delimiter, skipinitialspace=True)
-    before, lines, start = csv.field_size_limit(MAX_CELL_CHARS), [], 0
-    try:
+    lines, start = [], 0
+    with long_cells():
         for cells in reader:
             lines.append(Line(cells, "".join(raw[start : reader.line_num])))
             start = reader.line_num
-    finally:
-        csv.field_size_limit(before)
     return lines

@@ -1,6 +1,5 @@
 """Labelling in a spreadsheet: a blind sheet goes out, and its answers come back."""
 
-import csv
 import io
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +9,9 @@ from calibrate.core.errors import InputError, listing
 from calibrate.core.identity import digest
 from calibrate.core.scale import canonical
 from calibrate.data import names
-from calibrate.data.cells import guard
 from calibrate.data.labels import BLANKS
 from calibrate.data.table import read_table
+from calibrate.data.writing import csv_text
 from calibrate.labelling.file import Row
 from calibrate.labelling.session import LabellingSession
 from calibrate.render.fields import TITLES
@@ -39,7 +38,7 @@ def export_sheet(session: LabellingSession, path: Path) -> None:
     if path.suffix.lower() not in (".xlsx", ".csv"):
         raise InputError(f"--export {path}: name an .xlsx or .csv file.")
     rows = _rows(session)
-    data = _workbook(session, rows) if path.suffix.lower() == ".xlsx" else _csv(rows)
+    data = _workbook(session, rows) if path.suffix.lower() == ".xlsx" else csv_text(rows).encode()
     try:
         with path.open("xb") as out:
             out.write(data)
@@ -126,12 +125,6 @@ def _rows(session: LabellingSession) -> list[list[str]]:
         mark = _mark(session, case, session.flipped(case))
         rows.append([mark, *(printable(c.replace("\r\n", "\n")) for c in row), "", view["note"]])
     return rows
-
-
-def _csv(rows: list[list[str]]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(map(guard, row) for row in rows)
-    return text.getvalue().encode("utf-8-sig")  # without the mark, Excel misreads non-Latin text
 
 
 def _workbook(session: LabellingSession, rows: list[list[str]]) -> bytes:
