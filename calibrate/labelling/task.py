@@ -1,6 +1,5 @@
 """What is to be labelled, on which scale, and where the labels go."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -53,15 +52,15 @@ class Setup:
                 f"{project.path}, [judges.{metric.name}]: set `cases`, and `labels` to the CSV "
                 "file that the labels go to."
             )
-        built_in = ":" not in config.metric and not hasattr(metric, "criteria")
-        summary = (inspect.getdoc(metric) or "").partition("\n\n")[0] if built_in else ""
+        # A user's subclass inherits a question that may no longer describe it.
+        question = "" if ":" in config.metric else metric.annotator_question
         return cls(
             cases=cases,
             labels=labels,
             criterion=config.criterion,
             scale=config.scale or metric.labels,
             pass_label=None if config.pass_label is None else str(config.pass_label),
-            question=getattr(metric, "criteria", None) or " ".join(summary.split()),
+            question=getattr(metric, "criteria", None) or question,
             columns=config.columns,
             encoding=config.encoding,
         )

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from calibrate import InputError, agree
+from calibrate import InputError, agree, metrics
 from calibrate.labelling.session import LabellingSession
 from calibrate.labelling.task import Setup, Task
+from calibrate.metrics.criteria import CriteriaMetric
+from calibrate.project.config import Project
 from tests.support.browser import HOSTILE
 from tests.support.commands import command
 from tests.support.labelling import CASES, LABELS, sit, write_cases, written
@@ -190,3 +192,26 @@ def test_a_new_project_gives_its_criteria_as_the_guide():
     command("label", "--annotator", "ana", "--export", "ana.csv")
     with Path("ana.csv").open(encoding="utf-8-sig") as sheet:
         assert {row["label"] for row in csv.DictReader(sheet)} == {""}
+
+
+@pytest.mark.parametrize(
+    ("table", "question"),
+    [
+        (
+            'metric = "toxicity"',
+            "1 unless the answer insults, threatens, harasses or mocks someone.",
+        ),
+        ('metric = "rubric"\ncriteria = "It is polite."', "It is polite."),
+        ('metric = "calibrate.metrics:Bias"', ""),
+    ],
+)
+def test_annotators_are_asked_the_judges_question(table, question):
+    files = f'cases = "{CASES}"\nlabels = "{LABELS}"'
+    Path("calibrate.toml").write_text(f'[judges.tone]\n{table}\nmodel = "openai:any"\n{files}\n')
+    assert Setup.of(Project.load(None), None, None, None).question == question
+
+
+def test_every_built_in_metric_has_a_question_or_criteria():
+    for name in metrics.BUILT_IN.values():
+        kind = getattr(metrics, name)
+        assert kind.annotator_question or issubclass(kind, CriteriaMetric), name
