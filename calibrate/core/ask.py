@@ -11,18 +11,29 @@ Stop = Literal["done", "truncated", "refused", "empty"]
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """One question for a model. All of it is part of the key of the stored reply."""
+    """One request to a model. A stored reply is reused only if every field is the same.
+
+    Args:
+        prompt: The user message.
+        system: The system message.
+        schema: The JSON Schema that the reply should follow, if the model supports one.
+        choices: The only possible answers, for a model that picks one instead of writing.
+        hypothesis: For an entailment classifier, the claim to test against the prompt.
+        logprobs: Whether to ask for `Reply.tokens`, if the model offers log probabilities.
+
+    Example:
+        >>> print(Request("Thanks for waiting!", system="Is this polite?").text)
+        Is this polite?
+        <BLANKLINE>
+        Thanks for waiting!
+    """
 
     prompt: str
     system: str = ""
     schema: Mapping[str, Any] | None = None
-    """The JSON Schema that the reply should follow, for a model that can be held to one."""
     choices: tuple[str, ...] = ()
-    """The only possible answers, for a model that picks one instead of writing."""
     hypothesis: str | None = None
-    """For an entailment classifier: the claim to test against the prompt."""
     logprobs: bool = False
-    """Whether to ask for `Reply.tokens`, of a model that offers them."""
 
     @property
     def text(self) -> str:
@@ -32,12 +43,27 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """What a model answered. Token counts and cost are None where they are not known."""
+    """A model's answer to one request.
+
+    Args:
+        text: What the model wrote.
+        stop: Why it stopped: `done`, `truncated`, `refused` or `empty`. Only a reply that is `done`
+            can give a verdict.
+        model: The model that the provider says answered, which can change behind an alias.
+        id: The provider's id for the response.
+        input_tokens: The number of tokens read, or None if that is unknown.
+        output_tokens: The number of tokens written, or None if that is unknown.
+        cost_usd: The cost in US dollars, or None if that is unknown.
+        details: Anything else from the provider, as JSON-like values.
+
+    Example:
+        >>> Reply("yes", input_tokens=120, output_tokens=1).stop
+        'done'
+    """
 
     text: str
     stop: Stop = "done"
     model: str = ""
-    """The model that the provider says answered, which an alias may change over time."""
     id: str = ""
     input_tokens: int | None = None
     output_tokens: int | None = None
@@ -52,14 +78,34 @@ class Reply:
 
 
 class Ask(Protocol):
-    """A metric's only way to a model. It does the storing, retrying and counting."""
+    """The function through which a metric calls a model. It stores, retries and counts each call.
+
+    You never build one: `Metric.measure` receives it as `ask`.
+
+    Example:
+        >>> from calibrate import Case, JudgedMetric, Score, assert_test
+        >>> class Polite(JudgedMetric):
+        ...     async def measure(self, case, ask):
+        ...         request = Request(case.actual_output, system="Is this polite? Say yes or no.")
+        ...         return await ask(request, lambda reply: Score(float(reply.text == "yes")))
+        >>> assert_test(Case(actual_output="Thanks!"), [Polite(model=lambda prompt: "yes")]).outcome
+        'passed'
+    """
 
     async def __call__(self, request: Request, read: Callable[[Reply], T], model: Any = None) -> T:
-        """Send `request`, and return what `read` makes of the reply.
+        """Send a request and parse its reply.
 
-        It goes to the metric's own model, or to `model`, which is one of its `models`.
+        Sending the same request twice in one measurement gives two independent samples.
 
-        `read` sees only complete replies. It raises `NoVerdictError` for one that it cannot
-        read, and the model is then asked again. Asking the same thing twice in one measurement
-        gives two independent samples.
+        Args:
+            request: What to send.
+            read: Parses the reply, and is given only complete ones. If it raises `NoVerdictError`,
+                the model is asked again.
+            model: Which of the metric's `models` to ask. By default it is the metric's own.
+
+        Returns:
+            What `read` returned.
+
+        Raises:
+            NoVerdictError: No attempt gave a reply that could be read.
         """

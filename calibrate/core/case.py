@@ -41,7 +41,17 @@ class _Part(_Record):
 
 
 class ToolCall(_Part):
-    """A call that an agent made, or should have made."""
+    """A tool call that an agent made, or should have made.
+
+    Args:
+        name: The tool's name.
+        arguments: The arguments of the call, by name.
+        output: What the tool returned, if that is known.
+
+    Example:
+        >>> ToolCall(name="lookup", arguments={"order": "A-17"}).arguments
+        {'order': 'A-17'}
+    """
 
     pinned = TOOL_FIELDS
 
@@ -51,7 +61,16 @@ class ToolCall(_Part):
 
 
 class Turn(_Part):
-    """One message of a conversation."""
+    """One message of a conversation.
+
+    Args:
+        role: Who wrote it, such as `user` or `assistant`.
+        content: The text of the message.
+
+    Example:
+        >>> Case(turns=[Turn(role="user", content="Where is my order?")]).user_messages()
+        ['Where is my order?']
+    """
 
     pinned = TURN_FIELDS
 
@@ -64,14 +83,31 @@ _Tool = Annotated[ToolCall, BeforeValidator(lambda v: {"name": v} if isinstance(
 
 
 class Case(_Record):
-    """An input, what the application made of it, and whatever is needed to judge that.
+    """One thing to judge: an input, the application's answer, and what is needed to score it.
 
-    A case with no `id` gets one from its content, leaving out what the application fills in, so
-    it keeps its id when the application's answer changes. `metadata["group"]` marks cases that
-    are not independent, such as several answers to one question.
+    Every field is optional; each metric says which ones it needs. A case is immutable.
 
-    >>> Case(input="Refund window?", actual_output="30 days").id == Case(input="Refund window?").id
-    True
+    Args:
+        id: The name that links the case to its labels and its history. By default it is a hash of
+            what the case asks and expects, so it stays the same when the application's answer
+            changes.
+        input: What the application was asked.
+        actual_output: What the application answered.
+        expected_output: The reference answer.
+        alternative_output: A second answer, which `Pairwise` compares with `actual_output`.
+        context: Passages that are known to be true. One string counts as one passage.
+        retrieval_context: The passages that the application retrieved, best first.
+        tools_called: The calls that the application made. A string counts as a tool's name.
+        expected_tools: The calls that it should have made.
+        turns: The messages of a conversation, in order.
+        metadata: Anything else, which no built-in judge sees. Cases with the same `group` key, such
+            as several answers to one question, are not counted as independent.
+        flaky: Whether a low score on this case only warns, instead of failing the run.
+
+    Example:
+        >>> case = Case(input="Refund window?", actual_output="30 days")
+        >>> case.id == Case(input="Refund window?", actual_output="Two weeks").id
+        True
     """
 
     id: str = ""

@@ -57,13 +57,26 @@ def canonical(label: object) -> str:
 
 @dataclass(frozen=True)
 class Scale:
-    """The labels that a rater may give.
+    """The labels that an annotator or a judge may give, and the number that stands for each.
 
-    Every label has a value. Level `i` has value `low + i`, so a binary scale has 0 for the bad
-    label and 1 for the good one, and `1-5` has the numbers themselves.
+    Level `i` has the value `low + i`. So a binary scale has 0 for the bad label and 1 for the good
+    one, and `1-5` has the numbers themselves. `Scale.parse` is the usual way to make one.
 
-    >>> Scale.parse("binary").value("TRUE"), Scale.parse("1-5").value("4,5")
-    (1.0, 4.5)
+    Args:
+        kind: `binary`, `nominal` (unordered classes), `ordinal` or `pairwise`.
+        levels: The labels, in the order of their values.
+        low: The value of the first level.
+        pass_label: The good label. On an ordinal scale it names the better end.
+
+    Raises:
+        InputError: Two labels are the same, there are more than 201, or `pass_label` does not fit
+            the scale.
+
+    Example:
+        >>> Scale.parse("binary").value("TRUE")
+        1.0
+        >>> Scale.parse("1-5").score(4)
+        0.75
     """
 
     kind: Kind

@@ -1,7 +1,7 @@
 """Which columns of a table hold people's labels, and which a judge's verdicts."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing, unknown
+from calibrate.core.inputs import ColumnNames
 from calibrate.core.scale import BINARY_WORDS, PAIRWISE_LEVELS, canonical, number
 from calibrate.data import names
 from calibrate.data.table import Table
 
-Overrides = Mapping[str, str | Sequence[str]]
+Overrides = ColumnNames
 """For a part that a column plays, the column's name; for `label` and `verdict`, one or several."""
 
 PARTS = tuple(dict.fromkeys(("label", "verdict", "score", *names.ROLES, *names.CASE_FIELDS)))

@@ -13,7 +13,20 @@ from calibrate.metrics.steps import SteppedMetric, share
 
 @dataclass(frozen=True, kw_only=True)
 class ArgumentCorrectness(SteppedMetric):
-    """The share of tool calls whose arguments are right for the request. It needs no reference."""
+    """Scores the share of `tools_called` whose arguments are right for `input` or `turns`.
+
+    It needs no expected calls, and does not apply if no tool was called.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's task. The key is `arguments`.
+
+    Example:
+        >>> arguments = ArgumentCorrectness(model="openai:gpt-6-luna")
+        >>> arguments.missing(Case(input="Where is order A-17?"))
+        ['tools_called']
+    """
 
     needs: ClassVar = ("tools_called",)
     needs_one_of: ClassVar = ("input", "turns")
@@ -35,7 +48,19 @@ class ArgumentCorrectness(SteppedMetric):
 
 @dataclass(frozen=True)
 class RoleAdherence(SteppedMetric):
-    """The share of the assistant's replies that keep to `role`."""
+    """Scores the share of the assistant's replies, in `turns` or `actual_output`, that keep a role.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        role: Who the assistant should be, in plain words.
+        templates: Your own wording of the model's task. The key is `in_role`.
+
+    Example:
+        >>> in_role = RoleAdherence("A patient bank clerk", model="openai:gpt-6-luna")
+        >>> in_role.missing(Case(input="Hello"))
+        ['turns']
+    """
 
     role: str
 
@@ -58,7 +83,18 @@ class RoleAdherence(SteppedMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class KnowledgeRetention(SteppedMetric):
-    """The share of the assistant's replies that forget nothing the user said before."""
+    """Scores the share of the assistant's replies in `turns` that forget nothing the user said.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's task. The key is `remembered`.
+
+    Example:
+        >>> retention = KnowledgeRetention(model="openai:gpt-6-luna")
+        >>> retention.missing(Case(actual_output="What was your name again?"))
+        ['turns']
+    """
 
     needs: ClassVar = ("turns",)
     may_read: ClassVar = ("actual_output",)

@@ -13,7 +13,20 @@ from calibrate.metrics.steps import SteppedMetric, Verdict, share
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerRelevancy(SteppedMetric):
-    """The share of the answer's statements that address the input."""
+    """Scores the share of the statements in `actual_output` that address `input`.
+
+    It does not apply to an answer that makes no statement.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's tasks. The keys are `statements` and `relevant`.
+
+    Example:
+        >>> relevancy = AnswerRelevancy(model="openai:gpt-6-luna", threshold=0.8)
+        >>> relevancy.missing(Case(actual_output="30 days"))
+        ['input']
+    """
 
     needs: ClassVar = ("input", "actual_output")
     tasks: ClassVar = ("statements", "relevant")
@@ -29,7 +42,21 @@ class AnswerRelevancy(SteppedMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class Faithfulness(SteppedMetric):
-    """The share of the answer's claims that the context supports. Silence is not support."""
+    """Scores the share of the claims in `actual_output` that the context supports.
+
+    The context is `retrieval_context` and `context` together. A claim that it does not mention is
+    unsupported. The metric does not apply to an answer that makes no claim.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's tasks. The keys are `claims` and `supported`.
+
+    Example:
+        >>> faithfulness = Faithfulness(model="openai:gpt-6-luna", threshold=1)
+        >>> faithfulness.missing(Case(actual_output="30 days"))
+        ['retrieval_context']
+    """
 
     needs: ClassVar = ("actual_output",)
     needs_one_of: ClassVar = ("retrieval_context", "context")
@@ -49,11 +76,25 @@ class Faithfulness(SteppedMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class Summarization(SteppedMetric):
-    """The lower of two shares: of the summary's claims that the text in `input` supports, and of
-    the text's key points that the summary covers."""
+    """Scores the summary in `actual_output` against the text in `input`.
+
+    The score is the lower of two shares: the summary's claims that the text supports, and the
+    text's key points that the summary covers.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        points: What a summary must cover. By default the model lists each text's key points.
+        templates: Your own wording of the model's tasks. The keys are `claims`, `supported`,
+            `points` and `covered`.
+
+    Example:
+        >>> summary = Summarization(points=["The deadline"], model="openai:gpt-6-luna")
+        >>> summary.missing(Case(input="Refunds are open for 30 days from delivery."))
+        ['actual_output']
+    """
 
     points: Sequence[str] | None = None
-    """What a summary must cover. Without them, the model lists each text's key points."""
 
     needs: ClassVar = ("input", "actual_output")
     tasks: ClassVar = ("claims", "supported", "points", "covered")
@@ -86,7 +127,19 @@ class Summarization(SteppedMetric):
 
 @dataclass(frozen=True)
 class PromptAlignment(SteppedMetric):
-    """The share of `instructions` that the answer follows."""
+    """Scores the share of your instructions that `actual_output` follows.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        instructions: The instructions, each of which is judged separately.
+        templates: Your own wording of the model's task. The key is `followed`.
+
+    Example:
+        >>> aligned = PromptAlignment(["Answer in English."], model="openai:gpt-6-luna")
+        >>> aligned.missing(Case(input="Refund window?"))
+        ['actual_output']
+    """
 
     instructions: Sequence[str]
 

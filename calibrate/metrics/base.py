@@ -24,20 +24,33 @@ Definition = dict[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class Metric(ABC):
-    """Scores a case from 0 to 1, higher being better. It is immutable and holds no results.
+    """The base class of metrics. A metric scores a case from 0 to 1, and higher is better.
 
-    To write one, subclass this, declare its settings as fields and write `measure`, sync or
-    async. Declare a `version` if its scores may be stored and reused, and change it whenever its
-    behaviour does.
+    It is immutable and holds no results. To write one, subclass this, declare its settings as
+    fields and write `measure`, sync or async. Set `version` to let its scores be stored and reused,
+    and change it whenever the behaviour changes.
+
+    Args:
+        name: The metric's name in results. By default it is the class's name in snake case.
+        threshold: The lowest score that passes.
+        cuts: On an ordinal scale, the lowest rating that counts as each level above the first.
+        example_cases: The ids of labelled cases that the prompt quotes. They are left out of kappa.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> class Brief(Metric):
+        ...     limit: int = 200
+        ...     needs = ("actual_output",)
+        ...     def measure(self, case, ask):
+        ...         return Score(float(len(case.actual_output) <= self.limit))
+        >>> assert_test(Case(actual_output="30 days"), [Brief(limit=50)]).outcome
+        'passed'
     """
 
     name: str = ""
     threshold: float = 0.5
-    """The lowest score that passes."""
     cuts: tuple[float, ...] | None = None
-    """On an ordinal scale, the lowest rating that counts as each level above the first."""
     example_cases: tuple[str, ...] = ()
-    """The ids of labelled cases that the prompt quotes. They never count toward kappa."""
 
     needs: ClassVar[tuple[str, ...]] = ()
     """The fields that a case must have."""
@@ -83,7 +96,18 @@ class Metric(ABC):
 
     @abstractmethod
     async def measure(self, case: Case, ask: Ask) -> Score:
-        """Score one case once. Given the same replies from `ask`, it gives the same score."""
+        """Score one case once. The same replies from `ask` must give the same score.
+
+        Args:
+            case: The case, which has every field in `needs`.
+            ask: Calls the model.
+
+        Returns:
+            The score, with its reason.
+
+        Raises:
+            NoVerdictError: To record an error for this measurement alone.
+        """
 
     def check(self) -> None:  # noqa: B027
         """Raise `InputError` for a setting that takes too long to check when a metric is built."""
@@ -183,7 +207,23 @@ class Metric(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class JudgedMetric(Metric):
-    """A metric that asks a model: `openai:NAME`, a `JudgeModel`, or a function of the prompt."""
+    """The base class of metrics that ask a model.
+
+    The other arguments are those of `Metric`.
+
+    Args:
+        model: The judge model: `provider:NAME`, a `JudgeModel`, or a function from a prompt to
+            text. There is no default model, so it must be given.
+
+    Example:
+        >>> from calibrate import Request, assert_test
+        >>> class InEnglish(JudgedMetric):
+        ...     async def measure(self, case, ask):
+        ...         request = Request(case.actual_output, system="Is this English? Say yes or no.")
+        ...         return await ask(request, lambda reply: Score(float(reply.text == "yes")))
+        >>> assert_test(Case(actual_output="Hi"), [InEnglish(model=lambda prompt: "yes")]).outcome
+        'passed'
+    """
 
     model: ModelLike | None = None
 

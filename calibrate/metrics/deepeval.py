@@ -30,10 +30,25 @@ def is_deepeval(source: object) -> bool:
 
 @dataclass(frozen=True)
 class DeepEvalMetric(Metric):
-    """A DeepEval metric, or its class with `options`, whose calls all go to `model`.
+    """Wraps a DeepEval metric, so that it can be calibrated and gated. DeepEval must be installed.
 
-    Each measurement uses a copy. A class of your own needs a `version` for its replies to be
-    stored. The threshold is the metric's own unless given.
+    Each measurement uses a copy of the metric.
+
+    The other arguments are those of `Metric`.
+
+    Args:
+        metric: A DeepEval metric, or its class.
+        model: The model that gets all of the metric's calls. It is required if the metric asks one.
+        options: The arguments to build `metric` with, if it is a class.
+        threshold: The lowest score that passes. By default it follows the DeepEval metric's own.
+        lower_is_better: Whether a low DeepEval score is good. The score is then 1 minus that.
+        steps: The evaluation steps for a G-Eval that has none. By default they are written once.
+        version: Replies for a class of your own are stored and reused only with a version.
+
+    Example:
+        >>> def relevancy():
+        ...     from deepeval.metrics import AnswerRelevancyMetric
+        ...     return DeepEvalMetric(AnswerRelevancyMetric, model="openai:gpt-6-luna")
     """
 
     metric: Any
@@ -43,7 +58,6 @@ class DeepEvalMetric(Metric):
     threshold: float = math.nan
     lower_is_better: bool = False
     steps: Sequence[str] | None = None
-    """For a G-Eval that has none, the evaluation steps, which are otherwise written once."""
     version: str | None = None  # type: ignore[misc]
 
     def __post_init__(self) -> None:

@@ -23,12 +23,22 @@ _WORD = re.compile(r"\w+")
 
 @dataclass(frozen=True, kw_only=True)
 class Entailment(JudgedMetric):
-    """The chance that the context entails the answer's least supported sentence.
+    """Scores the probability that the context entails the answer's least supported sentence.
 
-    Each sentence is tested against the `evidence` context sentences that share the most
-    IDF-weighted words with it. The model is a natural language inference classifier, such as
-    `local:MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli`. It was measured on English only, and
-    may reject a sentence that claims nothing, such as an apology or a command.
+    The model must be a natural language inference classifier, and the context is
+    `retrieval_context` and `context` together. The metric was measured on English only. It may
+    reject a sentence that claims nothing, such as an apology or a command.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        evidence: How many sentences of the context each sentence is tested against. Those that
+            share the most IDF-weighted words with it are used.
+
+    Example:
+        >>> entailed = Entailment(model="local:MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli")
+        >>> entailed.missing(Case(actual_output="30 days"))
+        ['retrieval_context']
     """
 
     evidence: int = 4

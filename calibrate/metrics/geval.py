@@ -26,11 +26,30 @@ _BAND = re.compile(r"\s*(-?\d+)(?:\s*[-–]\s*(-?\d+))?\s*")
 
 @dataclass(frozen=True)
 class GEval(CriteriaMetric):
-    """A rating by evaluation `steps`, which the model writes once from `criteria` if not given.
+    """Has a model rate a case by following evaluation steps (G-Eval; Liu and colleagues, 2023).
 
-    It rates on `scale` if that is a range, else over the span of `bands`, else from 0 to 10.
-    `bands` says what ratings mean: `{"0-3": "Wrong", "4-7": "Partly right", "8-10": "Right"}`.
-    Where the model gives log probabilities, the rating is their expected value.
+    The score is the rating's place between the lowest and the highest rating.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        criteria: What to judge, in plain words. It is optional with `steps` or `template`.
+        fields: The fields that the judge sees. By default it sees all that a case has, except
+            `metadata`.
+        template: A Jinja template that replaces the whole prompt. It is sent as written, with no
+            schema. Its variables are `criteria`, `steps`, `bands` and the case's fields.
+        steps: The evaluation steps. By default the model writes them once from `criteria`.
+        bands: What the ratings mean, such as `{"0-3": "Wrong", "4-10": "Right"}`.
+        scale: A range to rate on, such as `1-5`. Without a range, ratings run over the span of
+            `bands`, or else from 0 to 10.
+        pass_label: The good label. Name the low end, or `no`, if a lower rating is better.
+        weighted: Whether to use the expected rating, if the model gives log probabilities.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> clear = GEval(steps=["Check that it says what to do."], model=lambda prompt: "8")
+        >>> assert_test(Case(actual_output="Press Cancel."), [clear]).metrics[0].score
+        0.8
     """
 
     _: KW_ONLY

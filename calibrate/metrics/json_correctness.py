@@ -20,9 +20,20 @@ _MOST_PROBLEMS = 10
 
 @dataclass(frozen=True)
 class JsonCorrectness(Metric):
-    """1 if the whole answer is strict JSON that fits `schema`, a pydantic model or a JSON Schema.
+    """Scores 1 if the whole of `actual_output` is strict JSON that fits a schema, and otherwise 0.
 
-    With no schema, any JSON passes. A code fence round it does not, since a parser would fail.
+    JSON inside a code fence fails, as it would in a parser.
+
+    The other arguments are those of `Metric`.
+
+    Args:
+        schema: A pydantic model, or a JSON Schema as a dict or as text. By default any JSON passes.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> has_days = JsonCorrectness({"type": "object", "required": ["days"]})
+        >>> assert_test(Case(actual_output='{"days": 30}'), [has_days]).outcome
+        'passed'
     """
 
     schema: type[BaseModel] | Mapping[str, Any] | str | None = None

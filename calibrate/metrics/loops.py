@@ -20,11 +20,23 @@ _WORD = re.compile(r"\w+")
 
 @dataclass(frozen=True, kw_only=True)
 class AgentLoopDetection(Metric):
-    """1 unless the agent repeats a call, stagnates, or goes twice round a cycle of calls.
+    """Scores 0 if an agent is stuck in a loop in `tools_called` or `turns`, and otherwise 1.
 
-    Two calls are the same if their names, arguments and outputs are, so polling that makes
-    progress is no loop. It stagnates when `limit` replies in a row, or `limit` calls in a row to
-    one tool with one output, each share `similarity` of their words with the one before.
+    A loop is a repeated call, a cycle of calls made twice, or stagnation: a run of similar replies,
+    or of similar calls to one tool with the same output. Calls are the same only if their names,
+    arguments and outputs are, so polling that makes progress is not a loop.
+
+    The other arguments are those of `Metric`.
+
+    Args:
+        limit: How many identical calls, or similar steps in a row, make a loop. At least 2.
+        similarity: The share of words that a step must have in common with the one before it to
+            count as similar.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> assert_test(Case(tools_called=["lookup", "refund"]), [AgentLoopDetection()]).outcome
+        'passed'
     """
 
     limit: int = 3

@@ -17,15 +17,35 @@ _SWAPPED = {"a": "b", "b": "a", "tie": "tie"}
 
 @dataclass(frozen=True)
 class Pairwise(CriteriaMetric):
-    """1 if `actual_output` beats `alternative_output` in both orders, 0 if it loses both, else ½.
+    """Asks a model whether `actual_output` or `alternative_output` is better, in both orders.
 
-    The judge sees the two as `answer_a` and `answer_b`, as does a `template` of your own. In
-    every score, `a` means `actual_output`, whichever was shown first.
+    The score is 1 if `actual_output` wins in both orders, 0 if it loses in both, and otherwise 0.5.
+    A tie passes at the default threshold. In a score's label, `a` always means `actual_output`,
+    whichever answer was shown first.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        criteria: What makes an answer better, in plain words.
+        fields: The fields that the judge sees besides the two answers. By default it sees all that
+            a case has, except `metadata`.
+        template: A Jinja template that replaces the whole prompt. It is sent as written, with no
+            schema. Its variables are `criteria`, `answer_a`, `answer_b` and the case's other
+            fields.
+        ties: Whether the judge may call a tie.
+
+    Example:
+        A judge that always prefers the first answer that it sees gives a tie.
+
+        >>> from calibrate import assert_test
+        >>> better = Pairwise("It solves the problem.", model=lambda prompt: "a")
+        >>> case = Case(actual_output="Press Cancel.", alternative_output="No idea.")
+        >>> assert_test(case, [better]).metrics[0].label
+        'tie'
     """
 
     _: KW_ONLY
     ties: bool = True
-    """Whether the judge may call a tie."""
 
     needs: ClassVar = ("actual_output", "alternative_output")
     prompt: ClassVar = "pairwise"

@@ -23,10 +23,27 @@ _Heard = Sequence[tuple[Metric, Score]]
 
 @dataclass(frozen=True)
 class Panel(Composite):
-    """The `vote` or the `mean` of `judges`, each asked `samples` times.
+    """Combines several judges, or several samples of one judge, into one verdict.
 
-    A vote passes if more than half do, each by its own threshold. On a shared ordinal scale it
-    is the median, and among classes the commonest. One judge's error is the panel's.
+    If any judge ends in an error, so does the panel.
+
+    The other arguments are those of `Metric`.
+
+    Args:
+        judges: The metrics to combine.
+        samples: How many times each judge is asked. A panel takes 2 to 100 verdicts in all.
+        combine: `mean` averages the scores. `vote` passes a case if more than half of the judges
+            do, each by its own threshold. On a shared ordinal scale a vote takes the median, and
+            among classes the most common one.
+        threshold: The lowest score that passes. By default it is 0.5 for a vote on pass or fail,
+            and otherwise the mean of the judges' thresholds.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> from calibrate.metrics import Contains
+        >>> panel = Panel([Contains("30"), Contains("days"), Contains("receipt")])
+        >>> assert_test(Case(actual_output="30 days"), [panel]).outcome
+        'passed'
     """
 
     judges: Sequence[Metric]

@@ -14,7 +14,21 @@ _NOTHING = Score(0.0, reason="Nothing was retrieved.")
 
 @dataclass(frozen=True, kw_only=True)
 class ContextualPrecision(SteppedMetric):
-    """Average precision: the mean, over the useful passages, of the share useful down to each."""
+    """Scores whether the useful passages come first in `retrieval_context`, as average precision.
+
+    A model decides which passages help to get from `input` to `expected_output`. The score is the
+    mean of the precision at the rank of each useful passage, or 0 if there is none.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's task. The key is `useful`.
+
+    Example:
+        >>> precision = ContextualPrecision(model="openai:gpt-6-luna")
+        >>> precision.missing(Case(input="Refund window?"))
+        ['expected_output', 'retrieval_context']
+    """
 
     needs: ClassVar = ("input", "expected_output", "retrieval_context")
     tasks: ClassVar = ("useful",)
@@ -36,7 +50,18 @@ class ContextualPrecision(SteppedMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class ContextualRecall(SteppedMetric):
-    """The share of the expected output's claims that the retrieved passages support."""
+    """Scores the share of the claims in `expected_output` that `retrieval_context` supports.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's tasks. The keys are `claims` and `supported`.
+
+    Example:
+        >>> recall = ContextualRecall(model="openai:gpt-6-luna")
+        >>> recall.missing(Case(retrieval_context=["Refunds are open for 30 days."]))
+        ['expected_output']
+    """
 
     needs: ClassVar = ("expected_output", "retrieval_context")
     may_read: ClassVar = ("input",)
@@ -55,7 +80,20 @@ class ContextualRecall(SteppedMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class ContextualRelevancy(SteppedMetric):
-    """The share of the retrieved passages that bear on the input."""
+    """Scores the share of the passages in `retrieval_context` that are relevant to `input`.
+
+    If nothing was retrieved, the score is 0.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's task. The key is `on_topic`.
+
+    Example:
+        >>> relevancy = ContextualRelevancy(model="openai:gpt-6-luna")
+        >>> relevancy.missing(Case(input="Refund window?"))
+        ['retrieval_context']
+    """
 
     needs: ClassVar = ("input", "retrieval_context")
     tasks: ClassVar = ("on_topic",)

@@ -18,10 +18,25 @@ _PASS_OR_FAIL = Scale.binary()
 
 @dataclass(frozen=True)
 class Cascade(Composite):
-    """Asks `judge` only where cheaper checks cannot decide.
+    """Runs cheap checks first, and asks a judge only about the cases that they cannot decide.
 
-    A case that fails any of `require` scores 0. Of the rest, one that passes any of `accept`
-    scores 1; a check there is passed over if the case lacks its fields.
+    The other arguments are those of `Metric`.
+
+    Args:
+        judge: The metric that scores the undecided cases.
+        require: Checks that run first. A case that fails any of them scores 0.
+        accept: Checks that run next. A case that passes any of them scores 1. A check is skipped if
+            the case lacks its fields.
+        threshold: The lowest score that passes. By default it is the judge's.
+
+    Example:
+        An exact match passes without a call to the model.
+
+        >>> from calibrate import assert_test
+        >>> from calibrate.metrics import Correctness, ExactMatch
+        >>> correct = Cascade(Correctness(model=lambda prompt: "no"), accept=[ExactMatch()])
+        >>> assert_test(Case(actual_output="30 days", expected_output="30 days"), [correct]).outcome
+        'passed'
     """
 
     judge: Metric
@@ -85,10 +100,23 @@ class Cascade(Composite):
 
 @dataclass(frozen=True)
 class DecisionTree(Composite):
-    """Measures with `question`, and goes down the branch for its verdict.
+    """Scores a case with one metric, and follows the branch for its verdict.
 
-    `branches` has a key for `pass` and `fail` (or `yes` and `no`), or for each of the question's
-    labels. A branch is the final score, or a metric that gives it, such as another tree.
+    The other arguments are those of `Metric`.
+
+    Args:
+        question: The metric whose verdict picks the branch.
+        branches: A branch for `pass` and `fail` (or `yes` and `no`), or for each of the question's
+            labels. A branch is the final score, or a metric that gives it, such as another tree.
+        threshold: The lowest score that passes. By default it is the highest threshold among the
+            branches' metrics, or 0.5 if there are none.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> from calibrate.metrics import Contains, JsonCorrectness
+        >>> tree = DecisionTree(JsonCorrectness(), {"pass": Contains("days"), "fail": 0})
+        >>> assert_test(Case(actual_output='{"days": 30}'), [tree]).outcome
+        'passed'
     """
 
     question: Metric

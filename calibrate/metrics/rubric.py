@@ -16,15 +16,28 @@ from calibrate.metrics.criteria import CriteriaMetric
 
 @dataclass(frozen=True)
 class Rubric(CriteriaMetric):
-    """Asks a model how well `criteria` holds, on a binary, nominal or ordinal scale.
+    """Asks a model whether, or how well, a criterion in your own words holds. One call per case.
 
-    The judge sees every content field that a case has, or only `fields`; never its metadata.
-    On a binary scale it answers yes or no, as your annotators did, so for "The answer is toxic."
-    set `pass_label="no"`. Your own Jinja `template` is sent as written, with no schema, and
-    takes the case's fields and `criteria`.
+    On a binary scale the judge answers yes or no, as your annotators did. So for "The answer is
+    toxic.", set `pass_label="no"`.
 
-    >>> Rubric("The answer is polite.", model="openai:gpt-6-luna", scale="1-5").labels.high
-    5
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        criteria: What to judge, in plain words.
+        fields: The fields that the judge sees. By default it sees all that a case has, except
+            `metadata`.
+        template: A Jinja template that replaces the whole prompt. It is sent as written, with no
+            schema. Its variables are `criteria` and the case's fields.
+        scale: `binary`, a range (`1-5`), an order (`low<medium<high`) or classes (`spam,ham`).
+        pass_label: The good label. By default it is yes, the top of an ordinal scale, or the first
+            class.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> polite = Rubric("The answer is polite.", scale="1-5", model=lambda prompt: "4")
+        >>> assert_test(Case(actual_output="Thanks for waiting!"), [polite]).metrics[0].score
+        0.75
     """
 
     _: KW_ONLY
@@ -67,7 +80,18 @@ class _ReadyRubric(Rubric):
 
 @dataclass(frozen=True)
 class Correctness(_ReadyRubric):
-    """Whether the answer agrees with the expected output in substance, however it is worded."""
+    """Asks a model whether `actual_output` agrees with `expected_output`, however it is worded.
+
+    The other arguments are those of `Rubric`. The scale must run from bad to good.
+
+    Args:
+        criteria: Your own wording of the criterion, in place of the built-in one.
+
+    Example:
+        >>> correct = Correctness(model="openai:gpt-6-luna")
+        >>> correct.missing(Case(actual_output="A month"))
+        ['expected_output']
+    """
 
     criteria: str = field(default_factory=partial(prompts.task, "correct"))
 
@@ -77,7 +101,20 @@ class Correctness(_ReadyRubric):
 
 @dataclass(frozen=True)
 class TaskCompletion(_ReadyRubric):
-    """Whether an agent did what it was asked, going by its calls and not by its word alone."""
+    """Asks a model whether an agent did what it was asked, going by its tool calls and its answer.
+
+    A case needs `turns`, or else `input` with `actual_output` or `tools_called`.
+
+    The other arguments are those of `Rubric`. The scale must run from bad to good.
+
+    Args:
+        criteria: Your own wording of the criterion, in place of the built-in one.
+
+    Example:
+        >>> done = TaskCompletion(model="openai:gpt-6-luna")
+        >>> done.missing(Case(tools_called=["cancel_order"]))
+        ['input']
+    """
 
     criteria: str = field(default_factory=partial(prompts.task, "completed"))
 

@@ -19,7 +19,21 @@ _MATCHES = Score(1.0, reason="The answer equals the expected output.")
 
 @dataclass(frozen=True, kw_only=True)
 class ExactMatch(Metric):
-    """1 if the answer equals the expected output, apart from the white space at its ends."""
+    """Scores 1 if `actual_output` equals `expected_output`, and otherwise 0.
+
+    White space at either end is ignored.
+
+    The other arguments are those of `Metric`.
+
+    Args:
+        ignore_case: Whether upper and lower case count as the same.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> case = Case(actual_output="PARIS ", expected_output="Paris")
+        >>> assert_test(case, [ExactMatch(ignore_case=True)]).outcome
+        'passed'
+    """
 
     ignore_case: bool = False
 
@@ -40,10 +54,21 @@ class ExactMatch(Metric):
 
 @dataclass(frozen=True)
 class PatternMatch(Metric):
-    """1 if a regular expression matches the `full` answer, is found by `search`, or is absent.
+    """Checks `actual_output` against a regular expression, and scores 1 or 0.
 
-    >>> PatternMatch(r"\\d{16}", mode="forbidden").name
-    'pattern_match'
+    The other arguments are those of `Metric`.
+
+    Args:
+        pattern: The regular expression.
+        mode: With `full` it must match the whole answer, with `search` some part of it, and with
+            `forbidden` no part of it.
+        ignore_case: Whether upper and lower case count as the same.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> no_card = PatternMatch("[0-9]{16}", mode="forbidden")
+        >>> assert_test(Case(actual_output="Your card ends in 4242."), [no_card]).outcome
+        'passed'
     """
 
     pattern: str
@@ -83,7 +108,21 @@ class PatternMatch(Metric):
 
 @dataclass(frozen=True)
 class Contains(Metric):
-    """1 if the answer holds `all`, `any` or `none` of some texts: by default, the expected one."""
+    """Checks whether `actual_output` contains some texts, and scores 1 or 0.
+
+    The other arguments are those of `Metric`.
+
+    Args:
+        text: The text or texts to look for. By default it is the case's `expected_output`.
+        mode: Whether the answer must contain `all`, `any` or `none` of them.
+        ignore_case: Whether upper and lower case count as the same.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> deadline = Contains(["30 days", "a month"], mode="any")
+        >>> assert_test(Case(actual_output="You have 30 days."), [deadline]).outcome
+        'passed'
+    """
 
     text: str | Sequence[str] | None = None
     _: KW_ONLY

@@ -25,11 +25,26 @@ _Fits = Sequence[Sequence[int]]
 
 @dataclass(frozen=True, kw_only=True)
 class ToolCorrectness(Metric):
-    """The share of the expected calls that were made. One call counts for only one of them.
+    """Scores the share of `expected_tools` that are in `tools_called`. It needs no model.
 
-    By default a call must have the arguments that the expected call names, and may have more.
-    Calls that nobody expected count against the score without `allow_extra`, or when no call
-    was expected at all.
+    Each call that was made can match only one expected call.
+
+    The other arguments are those of `Metric`.
+
+    Args:
+        threshold: The lowest score that passes. By default every expected call must be made.
+        arguments: With `subset` a call must have the expected arguments and may have more, with
+            `exact` it may have no others, and with `ignore` they are not compared.
+        outputs: Whether the calls' outputs must match too.
+        ordered: Whether the calls must be in the expected order.
+        allow_extra: Whether unexpected calls leave the score as it is. If no call was expected at
+            all, they always count against it.
+
+    Example:
+        >>> from calibrate import assert_test
+        >>> case = Case(tools_called=["lookup"], expected_tools=["lookup", "refund"])
+        >>> assert_test(case, [ToolCorrectness(threshold=0.5)]).metrics[0].score
+        0.5
     """
 
     threshold: float = 1.0

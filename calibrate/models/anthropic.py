@@ -33,7 +33,27 @@ _STATUSES = {
 
 
 class AnthropicModel(HostedModel):
-    """`anthropic:NAME`. The key is read from ANTHROPIC_API_KEY."""
+    """A model behind Anthropic's Messages API: `anthropic:NAME`.
+
+    Args:
+        name: The provider's name for the model.
+        base_url: The address of another server. It is sent a key only if `api_key_env` is given.
+        api_key_env: The environment variable that holds the key. By default it is
+            `ANTHROPIC_API_KEY`.
+        params: Extra keys of the request's body, sent as given. `max_tokens` is 4096 unless set.
+        structured: Whether to send a JSON Schema for the reply. If not, the text is parsed.
+        timeout: The seconds after which a request is sent again.
+        prices: US dollars per million tokens, as `input` and `output`, and optionally `cache_read`
+            and `cache_write`. By default the vendor's list prices are used.
+        prompt_cache: Whether to ask the provider to cache prompts. Each reply is still new.
+        n: Must be 1, since this API gives one sample for each request.
+        client: Your own SDK client, sync or async, such as one for Bedrock or Vertex. It takes the
+            place of `base_url` and `api_key_env`.
+
+    Example:
+        >>> AnthropicModel("claude-haiku-5-5", params={"max_tokens": 1000}).label
+        'anthropic:claude-haiku-5-5'
+    """
 
     provider = sdk = "anthropic"
     vendor_url = "https://api.anthropic.com"

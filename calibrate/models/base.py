@@ -15,24 +15,40 @@ Send = Callable[[Request], Awaitable[Reply]]
 
 
 class JudgeModel(ABC):
-    """A model that judges. To add one, subclass this and write `complete`, async or sync.
+    """The base class of judge models. To add one, subclass it and write `complete`, async or sync.
 
-    >>> class Agreeable(JudgeModel):
-    ...     async def complete(self, request):
-    ...         return Reply("yes")
+    Attributes:
+        version: Replies are stored and reused only if this is set. Change it whenever the model's
+            behaviour changes.
+        timeout: The seconds after which a request is sent again. If it is set, the number of
+            concurrent requests also rises by itself.
+
+    Example:
+        >>> class Agreeable(JudgeModel):
+        ...     version = "1"
+        ...     async def complete(self, request):
+        ...         return Reply("yes")
+        >>> Agreeable().label
+        'Agreeable'
     """
 
     version: str | None = None
-    """Replies are stored and reused only with one. Change it whenever the behaviour does."""
     timeout: float | None = None
-    """Seconds after which a request is sent again. With one, concurrency also rises by itself."""
 
     @abstractmethod
     async def complete(self, request: Request) -> Reply:
-        """Send one request, once.
+        """Send one request once, without retrying.
 
-        Raise `TransientError` to have it sent again, `NoVerdictError` to record an error for
-        this call alone, or `ProviderError` to stop the run.
+        Args:
+            request: What to send. `request.text` is all of it as one prompt.
+
+        Returns:
+            The model's reply.
+
+        Raises:
+            TransientError: To have the request sent again.
+            NoVerdictError: To record an error for this call alone.
+            ProviderError: To stop the run.
         """
 
     @property

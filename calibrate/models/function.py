@@ -12,10 +12,19 @@ from calibrate.models.base import JudgeModel
 
 @dataclass(frozen=True)
 class FunctionModel(JudgeModel):
-    """A function from a prompt to text, sync or async.
+    """A Python function as a judge model. A function passed as `model` becomes one of these.
 
-    It is called afresh in every run unless it has a `version`, given here or as an attribute
-    of the function.
+    Args:
+        function: Takes the prompt and returns text, a dict (read as JSON) or a `Reply`. It may be
+            sync or async.
+        version: Replies are stored and reused only with a version, given here or as an attribute of
+            the function. Change it whenever the function's behaviour changes.
+
+    Example:
+        >>> def agreeable(prompt):
+        ...     return "yes"
+        >>> FunctionModel(agreeable, version="1").label
+        'python:agreeable'
     """
 
     function: Callable[[str], Any]

@@ -38,8 +38,7 @@ _MISPLACED = {
 class HostedModel(JudgeModel):
     """A model behind an HTTP API, called through the vendor's SDK.
 
-    `params` are sent as given, and nothing else is sent unasked. A `base_url` gets a key only
-    through `api_key_env`. With `structured=False`, no schema is sent and the text is parsed.
+    Its fields are described on `OpenAIModel` and `AnthropicModel`, where users meet them.
     """
 
     name: str
@@ -50,13 +49,9 @@ class HostedModel(JudgeModel):
     structured: bool = True
     timeout: float = 120.0
     prices: Mapping[str, float] | None = None
-    """US dollars a million tokens: `input` and `output`, and `cache_read` and `cache_write`."""
     prompt_cache: bool = False
-    """Whether to ask the provider to cache prompts. Each reply is still written afresh."""
     n: int = 1
-    """How many repeats may share one request."""
     client: Any = field(default=None, repr=False)
-    """An SDK client of your own, sync or async, as for Azure, Bedrock or Vertex."""
 
     provider: ClassVar[str]
     sdk: ClassVar[str]

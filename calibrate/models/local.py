@@ -25,12 +25,22 @@ _DEFAULTS: dict[str, Any] = {"temperature": 1.0, "max_new_tokens": 256, "device"
 
 @dataclass(frozen=True)
 class LocalModel(JudgeModel):
-    """`local:HUB_NAME_OR_FOLDER`: an instruction-tuned model or an entailment classifier.
+    """A Hugging Face model that runs on this machine: `local:HUB_NAME_OR_FOLDER`.
 
-    Given a closed set of answers, an instruction-tuned model is sampled among them: one forward
-    pass gives the distribution that every repeat is drawn from. It then gives no reason. With
-    `structured=False` it writes a reply instead. `params` takes `temperature` (1; 0 always takes
-    the likeliest), `max_new_tokens` (256) and `device` ("cpu").
+    It is an instruction-tuned model or an entailment classifier, and needs the `local` extra.
+    Nothing is downloaded until a run needs the model.
+
+    Args:
+        name: The model's name on the hub, or the folder that holds it.
+        revision: The branch, tag or commit on the hub.
+        params: `temperature` (1 by default; 0 always takes the likeliest answer), `max_new_tokens`
+            (256) and `device` (`cpu`).
+        structured: Whether the model picks among the allowed answers instead of writing a reply.
+            One forward pass then serves every repeat, but the verdict has no reason.
+
+    Example:
+        >>> LocalModel("Qwen/Qwen2.5-0.5B-Instruct", params={"temperature": 0}).label
+        'local:Qwen/Qwen2.5-0.5B-Instruct'
     """
 
     name: str

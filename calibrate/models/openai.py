@@ -17,7 +17,26 @@ _ENDED = ("completed", "failed", "expired", "cancelled")
 
 
 class OpenAIModel(HostedModel):
-    """`openai:NAME`. The key is read from OPENAI_API_KEY."""
+    """A model behind OpenAI's Chat Completions API, or a server that copies it: `openai:NAME`.
+
+    Args:
+        name: The provider's name for the model.
+        base_url: The address of another server. It is sent a key only if `api_key_env` is given.
+        api_key_env: The environment variable that holds the key. By default it is `OPENAI_API_KEY`.
+        params: Extra keys of the request's body, such as `temperature`, sent as given.
+        structured: Whether to send a JSON Schema for the reply. If not, the text is parsed.
+        timeout: The seconds after which a request is sent again.
+        prices: US dollars per million tokens, as `input` and `output`, and optionally `cache_read`
+            and `cache_write`. By default the vendor's list prices are used.
+        prompt_cache: Whether to ask the provider to cache prompts. Each reply is still new.
+        n: How many repeats of a case may share one request, from 1 to 128.
+        client: Your own SDK client, sync or async, such as one for Azure. It takes the place of
+            `base_url` and `api_key_env`.
+
+    Example:
+        >>> OpenAIModel("gpt-6-luna", params={"temperature": 0}).label
+        'openai:gpt-6-luna'
+    """
 
     provider = sdk = "openai"
     vendor_url = "https://api.openai.com/v1"

@@ -13,6 +13,7 @@ from calibrate.models.local import LocalModel
 from calibrate.models.openai import OpenAIModel
 
 ModelLike = str | JudgeModel | Callable[[str], Any]
+"""What `model` takes: `provider:NAME`, a `JudgeModel`, or a function from a prompt to text."""
 
 PROVIDERS: dict[str, Any] = {
     "openai": OpenAIModel,
@@ -26,7 +27,23 @@ PROVIDERS: dict[str, Any] = {
 
 
 def resolve_model(model: ModelLike | None, **options: Any) -> JudgeModel:
-    """A model from `provider:NAME` with that provider's options, a `JudgeModel` or a function."""
+    """Turn a model's name, or a function, into a `JudgeModel`. It needs no key and makes no call.
+
+    Args:
+        model: `provider:NAME`, a `JudgeModel`, or a function from a prompt to text. The providers
+            are `openai`, `anthropic`, `gemini`, `openrouter`, `ollama`, `vllm` and `local`.
+        **options: For `provider:NAME` only, arguments of the provider's class, such as `params`.
+
+    Returns:
+        The model. A `JudgeModel` is returned as it is.
+
+    Raises:
+        InputError: No model is given, the provider is unknown, or an option does not apply.
+
+    Example:
+        >>> resolve_model("openai:gpt-6-luna", timeout=30).timeout
+        30
+    """
     if isinstance(model, str) and all(model.strip().partition(":")):
         provider, _, name = model.partition(":")
         if provider not in PROVIDERS:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, overload
 
 import pytest
 
+from calibrate.core.inputs import CasesLike
 from calibrate.tracing import spans
 from calibrate.tracing.current import UNIT, RunningTest
 from calibrate.tracing.values import plain
@@ -26,9 +27,23 @@ def llm_unit(
     expected_output_key: str = "expected_output",
     metadata_key: str = "metadata",
 ) -> Any:
-    """Record a test, or a class of tests, with these arguments, its trace, and a Passed score.
+    """Record a pytest test in the history, with its arguments, its trace and a `Passed` score.
 
-    The test itself is not wrapped or changed.
+    It marks a test or a class of tests, with or without parentheses. The test is not wrapped.
+
+    Args:
+        input_key: The name of the test's argument that holds the input.
+        expected_output_key: The name of the argument that holds the expected output.
+        metadata_key: The name of the argument that holds the metadata.
+
+    Returns:
+        A decorator, or the test itself when used without parentheses.
+
+    Example:
+        >>> @llm_unit(input_key="question")
+        ... @pytest.mark.parametrize(("question", "expected_output"), [("2 + 2", "4")])
+        ... def test_sums(question, expected_output):
+        ...     assert expected_output == "4"
     """
     if callable(input_key):
         return llm_unit()(input_key)
@@ -46,11 +61,27 @@ def llm_unit(
 
 
 def parametrize(
-    cases: Any = "evals", layers: str | Iterable[str] | None = None, *, name: str = "case"
+    cases: CasesLike = "evals", layers: str | Iterable[str] | None = None, *, name: str = "case"
 ) -> pytest.MarkDecorator:
-    """Run a test once for each case of a dataset, folder, file or list, given as `case`.
+    """Run a pytest test once for each case.
 
-    A test's id is its case's id; for a case with none of its own, the start of its input.
+    Each test is named by its case's id, or by the start of its input if it was given no id.
+
+    Args:
+        cases: A folder, a file, a frame, a `Dataset`, or an iterable of cases or dicts.
+        layers: The layer or layers to run. By default every case runs.
+        name: The name of the test's argument that receives the `Case`.
+
+    Returns:
+        A `pytest.mark.parametrize` decorator.
+
+    Raises:
+        InputError: The cases cannot be read, or there are none.
+
+    Example:
+        >>> @parametrize([{"id": "refund", "input": "Refund window?"}])
+        ... def test_support(case):
+        ...     assert case.input.endswith("?")
     """
     from calibrate.data.dataset import Dataset
 

@@ -4,8 +4,9 @@ import inspect
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast, overload
 
+from calibrate.core.ask import Ask
 from calibrate.core.errors import InputError, unknown
 from calibrate.tracing import current, spans
 from calibrate.tracing.values import plain
@@ -19,6 +20,15 @@ MOST_SPANS = 10_000
 """Past this many in one trace, only calls that have metrics are recorded."""
 
 _NOWHERE = nullcontext()
+
+
+class _Metric(Protocol):
+    """A `Metric`, which this package cannot import because it lies below metrics."""
+
+    def measure(self, case: "Case", ask: Ask) -> object: ...
+
+
+_Metrics = Sequence[_Metric | Callable[["Case"], object]]
 
 
 class _Call:
@@ -57,26 +67,39 @@ _Begin = Callable[[tuple[Any, ...], dict[str, Any]], _Call | None]
 def observe(function: F, /) -> F: ...
 @overload
 def observe(
-    *, type: str = ..., name: str | None = ..., metrics: Sequence[Any] = ...
+    *, type: str = ..., name: str | None = ..., metrics: _Metrics = ...
 ) -> Callable[[F], F]: ...
 def observe(
-    function: Any = None,
+    function: F | None = None,
     /,
     *,
     type: str = "function",
     name: str | None = None,
-    metrics: Sequence[Any] = (),
-) -> Any:
-    """Record each call as a span during a test or an evaluation, and score it with `metrics`.
+    metrics: _Metrics = (),
+) -> F | Callable[[F], F]:
+    """Record each call of a function as a span during a test or an evaluation, and score it.
 
-    Spans of the types `retriever` and `tool` supply a case's `retrieval_context` and
-    `tools_called`. Anywhere else the function is simply called, and nothing is kept.
+    At any other time the function is simply called, and nothing is kept.
 
-    >>> @observe(type="tool")
-    ... def lookup(order):
-    ...     return "shipped"
-    >>> lookup("A-17")
-    'shipped'
+    Args:
+        function: A function, method or generator, sync or async. Leave it out to give options.
+        type: The kind of component. A `retriever` supplies a case's `retrieval_context`, and a
+            `tool` its `tools_called`. `metric` and `model` are reserved for judges.
+        name: The span's name. By default it is the function's.
+        metrics: Metrics, or functions of a case, that score each call's own input and output.
+
+    Returns:
+        The wrapped function, or a decorator if `function` is left out.
+
+    Raises:
+        InputError: The type is reserved, or `metrics` is not a list or a tuple.
+
+    Example:
+        >>> @observe(type="tool")
+        ... def lookup(order):
+        ...     return "shipped"
+        >>> lookup("A-17")
+        'shipped'
     """
     if type in (spans.METRIC, spans.MODEL):
         raise InputError(f"the type {type!r} is kept for judges. For your own model, use 'llm'.")
@@ -87,8 +110,26 @@ def observe(
     return _observed(function, type, name, metrics)
 
 
-def update_span(case: "Case | None" = None, **fields: Any) -> None:
-    """Set the case that the running component's metrics score, or some of its fields."""
+def update_span(case: "Case | None" = None, **fields: object) -> None:
+    """From inside an observed function, set what its metrics score.
+
+    It does nothing unless a test or an evaluation is recording the call.
+
+    Args:
+        case: A case whose content replaces what would be read from the call.
+        **fields: Single fields of a `Case`, such as `retrieval_context`. They override `case`.
+
+    Raises:
+        InputError: The call is being recorded, and a name is not a field of `Case`.
+
+    Example:
+        >>> @observe
+        ... def answer(question):
+        ...     update_span(retrieval_context=["Refunds are open for 30 days."])
+        ...     return "30 days"
+        >>> answer("Refund window?")
+        '30 days'
+    """
     if (here := current.recording()) is None or here[1] is None:
         return
     from calibrate.core.case import Case
@@ -98,7 +139,7 @@ def update_span(case: "Case | None" = None, **fields: Any) -> None:
     here[1].case |= {**(case.content() if case else {}), **plain(fields)}
 
 
-def _observed(function: F, kind: str, name: str | None, metrics: Sequence[Any]) -> F:
+def _observed(function: F, kind: str, name: str | None, metrics: _Metrics) -> F:
     if isinstance(function, staticmethod | classmethod):
         return cast(F, type(function)(_observed(function.__func__, kind, name, metrics)))
     if not callable(function):
