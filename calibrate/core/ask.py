@@ -1,4 +1,4 @@
-"""The seam between a metric and a model."""
+"""What passes between a metric and a model: `Request`, `Reply` and the `Ask` function."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What can go wrong, sorted by what the caller should do about it."""
+"""The package's exceptions, and helpers for their messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

@@ -1,1 +1,1 @@
-"""Files, frames and lists, turned into cases and ratings."""
+"""Reads files, frames and lists as cases and ratings, and writes cases."""

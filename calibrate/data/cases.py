@@ -1,4 +1,4 @@
-"""Cases from a file, a dataset's folder, a frame or a list."""
+"""Reads cases from a file, a dataset's folder, a frame or a list."""
 
 from array import array
 from collections import Counter

@@ -1,4 +1,4 @@
-"""A cell as text, the same whichever format it came from."""
+"""Turns a cell into text, in the same way for every file format."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""Which columns of a table hold people's labels, and which a judge's verdicts."""
+"""Works out which columns of a table hold human labels and which a judge's verdicts."""
 
 import re
 from collections.abc import Collection, Sequence

@@ -1,4 +1,4 @@
-"""One record, in whatever names and shapes it has, as a case."""
+"""Turns one record into a `Case`, recognising the usual names and shapes of its fields."""
 
 import ast
 import json

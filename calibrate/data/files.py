@@ -1,4 +1,4 @@
-"""Opening a user's file."""
+"""Opens a user's file, detecting its encoding and limiting its size, and replaces files safely."""
 
 import io
 import os

@@ -1,4 +1,4 @@
-"""Delimited text, workbooks and frames, as a header and rows."""
+"""Reads delimited text, a workbook or a frame as a header and rows."""
 
 import csv
 from collections.abc import Iterator, Mapping, Sequence

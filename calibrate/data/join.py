@@ -1,4 +1,4 @@
-"""Joining by the cases' text, where two sources have no ids in common."""
+"""Matches the rows of two sources by their cases' text, when they have no ids in common."""
 
 from collections import Counter
 from dataclasses import replace

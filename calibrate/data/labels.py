@@ -1,4 +1,4 @@
-"""People's labels, put on a declared or an inferred scale."""
+"""Turns human labels into ratings, on a scale that is declared or inferred."""
 
 import math
 from difflib import get_close_matches

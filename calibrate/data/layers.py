@@ -1,4 +1,4 @@
-"""The layers of a dataset, the files that hold them, and what a failure in each means."""
+"""A dataset's layers: which files hold them, and in which of them a failure fails the run."""
 
 from pathlib import Path
 

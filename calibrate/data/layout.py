@@ -1,4 +1,4 @@
-"""A table, long or wide, as sheets of labels and verdicts."""
+"""Splits a table, long or wide, into sheets of human labels and of judges' verdicts."""
 
 import re
 from collections.abc import Collection

@@ -1,4 +1,4 @@
-"""The names that people give their columns."""
+"""The usual names of columns and fields, and how a header is matched against them."""
 
 import re
 import unicodedata

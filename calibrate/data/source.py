@@ -1,4 +1,4 @@
-"""Whatever holds rows: a file of any format, a frame, a dict of columns or a list of dicts."""
+"""Opens a file of any format, a frame, a dict of columns or a list of dicts as rows."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Any tabular source as columns of text."""
+"""Reads any tabular source into named columns of text."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass

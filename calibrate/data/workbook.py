@@ -1,4 +1,4 @@
-"""The rows of one sheet of a workbook."""
+"""Picks one sheet of a workbook and reads its rows."""
 
 import re
 from collections.abc import Iterator

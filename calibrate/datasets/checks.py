@@ -1,4 +1,4 @@
-"""What can be wrong with a set of cases and their labels."""
+"""Checks that find problems in a set of cases and their labels."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass

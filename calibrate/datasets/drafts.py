@@ -1,4 +1,4 @@
-"""Drafting cases from documents, as a metric, so that the engine stores, retries and counts."""
+"""Drafts cases from documents. It is a metric, so the engine stores, retries and counts calls."""
 
 import re
 import textwrap

@@ -1,4 +1,4 @@
-"""A Dask cluster as the place where a judge's own code runs. All else stays on this machine."""
+"""Runs a judge's own code on a Dask cluster. Everything else stays on this machine."""
 
 import asyncio
 import sys

@@ -1,4 +1,4 @@
-"""How many requests an endpoint is sent at once, and how fast."""
+"""Limits how many requests an endpoint is sent at once, and how fast."""
 
 import asyncio
 import math

@@ -1,4 +1,4 @@
-"""One model in one run: each request's way through the budget, the limits and the retries."""
+"""Sends one model's requests within the run's budget and limits, with retries."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""The one retry policy."""
+"""Retries failed requests with backoff, and puts a deadline on each."""
 
 import asyncio
 import random

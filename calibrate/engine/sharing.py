@@ -1,4 +1,4 @@
-"""Repeats of one question that save money by going together, or by going after the first."""
+"""Saves cost on repeats, by sending them in one request or after the prompt has been cached."""
 
 import asyncio
 from collections.abc import Awaitable, Callable

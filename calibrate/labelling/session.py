@@ -1,4 +1,4 @@
-"""One person's sitting: which case is next, what they may see of it, and what they said."""
+"""One annotator's labelling session: picks and shows the next case, and saves each answer."""
 
 from collections import defaultdict, deque
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Labelling in a spreadsheet: a blind sheet goes out, and its answers come back."""
+"""Exports cases to a spreadsheet for blind labelling, and imports the answers."""
 
 import io
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What is to be labelled, on which scale, and where the labels go."""
+"""Sets up a labelling task: its cases, its scale and the file that the labels go to."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""Ready-made metrics for an answer: is it to the point, supported, and as instructed?"""
+"""Built-in metrics for an answer's relevance, faithfulness, coverage and instructions followed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""What every metric is."""
+"""The base classes of all metrics, `Metric` and `JudgedMetric`."""
 
 import inspect
 from abc import ABC, abstractmethod

@@ -1,4 +1,4 @@
-"""What the metrics that are made of other metrics have in common."""
+"""The base class of metrics that are made of other metrics."""
 
 import math
 from abc import abstractmethod

@@ -1,4 +1,4 @@
-"""What the judges of a criterion in the user's own words have in common."""
+"""The base class of the metrics that judge by the user's criteria: Rubric, GEval and Pairwise."""
 
 import json
 from collections.abc import Sequence

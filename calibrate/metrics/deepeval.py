@@ -1,4 +1,4 @@
-"""A DeepEval metric, calibrated as it is."""
+"""Wraps a DeepEval metric as one of ours."""
 
 import inspect
 import math

@@ -1,4 +1,4 @@
-"""Our cases and models in DeepEval's types. DeepEval is imported only where they are made."""
+"""Converts our cases and models to DeepEval's types, importing DeepEval only when needed."""
 
 from collections.abc import Callable
 from functools import cache

@@ -1,4 +1,4 @@
-"""Faithfulness by an entailment classifier: free, steady, and unable to follow a rubric."""
+"""A faithfulness metric that uses an entailment classifier instead of a prompted model."""
 
 import json
 import math

@@ -1,4 +1,4 @@
-"""G-Eval (Liu and colleagues, 2023): steps written once, then a rating weighted by its chance."""
+"""The G-Eval metric, which rates a case by evaluation steps."""
 
 import math
 import re

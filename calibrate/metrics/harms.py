@@ -1,4 +1,4 @@
-"""Ready-made metrics that look for harm. One finding fails: clean text round it is no excuse."""
+"""Built-in metrics that look for harm in an answer. A single finding fails the case."""
 
 from dataclasses import dataclass
 from typing import ClassVar

@@ -1,4 +1,4 @@
-"""Whether an answer is the JSON that was asked for."""
+"""A metric that checks an answer against a JSON Schema or a pydantic model."""
 
 import json
 from collections.abc import Mapping

@@ -1,4 +1,4 @@
-"""The chance of each rating, from the probabilities of the tokens in its place."""
+"""Works out the probability of each rating from a reply's token log probabilities."""
 
 import math
 import re

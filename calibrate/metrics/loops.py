@@ -1,4 +1,4 @@
-"""Whether an agent went round in circles."""
+"""A metric that detects an agent stuck in a loop."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Which of two answers is better, asked both ways round."""
+"""A metric that compares two answers, in both orders."""
 
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Several judges, or several samples of one, with one verdict."""
+"""A metric that combines several judges, or several samples of one, into one verdict."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The ways in which a judge states a verdict in plain words."""
+"""Patterns that find a verdict in a reply written as prose."""
 
 import re
 from functools import cache

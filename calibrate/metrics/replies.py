@@ -1,4 +1,4 @@
-"""Reading a verdict out of a judge's reply. What is unclear is an error, never a guess."""
+"""Parses the verdict in a judge's reply. An unclear reply is an error, never a guess."""
 
 import json
 import re

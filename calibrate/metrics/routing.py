@@ -1,4 +1,4 @@
-"""Metrics in which one check decides which is made next."""
+"""Cascades and decision trees, in which one metric's verdict decides which runs next."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace

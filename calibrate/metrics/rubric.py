@@ -1,4 +1,4 @@
-"""The rubric: one criterion in plain words, one call a verdict."""
+"""The rubric metric, which judges one criterion in one call, and two built-in rubrics."""
 
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial

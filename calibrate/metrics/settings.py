@@ -1,4 +1,4 @@
-"""Checking a metric's settings, and spelling them the same on every machine."""
+"""Validates a metric's settings, and turns them into JSON that is the same on every machine."""
 
 import math
 import re

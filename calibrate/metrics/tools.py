@@ -1,4 +1,4 @@
-"""Whether an agent called the tools that it should have."""
+"""A metric that compares an agent's tool calls with the expected ones."""
 
 from bisect import bisect_left
 from collections import deque

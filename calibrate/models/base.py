@@ -1,4 +1,4 @@
-"""What the engine needs of a judge model."""
+"""`JudgeModel`, the base class of every judge model."""
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable

@@ -1,4 +1,4 @@
-"""One run's use of a hosted model, through the vendor's SDK."""
+"""Sends a run's requests to a hosted model through the vendor's SDK."""
 
 import json
 from collections.abc import Collection, Mapping

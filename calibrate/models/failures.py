@@ -1,4 +1,4 @@
-"""What an API's error response means for a run: stop, try again, or give up on one call."""
+"""Turns an API's error response into an exception that stops the run, retries or fails one call."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""What the adapters for HTTP APIs share: their settings, endpoints, keys and prices."""
+"""The base class of models behind an HTTP API: their settings, endpoints, keys and prices."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""From what a user writes for a model to a `JudgeModel`."""
+"""Turns a name such as `openai:NAME`, or a function, into a `JudgeModel`."""
 
 from collections.abc import Callable
 from dataclasses import fields

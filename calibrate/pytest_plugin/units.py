@@ -1,4 +1,4 @@
-"""Tests as rows of an experiment, and tests over a dataset."""
+"""The `llm_unit` and `parametrize` decorators for pytest tests."""
 
 import inspect
 import re

@@ -1,4 +1,4 @@
-"""How many labels to take from each stratum, and how many would settle the matter."""
+"""How many labels to take from each stratum, and how many more would give a clear verdict."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""How well a judge's numbers track people's. SciPy and scikit-learn load only when asked for."""
+"""How well a judge's scores track human ratings. SciPy and scikit-learn load only when needed."""
 
 from dataclasses import dataclass
 

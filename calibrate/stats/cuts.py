@@ -1,4 +1,4 @@
-"""Things to fit to a judge's scores: cut points, chances of a pass, and a band to review."""
+"""Fits thresholds, pass probabilities and a band for human review to a judge's scores."""
 
 from dataclasses import dataclass
 

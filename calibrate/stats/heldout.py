@@ -1,4 +1,4 @@
-"""Scoring what was fitted on cases that it was not fitted on."""
+"""Cross-validation: scores a fit on cases that it was not fitted on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

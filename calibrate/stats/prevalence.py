@@ -1,4 +1,4 @@
-"""The true pass rate behind a judge's verdicts."""
+"""Estimates the true pass rate from a judge's verdicts, correcting for its errors."""
 
 import numpy as np
 

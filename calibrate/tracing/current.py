@@ -1,4 +1,4 @@
-"""What is being recorded right now. Every pytest run imports this, so it stays small."""
+"""The trace and the test that are being recorded. Every pytest run imports this: keep it light."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Spans: opening them, and closing a trace."""
+"""Opens spans in a trace, and closes and exports the trace."""
 
 import threading
 import time

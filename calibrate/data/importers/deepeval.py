@@ -1,4 +1,4 @@
-"""DeepEval's test runs, and what sets its goldens apart from any other file of cases."""
+"""Reads DeepEval's test runs, and recognises its files of goldens."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping

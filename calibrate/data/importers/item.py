@@ -1,4 +1,4 @@
-"""What every importer makes of its tool's export."""
+"""The common form into which every importer turns its tool's export."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
