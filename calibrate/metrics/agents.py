@@ -13,11 +13,27 @@ from calibrate.metrics.steps import SteppedMetric, share
 
 @dataclass(frozen=True, kw_only=True)
 class ArgumentCorrectness(SteppedMetric):
-    """The share of tool calls whose arguments are right for the request. It needs no reference."""
+    """Scores the share of `tools_called` whose arguments are right for `input` or `turns`.
+
+    It needs no expected calls, and does not apply if no tool was called.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's task. The key is `arguments`.
+
+    Example:
+        >>> arguments = ArgumentCorrectness(model="openai:gpt-6-luna")
+        >>> arguments.missing(Case(input="Where is order A-17?"))
+        ['tools_called']
+    """
 
     needs: ClassVar = ("tools_called",)
     needs_one_of: ClassVar = ("input", "turns")
     tasks: ClassVar = ("arguments",)
+    annotator_question: ClassVar = (
+        "The share of tool calls whose arguments are right for the request. It needs no reference."
+    )
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         parts = self.parts(case, *self.reads)
@@ -32,13 +48,26 @@ class ArgumentCorrectness(SteppedMetric):
 
 @dataclass(frozen=True)
 class RoleAdherence(SteppedMetric):
-    """The share of the assistant's replies that keep to `role`."""
+    """Scores the share of the assistant's replies, in `turns` or `actual_output`, that keep a role.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        role: Who the assistant should be, in plain words.
+        templates: Your own wording of the model's task. The key is `in_role`.
+
+    Example:
+        >>> in_role = RoleAdherence("A patient bank clerk", model="openai:gpt-6-luna")
+        >>> in_role.missing(Case(input="Hello"))
+        ['turns']
+    """
 
     role: str
 
     needs_one_of: ClassVar = ("turns", "actual_output")
     may_read: ClassVar = ("input",)
     tasks: ClassVar = ("in_role",)
+    annotator_question: ClassVar = "The share of the assistant's replies that keep to `role`."
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -54,11 +83,25 @@ class RoleAdherence(SteppedMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class KnowledgeRetention(SteppedMetric):
-    """The share of the assistant's replies that forget nothing the user said before."""
+    """Scores the share of the assistant's replies in `turns` that forget nothing the user said.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's task. The key is `remembered`.
+
+    Example:
+        >>> retention = KnowledgeRetention(model="openai:gpt-6-luna")
+        >>> retention.missing(Case(actual_output="What was your name again?"))
+        ['turns']
+    """
 
     needs: ClassVar = ("turns",)
     may_read: ClassVar = ("actual_output",)
     tasks: ClassVar = ("remembered",)
+    annotator_question: ClassVar = (
+        "The share of the assistant's replies that forget nothing the user said before."
+    )
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         if not (replies := _replies(case)):

@@ -1,4 +1,4 @@
-"""Ready-made metrics for an answer: is it to the point, supported, and as instructed?"""
+"""Built-in metrics for an answer's relevance, faithfulness, coverage and instructions followed."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,10 +13,24 @@ from calibrate.metrics.steps import SteppedMetric, Verdict, share
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerRelevancy(SteppedMetric):
-    """The share of the answer's statements that address the input."""
+    """Scores the share of the statements in `actual_output` that address `input`.
+
+    It does not apply to an answer that makes no statement.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's tasks. The keys are `statements` and `relevant`.
+
+    Example:
+        >>> relevancy = AnswerRelevancy(model="openai:gpt-6-luna", threshold=0.8)
+        >>> relevancy.missing(Case(actual_output="30 days"))
+        ['input']
+    """
 
     needs: ClassVar = ("input", "actual_output")
     tasks: ClassVar = ("statements", "relevant")
+    annotator_question: ClassVar = "The share of the answer's statements that address the input."
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         statements = await self.list_items(ask, "statements", "actual_output", case)
@@ -28,12 +42,29 @@ class AnswerRelevancy(SteppedMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class Faithfulness(SteppedMetric):
-    """The share of the answer's claims that the context supports. Silence is not support."""
+    """Scores the share of the claims in `actual_output` that the context supports.
+
+    The context is `retrieval_context` and `context` together. A claim that it does not mention is
+    unsupported. The metric does not apply to an answer that makes no claim.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        templates: Your own wording of the model's tasks. The keys are `claims` and `supported`.
+
+    Example:
+        >>> faithfulness = Faithfulness(model="openai:gpt-6-luna", threshold=1)
+        >>> faithfulness.missing(Case(actual_output="30 days"))
+        ['retrieval_context']
+    """
 
     needs: ClassVar = ("actual_output",)
     needs_one_of: ClassVar = ("retrieval_context", "context")
     may_read: ClassVar = ("input",)
     tasks: ClassVar = ("claims", "supported")
+    annotator_question: ClassVar = (
+        "The share of the answer's claims that the context supports. Silence is not support."
+    )
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         claims = await self.list_items(ask, "claims", "actual_output", case, "input")
@@ -45,14 +76,32 @@ class Faithfulness(SteppedMetric):
 
 @dataclass(frozen=True, kw_only=True)
 class Summarization(SteppedMetric):
-    """The lower of two shares: of the summary's claims that the text in `input` supports, and of
-    the text's key points that the summary covers."""
+    """Scores the summary in `actual_output` against the text in `input`.
+
+    The score is the lower of two shares: the summary's claims that the text supports, and the
+    text's key points that the summary covers.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        points: What a summary must cover. By default the model lists each text's key points.
+        templates: Your own wording of the model's tasks. The keys are `claims`, `supported`,
+            `points` and `covered`.
+
+    Example:
+        >>> summary = Summarization(points=["The deadline"], model="openai:gpt-6-luna")
+        >>> summary.missing(Case(input="Refunds are open for 30 days from delivery."))
+        ['actual_output']
+    """
 
     points: Sequence[str] | None = None
-    """What a summary must cover. Without them, the model lists each text's key points."""
 
     needs: ClassVar = ("input", "actual_output")
     tasks: ClassVar = ("claims", "supported", "points", "covered")
+    annotator_question: ClassVar = (
+        "The lower of two shares: of the summary's claims that the text in `input` supports, and "
+        "of the text's key points that the summary covers."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -78,13 +127,26 @@ class Summarization(SteppedMetric):
 
 @dataclass(frozen=True)
 class PromptAlignment(SteppedMetric):
-    """The share of `instructions` that the answer follows."""
+    """Scores the share of your instructions that `actual_output` follows.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        instructions: The instructions, each of which is judged separately.
+        templates: Your own wording of the model's task. The key is `followed`.
+
+    Example:
+        >>> aligned = PromptAlignment(["Answer in English."], model="openai:gpt-6-luna")
+        >>> aligned.missing(Case(input="Refund window?"))
+        ['actual_output']
+    """
 
     instructions: Sequence[str]
 
     needs: ClassVar = ("actual_output",)
     may_read: ClassVar = ("input",)
     tasks: ClassVar = ("followed",)
+    annotator_question: ClassVar = "The share of `instructions` that the answer follows."
 
     def __post_init__(self) -> None:
         super().__post_init__()

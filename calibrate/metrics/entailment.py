@@ -1,4 +1,4 @@
-"""Faithfulness by an entailment classifier: free, steady, and unable to follow a rubric."""
+"""A faithfulness metric that uses an entailment classifier instead of a prompted model."""
 
 import json
 import math
@@ -23,17 +23,33 @@ _WORD = re.compile(r"\w+")
 
 @dataclass(frozen=True, kw_only=True)
 class Entailment(JudgedMetric):
-    """The chance that the context entails the answer's least supported sentence.
+    """Scores the probability that the context entails the answer's least supported sentence.
 
-    Each sentence is tested against the `evidence` context sentences that share the most
-    IDF-weighted words with it. The model is a natural language inference classifier, such as
-    `local:MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli`. It was measured on English only, and
-    may reject a sentence that claims nothing, such as an apology or a command.
+    The model must be a natural language inference classifier, and the context is
+    `retrieval_context` and `context` together. The metric was measured on English only. It may
+    reject a sentence that claims nothing, such as an apology or a command.
+
+    The other arguments are those of `JudgedMetric`.
+
+    Args:
+        evidence: How many sentences of the context each sentence is tested against. Those that
+            share the most IDF-weighted words with it are used.
+
+    Example:
+        >>> entailed = Entailment(model="local:MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli")
+        >>> entailed.missing(Case(actual_output="30 days"))
+        ['retrieval_context']
     """
 
     evidence: int = 4
 
+    needs: ClassVar = ("actual_output",)
+    needs_one_of: ClassVar = ("retrieval_context", "context")
+    may_read: ClassVar = ()
     version: ClassVar = "1"
+    annotator_question: ClassVar = (
+        "The chance that the context entails the answer's least supported sentence."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -43,14 +59,6 @@ class Entailment(JudgedMetric):
     @classmethod
     def takes(cls, model: JudgeModel) -> bool:
         return not isinstance(model, HostedModel)
-
-    @property
-    def reads(self) -> tuple[str, ...]:
-        return ("context", "retrieval_context", "actual_output")
-
-    def missing(self, case: Case) -> list[str]:
-        no_context = case.retrieval_context is None and case.context is None
-        return ["actual_output"] * (case.actual_output is None) + ["retrieval_context"] * no_context
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         claims = sentences(case.actual_output or "")

@@ -1,4 +1,4 @@
-"""What is being recorded right now. Every pytest run imports this, so it stays small."""
+"""The trace and the test that are being recorded. Every pytest run imports this: keep it light."""
 
 from __future__ import annotations
 
@@ -7,7 +7,12 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from calibrate.tracing.spans import Span
+    from calibrate.tracing.tree import Span
+
+UNIT = "__calibrate_unit__"
+"""The attribute that `llm_unit` sets on a test."""
+REPEAT = "_calibrate_repeat"
+"""The parameter that holds the number of a test's repeat."""
 
 
 class Trace:
