@@ -12,12 +12,13 @@ from calibrate.calibration.human_labels import HumanLabels
 from calibrate.core.case import Case
 from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing
+from calibrate.core.inputs import ColumnNames
 from calibrate.core.scale import ANSWERS, Scale, canonical, number
 from calibrate.core.spill import SpillList
 from calibrate.core.verdict import Note
 from calibrate.data.cases import CaseSet, read_cases
 from calibrate.data.labels import infer_scale, read_labels
-from calibrate.data.layout import Layout, Overrides
+from calibrate.data.layout import Layout
 from calibrate.data.lists import is_table
 from calibrate.data.loading import by_criterion, column_notes, groups_in, label_sheet
 from calibrate.data.sheet import Sheet
@@ -46,7 +47,7 @@ def load_gold(
     criterion: str | None = None,
     scale: str | Scale | None = None,
     pass_label: str | None = None,
-    columns: Overrides | None = None,
+    columns: ColumnNames | None = None,
     encoding: str | None = None,
     unlabelled: bool = False,
     limit: int | None = None,
@@ -141,7 +142,7 @@ def require_fields(metric: Metric, cases: Sequence[Case], source: str) -> None:
 
 
 def _labels(
-    case_set: CaseSet, ids: list[str], labels: Any, columns: Overrides, encoding: str | None
+    case_set: CaseSet, ids: list[str], labels: Any, columns: ColumnNames, encoding: str | None
 ) -> Sheet:
     if labels is not None:
         sheet = label_sheet(labels, columns, encoding, ids, case_set.cases)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError
+from calibrate.core.inputs import ColumnNames
 from calibrate.core.spill import SpillList
 from calibrate.data.cells import cell_text
-from calibrate.data.columns import Overrides
 from calibrate.data.fields import CaseReader
 from calibrate.data.files import as_path
 from calibrate.data.importers import deepeval, read_export
@@ -45,7 +45,7 @@ class Entry(NamedTuple):
 
 
 def read_cases(
-    source: Any, columns: Overrides | None = None, encoding: str | None = None
+    source: Any, columns: ColumnNames | None = None, encoding: str | None = None
 ) -> CaseSet:
     """Read cases from a file, a dataset or its folder, a frame or a list.
 
@@ -62,7 +62,7 @@ def read_cases(
 
 
 def iter_cases(
-    source: Any, columns: Overrides | None = None, encoding: str | None = None
+    source: Any, columns: ColumnNames | None = None, encoding: str | None = None
 ) -> Iterator[Case]:
     """The cases of `read_cases`, each made when it is reached. Only their ids are kept."""
     return (entry.case for entry in _distinct(source, columns, encoding))
@@ -70,7 +70,7 @@ def iter_cases(
 
 def entries(
     source: Any,
-    columns: Overrides | None = None,
+    columns: ColumnNames | None = None,
     encoding: str | None = None,
     seen: dict[str, tuple[str, int]] | None = None,
 ) -> Iterator[Entry]:
@@ -88,7 +88,7 @@ def entries(
         seen.setdefault(case.id, (entry.source, entry.row))
 
 
-def _distinct(source: Any, columns: Overrides | None, encoding: str | None) -> Iterator[Entry]:
+def _distinct(source: Any, columns: ColumnNames | None, encoding: str | None) -> Iterator[Entry]:
     seen: dict[str, tuple[str, int]] = {}
     for entry in entries(source, columns, encoding, seen):
         if entry.case.id in seen:
@@ -105,7 +105,7 @@ def _distinct(source: Any, columns: Overrides | None, encoding: str | None) -> I
         raise InputError(f"{_name(source)} holds no cases.")
 
 
-def _read(source: Any, columns: Overrides, encoding: str | None) -> Iterator[Entry]:
+def _read(source: Any, columns: ColumnNames, encoding: str | None) -> Iterator[Entry]:
     if (path := as_path(source)) is not None:
         for file, layer in case_files(path).items():
             for entry in _from_table(file, columns, encoding):
@@ -125,7 +125,7 @@ def _read(source: Any, columns: Overrides, encoding: str | None) -> Iterator[Ent
         raise InputError(f"cases: expected a path, a frame or a list; got {source!r:.60}.")
 
 
-def _from_table(table: Any, columns: Overrides, encoding: str | None) -> Iterator[Entry]:
+def _from_table(table: Any, columns: ColumnNames, encoding: str | None) -> Iterator[Entry]:
     source = open_source(table, "cases", encoding)
     separator = "|" if deepeval.are_goldens(source.first) else None
     reader = CaseReader(source.name, columns, source.grid is not None, separator)

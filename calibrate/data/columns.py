@@ -14,7 +14,6 @@ from calibrate.core.scale import BINARY_WORDS, PAIRWISE_LEVELS, canonical, numbe
 from calibrate.data import names
 from calibrate.data.table import Table
 
-Overrides = ColumnNames
 """For a part that a column plays, the column's name; for `label` and `verdict`, one or several."""
 
 PARTS = tuple(dict.fromkeys(("label", "verdict", "score", *names.ROLES, *names.CASE_FIELDS)))
@@ -30,7 +29,7 @@ class Columns:
     """A table, and what the user has said about its columns. Names decide first, then cells."""
 
     table: Table
-    overrides: Overrides
+    overrides: ColumnNames
 
     def __post_init__(self) -> None:
         for part in self.overrides:

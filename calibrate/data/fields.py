@@ -12,9 +12,9 @@ from pydantic import ValidationError
 
 from calibrate.core.case import CONTENT, Case, ToolCall, Turn
 from calibrate.core.errors import InputError, unknown
+from calibrate.core.inputs import ColumnNames
 from calibrate.data import names
 from calibrate.data.cells import VERBATIM, cell_text, is_missing, passage_text
-from calibrate.data.columns import Overrides
 
 _PASSAGES = ("context", "retrieval_context")
 _TOOL_KEYS = ToolCall.model_fields
@@ -28,7 +28,7 @@ class CaseReader:
     """Reads one source's records. In a `sheet`, a list or an object is written out in a cell."""
 
     source: str
-    columns: Overrides
+    columns: ColumnNames
     sheet: bool = False
     separator: str | None = None
     """What joins several passages in one text, if anything does."""

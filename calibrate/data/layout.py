@@ -9,10 +9,10 @@ import numpy as np
 
 from calibrate.core.column import Column, Numbered
 from calibrate.core.errors import InputError, listing
+from calibrate.core.inputs import ColumnNames
 from calibrate.core.scale import canonical
 from calibrate.data import names
 from calibrate.data.columns import Columns
-from calibrate.data.columns import Overrides as Overrides
 from calibrate.data.sheet import Ids, Sheet
 from calibrate.data.table import Table
 
@@ -27,7 +27,7 @@ _JUDGE_ROLES = ("criterion", "group", "repeat", "order")
 class Layout:
     """Reads ratings from a table whose ids, if it has any, are of the kind `ids`."""
 
-    def __init__(self, table: Table, overrides: Overrides, ids: Ids = "own") -> None:
+    def __init__(self, table: Table, overrides: ColumnNames, ids: Ids = "own") -> None:
         self.table, self.columns, self.ids = table, Columns(table, overrides), ids
 
     def labels(self, ids: Column | None = None) -> Sheet:

@@ -9,12 +9,13 @@ import numpy as np
 
 from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing, unknown
+from calibrate.core.inputs import ColumnNames
 from calibrate.core.scale import canonical
 from calibrate.data import names
 from calibrate.data.files import as_path
 from calibrate.data.importers import Export, label_studio, read_export
 from calibrate.data.join import aligned
-from calibrate.data.layout import Layout, Overrides
+from calibrate.data.layout import Layout
 from calibrate.data.lists import bare_sheet, by_index, is_table
 from calibrate.data.sheet import Sheet
 from calibrate.data.source import open_source
@@ -26,7 +27,7 @@ if TYPE_CHECKING:
 
 def label_sheet(
     labels: Any,
-    columns: Overrides,
+    columns: ColumnNames,
     encoding: str | None,
     ids: Sequence[str] | None = None,
     cases: Sequence["Case"] = (),
@@ -41,7 +42,7 @@ def label_sheet(
 
 
 def both_sheets(
-    labels: Any, verdicts: Any, columns: Overrides, encoding: str | None, cases: Sequence["Case"]
+    labels: Any, verdicts: Any, columns: ColumnNames, encoding: str | None, cases: Sequence["Case"]
 ) -> tuple[Sheet, Sheet]:
     """Labels and verdicts from two sources, or from one that has them side by side."""
     if verdicts is None or (as_path(verdicts) and as_path(verdicts) == as_path(labels)):
@@ -145,7 +146,9 @@ class Texts(Mapping[str, "Case"]):
         return len(self._rows)
 
 
-def open_table(given: Any, name: str, columns: Overrides, encoding: str | None) -> Layout | Export:
+def open_table(
+    given: Any, name: str, columns: ColumnNames, encoding: str | None
+) -> Layout | Export:
     """What gives the `labels()` and `verdicts()` of a table, or of another tool's export."""
     source = open_source(given, name, encoding)
     if label_studio.is_flat(source.first):

@@ -7,9 +7,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from calibrate.core.errors import InputError
-from calibrate.core.inputs import FilePath
+from calibrate.core.inputs import ColumnNames, FilePath
 from calibrate.data.cases import Entry, entries
-from calibrate.data.layout import Overrides
 from calibrate.datasets.personal import Scrubber
 from calibrate.project.config import FILE, DatasetConfig, Project, find_config
 from calibrate.project.git import Revision
@@ -55,7 +54,7 @@ def checked_out(at: Revision, path: Path) -> Iterator[Path | None]:
 
 
 def entries_at(
-    at: Revision, path: Path, columns: Overrides | None = None, encoding: str | None = None
+    at: Revision, path: Path, columns: ColumnNames | None = None, encoding: str | None = None
 ) -> list[Entry]:
     """The cases that were at `path`, named by the files as they are here."""
     with checked_out(at, path) as copy:

@@ -10,12 +10,12 @@ from pathlib import Path
 from filelock import FileLock
 
 from calibrate.core.errors import InputError, listing
+from calibrate.core.inputs import ColumnNames
 from calibrate.core.scale import number
 from calibrate.data import names
 from calibrate.data.cells import cell_text, guard
 from calibrate.data.files import read_text, write_bytes
 from calibrate.data.grid import find_delimiter, long_cells, read_grid
-from calibrate.data.layout import Overrides
 from calibrate.data.loading import label_sheet
 from calibrate.data.sheet import Sheet
 
@@ -39,7 +39,7 @@ class Line:
 class LabelFile:
     """A long-form CSV or TSV file. Each change is made under a lock, and replaces it whole."""
 
-    def __init__(self, path: Path, columns: Overrides, encoding: str | None) -> None:
+    def __init__(self, path: Path, columns: ColumnNames, encoding: str | None) -> None:
         if path.suffix.lower() not in _DELIMITERS:
             raise InputError(
                 f"{path}: labels are written only to a .csv or .tsv file. Name one with --labels."

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from calibrate.core.case import CONTENT, Case
 from calibrate.core.errors import InputError, listing
+from calibrate.core.inputs import ColumnNames
 from calibrate.core.scale import Scale, number
 from calibrate.data import names
 from calibrate.data.cases import read_cases
 from calibrate.data.files import read_text
 from calibrate.data.labels import infer_scale, read_labels
-from calibrate.data.layout import Overrides
 from calibrate.data.loading import by_criterion
 from calibrate.data.sheet import Sheet
 from calibrate.data.table import read_table
@@ -32,7 +32,7 @@ class Setup:
     scale: str | Scale | None = None
     pass_label: str | None = None
     question: str = ""
-    columns: Overrides = field(default_factory=dict)
+    columns: ColumnNames = field(default_factory=dict)
     encoding: str | None = None
 
     @classmethod

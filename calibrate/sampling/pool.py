@@ -5,11 +5,10 @@ from dataclasses import dataclass
 
 from calibrate.calibration.result import Calibration
 from calibrate.core.errors import InputError, listing, unknown
-from calibrate.core.inputs import RatingsLike
+from calibrate.core.inputs import ColumnNames, RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale, number
 from calibrate.data.labels import infer_scale
-from calibrate.data.layout import Overrides
 from calibrate.data.lists import bare_sheet, is_table
 from calibrate.data.loading import by_criterion, groups_in, open_table
 from calibrate.data.sheet import Sheet
@@ -33,7 +32,7 @@ def read_pool(
     scale: str | Scale | None = None,
     pass_label: str | None = None,
     threshold: float | None = None,
-    columns: Overrides | None = None,
+    columns: ColumnNames | None = None,
     encoding: str | None = None,
 ) -> Pool:
     """Recorded verdicts, with no labels to read them beside."""
@@ -62,7 +61,7 @@ def pool_beside(
     result: Calibration,
     source: RatingsLike,
     threshold: float | None,
-    columns: Overrides | None,
+    columns: ColumnNames | None,
     encoding: str | None,
 ) -> Pool:
     """More verdicts of a result's judge, read as its own were."""

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from calibrate.core.errors import InputError
+from calibrate.core.inputs import ColumnNames
 from calibrate.data import names
 from calibrate.data.cells import cell_text
-from calibrate.data.columns import Overrides
 from calibrate.data.importers import deepeval, inspect, label_studio, langfuse, prodigy, promptfoo
 from calibrate.data.importers.item import Item, Rating
 from calibrate.data.join import occurrences
@@ -35,7 +35,7 @@ class Export:
     tool: Any
     source: str
     items: list[Item]
-    columns: Overrides
+    columns: ColumnNames
 
     def labels(self) -> Sheet:
         sheet = self._sheet("labels")
@@ -92,7 +92,7 @@ class Export:
         return cell_text(case[header]) if header else ""
 
 
-def read_export(source: Source, columns: Overrides) -> Export | None:
+def read_export(source: Source, columns: ColumnNames) -> Export | None:
     """The source as another tool's export, or None if it is none of theirs."""
     tool = next((tool for tool in _IMPORTERS if tool.recognises(source.first)), None)
     if tool is None:
