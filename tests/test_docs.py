@@ -1,19 +1,33 @@
 """The README and the docs: their code runs, and their links and flags exist."""
 
+import inspect
 import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
+from docs import make_api
 from tests.support.commands import command
 from tests.support.places import ROOT
 from tests.support.server import JudgeServer, varied_reply
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+PUBLIC = {name: make_api.load(name, package) for name, (package, _) in make_api.public().items()}
+FUNCTIONS = {name: thing for name, thing in PUBLIC.items() if inspect.isfunction(thing)}
+
+
+def anchors(page):
+    """The anchors of a page's headings. As on GitHub, one that is taken gets a number."""
+    seen = Counter()
+    for heading in re.findall(r"^#+ (.*)", page.read_text(), re.M):
+        slug = re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-")
+        yield f"{slug}-{seen[slug]}" if seen[slug] else slug
+        seen[slug] += 1
 
 
 def blocks(page, language):
@@ -58,5 +72,17 @@ def test_every_link_leads_somewhere(page):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            assert anchor in anchors(linked)
+
+
+def test_the_api_reference_is_up_to_date():
+    current = make_api.PAGE.read_text(encoding="utf-8") == make_api.page()
+    assert current, "docs/api.md is out of date. Run: python docs/make_api.py"
+
+
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_a_public_function_documents_every_parameter_and_has_an_example(name):
+    doc = make_api.docstring(FUNCTIONS[name])
+    documented = {one.arg_name.lstrip("*") for one in doc.params}
+    assert documented == set(inspect.signature(FUNCTIONS[name]).parameters), "under Args:"
+    assert doc.examples, "it has no Example:"
