@@ -94,6 +94,14 @@ def hint(annotation: ast.expr) -> str:
     return re.sub(r"'([A-Z][^']*)'", r"\1", ast.unparse(annotation))
 
 
+def without_private_aliases(text: str, module: str) -> str:
+    """Write `T` where the source has a private name for `Annotated[T, ...]`."""
+    for name, node, _ in assignments(syntax(sys.modules[module])):
+        if name.startswith("_") and name in text and hint(node.value).startswith("Annotated["):
+            text = text.replace(name, hint(node.value.slice.elts[0]))
+    return text
+
+
 def definition(function: Any) -> Any:
     function = inspect.unwrap(function)
     owner, _, name = function.__qualname__.rpartition(".")
@@ -112,7 +120,7 @@ def hints(thing: Any) -> dict[str, str]:
     for base in reversed(lineage(thing)):
         for name, node, _ in assignments(syntax(base)):
             if isinstance(node, ast.AnnAssign):
-                found[name] = hint(node.annotation)
+                found[name] = without_private_aliases(hint(node.annotation), base.__module__)
         if any(getattr(node, "name", None) == "__init__" for node in syntax(base).body):
             found |= hints(base.__init__)
     return {name: text for name, text in found.items() if name != "return"}
