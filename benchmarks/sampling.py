@@ -14,7 +14,7 @@ import numpy as np
 
 from calibrate import InputError, agree
 from calibrate.sampling.estimate import estimate
-from calibrate.sampling.queue import draw
+from calibrate.sampling.sample import draw
 
 DESIGNS = ("random", "by-verdict", "by-label", "elsewhere")
 

@@ -15,8 +15,7 @@ import numpy as np
 from calibrate import Case, Rubric, agree, calibrate_judge
 from calibrate.tuning.align import align
 from calibrate.tuning.panels import panels
-from calibrate.tuning.thresholds import tuning
-from calibrate.tuning.tune import tune
+from calibrate.tuning.tune import tune, tuning
 
 
 def scored(rng, n, signal, shift=0.0, ordinal=False):

@@ -1,16 +1,25 @@
-"""Single cases, with all that was said of each."""
+"""Single cases with all that was said of each, and how much verdicts move between calls."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from calibrate.core.column import Floats
+from calibrate.calibration.human_labels import HumanLabels
+from calibrate.core.column import Column, Floats, Ints, Mask
 from calibrate.core.ratings import Ratings
+from calibrate.stats.kappa import kappa_value
+from calibrate.stats.reliability import krippendorff_alpha
+from calibrate.stats.repeats import flip_chances, standard_deviations
+from calibrate.stats.shares import Paired, Shares, totals
+from calibrate.stats.votes import median_of, plurality_of
 
 if TYPE_CHECKING:
     from calibrate.core.case import Case
+
+VOTES = (3, 5)
 
 
 @dataclass(frozen=True)
@@ -67,3 +76,132 @@ def heaviest(ids: Sequence[str], weight: Floats, most: int | None = None) -> lis
         chosen = chosen[weight[chosen] >= np.partition(weight[chosen], -most)[-most]]
     ranked = sorted(zip((-weight[chosen]).tolist(), (ids[i] for i in chosen.tolist()), strict=True))
     return [case for _, case in ranked[:most]]
+
+
+def units(verdicts: Ratings) -> Ints:
+    """For each row, its unit: the same case shown in the same order."""
+    return verdicts.case.codes * len(verdicts.order.values) + verdicts.order.codes
+
+
+@dataclass(frozen=True, eq=False)
+class Jitter:
+    """Jitter over every unit with two or more valid calls, labelled or not.
+
+    Verdicts are compared after cutting at the threshold, or rounding to a level.
+    """
+
+    verdicts: Ratings
+    human_labels: HumanLabels
+    cases: Mapping[str, "Case"]
+
+    @property
+    def measured(self) -> int:
+        """How many units the figures rest on."""
+        return len(self._repeated)
+
+    @property
+    def unstable_share(self) -> float:
+        """The share of units whose repeats are not unanimous."""
+        return self._mean(self._flips > 0)
+
+    @property
+    def flip_rate(self) -> float:
+        """The chance that two calls on one unit differ."""
+        return self._mean(self._flips)
+
+    @cached_property
+    def score_sd(self) -> float | None:
+        """The mean sample SD of a unit's ratings on an ordinal scale, or else of its scores."""
+        scale, repeats = self.verdicts.scale, self._repeats
+        if scale.kind == "nominal":
+            return None
+        if self.verdicts.score is not None:
+            repeats = self._shares(self.verdicts.score).take(self._repeated)
+        elif scale.kind == "pairwise":
+            scores = np.array([scale.score(level) for level in range(len(scale.levels))])
+            repeats = replace(repeats, value=scores[repeats.value.astype(np.intp)])
+        return self._mean(standard_deviations(repeats))
+
+    @cached_property
+    def alpha(self) -> float | None:
+        """Krippendorff's alpha with repeats as raters: interval on ordinal scales, else nominal."""
+        ordinal = self.verdicts.scale.kind == "ordinal"
+        return krippendorff_alpha(self._repeats, "interval" if ordinal else "nominal")
+
+    @cached_property
+    def vote_kappa(self) -> dict[int, float | None]:
+        """The kappa of a vote of 3 and of 5 calls, where there are that many to vote.
+
+        On an ordinal scale the vote is the median. This flatters a judge that is deployed with
+        one call, so it is never the headline.
+        """
+        verdicts, human_labels = self.verdicts, self.human_labels
+        vote = median_of if verdicts.scale.kind == "ordinal" else plurality_of
+        present = np.flatnonzero(self._all.counts)
+        case = human_labels.locate(self._cases_of(present))
+        labelled, case = present[case >= 0], case[case >= 0]
+        answered, case = np.unique(case, return_inverse=True)
+        calls, humans = self._all.take(labelled), human_labels.shares.take(answered)
+        orders = np.bincount(case)[case]
+        found = {}
+        for voters in (k for k in VOTES if k <= calls.counts.max(initial=0)):
+            won = vote(calls, voters)
+            judge = Shares(case[won.case], won.value, won.share / orders[won.case], len(answered))
+            paired = Paired.of(humans, judge, human_labels.design.take(answered).weight)
+            found[voters] = kappa_value(paired, human_labels.distance(verdicts.scale))
+        return found
+
+    @cached_property
+    def unstable(self) -> list[Finding]:
+        """The cases that flip, with each call's reason, the flakiest first."""
+        return self.flakiest(None)
+
+    @cached_property
+    def straddling(self) -> list[Finding]:
+        """The cases with scores on both sides of the threshold."""
+        return [] if self.verdicts.score is None else self.unstable
+
+    @cached_property
+    def unstable_ids(self) -> list[str]:
+        return self._flakiest_ids(None)
+
+    def flakiest(self, most: int | None) -> list[Finding]:
+        return findings(
+            self._flakiest_ids(most), self.human_labels.labels, self.verdicts, self.cases
+        )
+
+    def _flakiest_ids(self, most: int | None) -> list[str]:
+        cases = self._cases_of(self._repeated)
+        return heaviest(cases.values, totals(cases.codes, self._flips, len(cases.values)), most)
+
+    @cached_property
+    def _all(self) -> Shares:
+        return self._shares(self.verdicts.value)
+
+    @cached_property
+    def _repeated(self) -> Ints:
+        return np.flatnonzero(self._all.counts > 1)
+
+    @cached_property
+    def _repeats(self) -> Shares:
+        return self._all.take(self._repeated)
+
+    @cached_property
+    def _flips(self) -> Floats:
+        return flip_chances(self._repeats)
+
+    def _mean(self, by_unit: Floats | Mask) -> float:
+        """A weighted sample holds extra unstable cases. Beside its pool, it needs no weights."""
+        weight = self.human_labels.weight
+        if weight is not None:
+            case = self.human_labels.locate(self._cases_of(self._repeated))
+            weight = weight[case] if (case >= 0).all() else None
+        return float(np.average(by_unit, weights=weight))
+
+    def _shares(self, values: Floats) -> Shares:
+        verdicts, valid = self.verdicts, self.verdicts.valid
+        size = len(verdicts.case.values) * len(verdicts.order.values)
+        return Shares.of(units(verdicts)[valid], values[valid], size)
+
+    def _cases_of(self, unit: Ints) -> Column:
+        return Column(unit // len(self.verdicts.order.values), self.verdicts.case.values)

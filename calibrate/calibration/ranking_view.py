@@ -7,8 +7,7 @@ from itertools import zip_longest
 
 from calibrate.calibration.analysis import sharing_labels
 from calibrate.calibration.compare import Candidate, Comparison, Comparisons
-from calibrate.calibration.evidence import floor_mark
-from calibrate.calibration.notes import label_notes, scale_notes
+from calibrate.calibration.evidence import floor_mark, label_notes, scale_notes
 from calibrate.calibration.result import Calibration, Calibrations, Reliability
 from calibrate.calibration.view import (
     NO_CONTEXT,
@@ -24,9 +23,8 @@ from calibrate.core.verdict import Note
 from calibrate.render import charts
 from calibrate.render.charts import Bar
 from calibrate.render.display import MOST_IN_TEXT, MOST_ON_A_PAGE, judge_rows
-from calibrate.render.document import flattened
 from calibrate.render.text import clip, count, dollars, figure, named
-from calibrate.render.view import Json, Section, TextTable, View, view_of
+from calibrate.render.view import Json, Section, TextTable, View, flattened, view_of
 
 _MOST_CHARTED = 12
 

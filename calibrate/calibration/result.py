@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from calibrate.calibration.findings import Finding, findings, heaviest
+from calibrate.calibration.findings import Finding, Jitter, findings, heaviest, units
 from calibrate.calibration.human_labels import Annotator, HumanLabels
-from calibrate.calibration.jitter import Jitter, units
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.ratings import Ratings

@@ -14,8 +14,7 @@ from calibrate.core.verdict import MIN_KAPPA
 from calibrate.engine.forecast import Forecast
 from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
-from calibrate.judging.judge_run import JudgeRun
-from calibrate.judging.runner import JudgeRunner, each_judge
+from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge
 from calibrate.metrics.base import Metric
 from calibrate.metrics.function import MetricLike, as_metric
 from calibrate.project.config import root_or_default

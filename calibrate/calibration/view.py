@@ -8,17 +8,16 @@ from calibrate.calibration.case_list import case_examples, case_rows, problem_ca
 from calibrate.calibration.evidence import (
     confusion_section,
     history_sections,
+    judge_notes,
     kappa_section,
+    notes,
     verdict_charts,
 )
-from calibrate.calibration.findings import Finding
-from calibrate.calibration.jitter import Jitter
-from calibrate.calibration.notes import judge_notes, notes
+from calibrate.calibration.findings import Finding, Jitter
 from calibrate.calibration.result import Calibration, Reliability
 from calibrate.core.verdict import Note
 from calibrate.render.text import clip, count, figure, likely, named
-from calibrate.render.usage import usage_data, usage_lines
-from calibrate.render.view import Figure, Json, Tone, View, view_of
+from calibrate.render.view import Figure, Json, Tone, View, usage_data, usage_lines, view_of
 from calibrate.stats.interval import Estimate
 
 MOST_CASES = 20

@@ -4,7 +4,11 @@ Commands import what they need when they run, so that `--help` stays quick.
 """
 
 import gc
+import inspect
 import sys
+from collections.abc import Callable, Iterable
+from dataclasses import is_dataclass
+from functools import wraps
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -12,7 +16,6 @@ import typer
 from typer.core import TyperGroup
 
 import calibrate
-from calibrate.cli.groups import flattened
 from calibrate.cli.output import fail
 from calibrate.core.errors import CalibrateError
 
@@ -23,7 +26,15 @@ SECTIONS = {
     "Labels and cases": ("label", "sample", "estimate", "dataset"),
     "Evaluate an application": ("eval", "test", "history"),
 }
-COMMANDS = [name for names in SECTIONS.values() for name in names]
+MODULES = {
+    "judges": ("init", "run", "agree", "compare", "report"),
+    "gates": ("gate", "accept"),
+    "improving": ("probe", "tune", "align"),
+    "labels": ("label", "sample", "estimate"),
+    "dataset": ("dataset",),
+    "evaluations": ("eval", "test", "history"),
+}
+COMMANDS = {name: module for module, names in MODULES.items() for name in names}
 
 
 class _Sections(TyperGroup):
@@ -49,7 +60,33 @@ def _options(
     """Find out whether an LLM judge can be trusted."""
 
 
-def _app(names: list[str]) -> typer.Typer:
+def _flattened(command: Callable[..., None]) -> Callable[..., None]:
+    """`command`, with each parameter that is a dataclass spread into an option for each field."""
+    spread: list[inspect.Parameter] = []
+    groups = {}
+    for parameter in inspect.signature(command).parameters.values():
+        if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
+            own = inspect.signature(parameter.annotation).parameters
+            groups[parameter.name] = parameter.annotation, list(own)
+            spread += own.values()
+        else:
+            spread.append(parameter)
+
+    @wraps(command)
+    def call(**given: Any) -> None:
+        built = {
+            name: group(**{field: given.pop(field) for field in own})
+            for name, (group, own) in groups.items()
+        }
+        command(**given, **built)
+
+    named = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in spread]
+    call.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in named}
+    return call
+
+
+def _app(names: Iterable[str]) -> typer.Typer:
     app = typer.Typer(
         cls=_Sections,
         callback=_options,
@@ -60,12 +97,12 @@ def _app(names: list[str]) -> typer.Typer:
         rich_markup_mode=None,
     )
     for name in names:
-        command = getattr(import_module(f"calibrate.cli.commands.{name}"), name)
+        command = getattr(import_module(f"calibrate.cli.commands.{COMMANDS[name]}"), name)
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)
         else:
             settings = getattr(command, "context_settings", None)
-            app.command(name, context_settings=settings)(flattened(command))
+            app.command(name, context_settings=settings)(_flattened(command))
     return app
 
 

@@ -1,13 +1,21 @@
-"""Options that several commands share."""
+"""Options that several commands share, and the judges or recorded verdicts that they name."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+from calibrate.cli import output
+from calibrate.core.errors import InputError
 from calibrate.core.verdict import MIN_KAPPA
 from calibrate.render.target import HTML, checked_target
+
+if TYPE_CHECKING:
+    from calibrate.calibration.result import Calibrations
+    from calibrate.engine.options import RunOptions
+    from calibrate.project.judges import Judge
 
 Judges = Annotated[
     list[str] | None,
@@ -116,3 +124,113 @@ def _pairs(
         if not (name.strip() and equals and (value or flag == "--where")):
             raise BadParameter(f"write {form}; got {pair!r}", param_hint=flag)
         yield name.strip(), value
+
+
+@dataclass(frozen=True)
+class RunFlags:
+    max_cost: Annotated[
+        float | None, Option(min=0, metavar="USD", help="Stop, resumably, at this cost.")
+    ] = None
+    max_calls: Annotated[
+        int | None, Option(min=0, metavar="N", help="Stop, resumably, after this many requests.")
+    ] = None
+    batch: Annotated[
+        bool, Option("--batch", help="Use the provider's batch API: half the price, within a day.")
+    ] = False
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run local and Python judges on a Dask cluster.")
+    ] = None
+
+    def options(self) -> "RunOptions":
+        """Call it once for a command: the sessions that get the result share one budget."""
+        from calibrate.engine.options import RunOptions
+
+        return RunOptions(**vars(self), note=output.note)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read recorded labels and verdicts."""
+
+    judge: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Only this judge. Repeatable.")
+    ] = None
+    criterion: Criterion = None
+    scale: ScaleSpec = None
+    cases: Cases = None
+    weights: Weights = None
+    consensus: Consensus = None
+    pass_label: PassLabel = None
+    threshold: Threshold = None
+    column: Columns = None
+    encoding: Encoding = None
+
+    def keywords(self) -> dict[str, Any]:
+        """The options as `agree` takes them."""
+        own = {name: getattr(self, name) for name in Reading.__dataclass_fields__}
+        return {
+            "columns": column_names(own.pop("column")),
+            **own,
+            "judge": self.judge or (),
+        }
+
+
+@dataclass(frozen=True)
+class VerdictSource(Reading):
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="Read labels from this file, not calibrate.toml.")
+    ] = None
+    verdicts: Annotated[
+        Path | None, Option(metavar="FILE", help="Recorded verdicts, to go with --labels.")
+    ] = None
+    config: Config = None
+
+    @property
+    def recorded(self) -> bool:
+        return self.labels is not None
+
+    def names(self, names: Sequence[str] | None) -> list[str]:
+        """The judges named, as arguments or with --judge."""
+        return [*(names or ()), *(self.judge or ())]
+
+    def refuse_stray_options(self) -> None:
+        """An option that a project's judges would ignore must not look as if it had worked."""
+        for name in ("verdicts", *Reading.__dataclass_fields__):
+            if name != "judge" and getattr(self, name) is not None:
+                raise InputError(
+                    f"--{name.replace('_', '-')} is for recorded verdicts, and needs --labels. "
+                    "A judge in calibrate.toml takes its settings from there."
+                )
+
+    def refuse_live_options(self, **given: object) -> None:
+        for name in (name for name, value in given.items() if value):
+            raise InputError(f"--{name.replace('_', '-')} does not apply to recorded verdicts.")
+
+    def judges(
+        self, names: Sequence[str] | None, model: str | None = None, base_url: str | None = None
+    ) -> list["Judge"]:
+        """The judges of calibrate.toml."""
+        from calibrate.project.config import Project
+        from calibrate.project.judges import load_judges
+
+        self.refuse_stray_options()
+        judges, skipped = load_judges(Project.load(self.config), self.names(names), model, base_url)
+        for reason in skipped:
+            output.note(f"Skipped: {reason}")
+        return judges
+
+    def results(
+        self, names: Sequence[str] | None, conditions: list[str] | None = None
+    ) -> "Calibrations":
+        """A result for each judge, from recorded or stored verdicts. No model is called."""
+        from calibrate.calibration.result import Calibrations
+
+        wanted = where(conditions)
+        if self.labels is not None:
+            from calibrate.calibration.agree import agree
+
+            keywords: dict[str, Any] = {**self.keywords(), "judge": self.names(names)}
+            return agree(self.labels, self.verdicts, **keywords).where(**wanted)
+        from calibrate.calibration.run import current_calibrations
+
+        return Calibrations(output.run(current_calibrations(self.judges(names)))).where(**wanted)

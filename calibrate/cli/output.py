@@ -23,9 +23,8 @@ def emit(
     result: object, as_json: bool = False, html: Path | None = None, most: int | None = None
 ) -> None:
     """Print a result or a view, with `most` examples of each kind, and save its page if asked."""
-    from calibrate.render.document import document
     from calibrate.render.terminal import terminal
-    from calibrate.render.view import view_of
+    from calibrate.render.view import document, view_of
 
     view = view_of(result)
     show(document(view.data()) if as_json else terminal(view, most))

@@ -1,15 +1,18 @@
 """Probing a judge for bias, from its recorded verdicts and with live calls."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 
 from calibrate.calibration.analysis import Results, aligned, listed, sharing_labels
-from calibrate.calibration.bias import LIVE, recorded_probers
+from calibrate.calibration.bias import LEAST_CASES, LIVE, Probers, recorded_probers
 from calibrate.calibration.result import Calibration
-from calibrate.calibration.run import metric_behind
+from calibrate.calibration.run import metric_behind, with_verdicts
+from calibrate.core.errors import InputError
 from calibrate.core.inputs import FilePath
-from calibrate.diagnostics.live import LiveProbes, call_probes
-from calibrate.diagnostics.result import Diagnoses, Diagnosis, diagnose
-from calibrate.diagnostics.suspects import suspects
+from calibrate.core.usage import Usage
+from calibrate.diagnostics.perturb import edit_probe, versions
+from calibrate.diagnostics.result import Diagnoses, Diagnosis, diagnose, suspects
 from calibrate.engine.options import RunOptions
 from calibrate.engine.sync import synchronous
 from calibrate.judging.runner import JudgeRunner, each_judge
@@ -17,6 +20,39 @@ from calibrate.metrics.base import Metric
 from calibrate.metrics.function import MetricLike
 from calibrate.project.config import root_or_default
 from calibrate.project.judges import Judge
+
+
+@dataclass(frozen=True)
+class LiveProbes:
+    """How many calls the live probes make: `repeats` on each of four texts of `limit` cases."""
+
+    limit: int = 100
+    repeats: int = 2
+    fresh: bool = False
+
+    def __post_init__(self) -> None:
+        if self.limit < LEAST_CASES or self.repeats < 2:
+            raise InputError(
+                f"live probes need a limit of {LEAST_CASES} cases or more, and 2 repeats or more "
+                f"to tell bias from jitter; got {self.limit} and {self.repeats}."
+            )
+
+
+async def call_probes(
+    runner: JudgeRunner, metric: Metric, result: Calibration, edits: Sequence[str], live: LiveProbes
+) -> tuple[Probers, list[str], Usage]:
+    """Judge the cases edited, and afresh as they stand, so that drift is not taken for bias."""
+    plain, changed = versions(result, edits, live.limit)
+    runs = [runner.start(metric, plain, purpose="probe", fresh=live.fresh)]
+    for cases in changed.values():
+        runs.append(runs[-1].on(cases))
+    await runs[0].complete(live.repeats, *runs[1:])
+    control, *others = (with_verdicts(result, run) for run in runs)
+    probers, doubts, people = {}, control.doubts, result.human_labels
+    for name, one in zip(changed, others, strict=True):
+        probers[name] = partial(edit_probe, name, people, control.verdicts, one.verdicts)
+        doubts += [f"With {name}: {doubt}" for doubt in one.doubts if doubt not in doubts]
+    return probers, doubts, runs[0].usage
 
 
 async def probe_async(

@@ -10,15 +10,20 @@ from calibrate.calibration.result import Calibration
 from calibrate.calibration.slices import Slice
 from calibrate.core.verdict import Note
 from calibrate.diagnostics.alt_test import AltTest
-from calibrate.diagnostics.result import Diagnoses, Diagnosis
-from calibrate.diagnostics.suspects import Suspect
+from calibrate.diagnostics.result import Diagnoses, Diagnosis, Suspect
 from calibrate.render import charts
 from calibrate.render.charts import Bar
 from calibrate.render.display import MOST_IN_TEXT, judges_data
-from calibrate.render.document import flattened
 from calibrate.render.text import clip, count, figure
-from calibrate.render.usage import usage_data, usage_lines
-from calibrate.render.view import Section, TextTable, View, view_of
+from calibrate.render.view import (
+    Section,
+    TextTable,
+    View,
+    flattened,
+    usage_data,
+    usage_lines,
+    view_of,
+)
 from calibrate.stats.interval import Estimate
 
 _MOST_ROWS = 8

@@ -14,6 +14,7 @@ from calibrate.core.inputs import FilePath
 from calibrate.core.redaction import redact
 from calibrate.data.layers import blocks
 from calibrate.engine.sync import run_sync
+from calibrate.evaluation.application import answered, calls_about, completed, is_about, within
 from calibrate.evaluation.case_result import CaseResult, judged
 from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.scoring import (
@@ -25,7 +26,6 @@ from calibrate.evaluation.scoring import (
     lacking,
     named,
 )
-from calibrate.evaluation.traced import answered, calls_about, completed, is_about, within
 from calibrate.judging.runner import JudgeRunner
 from calibrate.project.config import default_root, root_or_default
 from calibrate.render.text import clip

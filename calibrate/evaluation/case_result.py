@@ -1,19 +1,27 @@
-"""The result of one case in an evaluation, and its rows in the store."""
+"""The result of one case in an evaluation, as the store, JSON, CSV and JUnit XML hold it."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from calibrate.core.case import Case
+from calibrate.data.writing import write_rows
+from calibrate.render.junit import Check, junit
 from calibrate.render.text import clip
-from calibrate.store.records import Rows, as_json
+from calibrate.render.view import Json, document
+from calibrate.store.records import SPAN_COLUMNS, Rows, as_json
 from calibrate.tracing.spans import Span
 from calibrate.tracing.values import with_texts
 
 Outcome = Literal["passed", "failed", "error", "not_applicable", "skipped"]
 
 WORST_FIRST: tuple[Outcome, ...] = ("failed", "error", "not_applicable", "passed", "skipped")
+
+SUFFIXES = (".md", ".json", ".csv", ".xml", ".html")
+_METRIC_KEYS = ("outcome", "score", "threshold", "label", "reason", "error")
+_TEXTS = ("input", "actual_output", "expected_output")
 
 
 @dataclass(slots=True)
@@ -137,3 +145,58 @@ def from_rows(rows: Rows) -> CaseResult:
             spans[span.parent_id].children.append(span)
     result.spans = list(spans.values())
     return result
+
+
+def case_data(one: CaseResult) -> Json:
+    metric_keys = ("name", *_METRIC_KEYS, "span_id")
+    return {
+        **_picked(one, ("name", "repeat", "outcome", "blocking", "message", "seconds")),
+        "case": json.loads(as_json(one.case)),
+        "metrics": [
+            {**_picked(m, metric_keys), "steps": json.loads(as_json(m.steps))} for m in one.metrics
+        ],
+        "spans": [_picked(span, SPAN_COLUMNS.split(", ")) for span in one.spans],
+    }
+
+
+def json_lines(figures: Json, results: Iterable[CaseResult]) -> Iterator[str]:
+    """The JSON document, a case a line, so that a large one is never whole in memory."""
+    yield document(figures).removesuffix("\n}") + ',\n  "cases": [\n'
+    for at, one in enumerate(results):
+        yield (",\n    " if at else "    ") + json.dumps(case_data(one), allow_nan=False)
+    yield "\n  ]\n}\n"
+
+
+def measurement_rows(results: Iterable[CaseResult]) -> Iterator[Json]:
+    for one in results:
+        case = {"case_id": one.name, "repeat": one.repeat, "case_outcome": one.outcome}
+        scored = [{"metric": m.name, **_picked(m, _METRIC_KEYS)} for m in one.metrics]
+        yield from ({**case, **row, **one.case.content()} for row in scored or [{}])
+
+
+def write_csv(results: Iterable[CaseResult], path: Path) -> None:
+    header = ["case_id", "repeat", "metric", *_METRIC_KEYS, *_TEXTS]
+    rows = (
+        ["" if row.get(name) is None else str(row[name]) for name in header]
+        for row in measurement_rows(results)
+        if "metric" in row
+    )
+    write_rows(path, header, rows)
+
+
+def junit_report(results: Iterable[CaseResult], repeats: int, doubts: Sequence[str]) -> str:
+    def check(one: CaseResult) -> Check:
+        name = f"{one.name} repeat {one.repeat + 1}" if repeats > 1 else one.name
+        if one.passed:
+            return Check(name, None, "")
+        why = " ".join(m.describe() for m in one.metrics if not m.passed) or one.message
+        if not one.blocking:
+            return Check(name, "skipped", why)
+        return Check(name, "error" if one.outcome == "error" else "failure", why)
+
+    whole = [Check("the run", "error", doubt) for doubt in doubts]
+    return junit("calibrate eval", [*map(check, results), *whole])
+
+
+def _picked(record: object, keys: Sequence[str]) -> Json:
+    return {key: getattr(record, key) for key in keys}

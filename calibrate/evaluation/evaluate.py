@@ -23,7 +23,7 @@ from calibrate.data.layers import blocks
 from calibrate.engine.concurrency import DEFAULT_CONCURRENCY
 from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
-from calibrate.evaluation.application import FILLS, Application, Attempt
+from calibrate.evaluation.application import FILLS, Application, Attempt, answered
 from calibrate.evaluation.case_result import CaseResult, judged
 from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
 from calibrate.evaluation.recorder import Recorder
@@ -37,7 +37,6 @@ from calibrate.evaluation.scoring import (
     lacking,
     named,
 )
-from calibrate.evaluation.traced import answered
 from calibrate.judging.runner import JudgeRunner
 from calibrate.project.config import root_or_default
 from calibrate.project.git import git_commit

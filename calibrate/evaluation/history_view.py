@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from enum import StrEnum
 from itertools import chain, islice, pairwise
 
-from calibrate.evaluation.diff import RunDiff, Shift
+from calibrate.evaluation.history import RunDiff, Shift
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.view import case_title, evaluation_view, outcomes
 from calibrate.render import charts

@@ -15,8 +15,14 @@ from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.core.verdict import Note, Verdict, error_doubts
 from calibrate.data.files import write_text
-from calibrate.evaluation.case_result import CaseResult, from_rows
-from calibrate.evaluation.exports import SUFFIXES, json_lines, junit_report, write_csv
+from calibrate.evaluation.case_result import (
+    SUFFIXES,
+    CaseResult,
+    from_rows,
+    json_lines,
+    junit_report,
+    write_csv,
+)
 from calibrate.evaluation.summary import MetricSummary, Summary
 from calibrate.render.display import Checked
 from calibrate.render.markdown import markdown

@@ -12,9 +12,9 @@ from calibrate.core.ratings import Ratings
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.engine.sampler import CaseSlot, Sampler
+from calibrate.evaluation.application import component_case, within
 from calibrate.evaluation.case_result import WORST_FIRST, MetricResult, Outcome
 from calibrate.evaluation.configs import ErrorConfig
-from calibrate.evaluation.traced import component_case, within
 from calibrate.judging.runner import JudgeRunner
 from calibrate.judging.status import CalibrationStatus
 from calibrate.metrics.base import Metric

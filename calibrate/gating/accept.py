@@ -10,12 +10,11 @@ from calibrate.core.errors import InputError
 from calibrate.core.inputs import FilePath
 from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
-from calibrate.gating.baseline import BaseRevision
+from calibrate.gating.baseline import BaseRevision, waive
 from calibrate.gating.result import Acceptance, Gate
 from calibrate.gating.rules import EVIDENCE
 from calibrate.gating.run import GateRun, run_all
-from calibrate.gating.waivers import waive
-from calibrate.judging.judge_run import JudgeRun
+from calibrate.judging.runner import JudgeRun
 from calibrate.project.config import Project
 from calibrate.project.fingerprint import fingerprint
 from calibrate.project.judges import load_judges

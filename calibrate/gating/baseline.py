@@ -1,4 +1,4 @@
-"""What a judge is compared with: its baseline in the lock, here or at a git ref."""
+"""What a judge is held to: its baseline in the lock, here or at a git ref, and any waiver."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,19 +9,24 @@ from typing import Any
 from calibrate.calibration.gold import GoldSet, gold_of
 from calibrate.calibration.result import Calibration
 from calibrate.core.errors import listing
+from calibrate.core.identity import digest, pinned
 from calibrate.core.verdict import Note
 from calibrate.data.files import read_text
-from calibrate.gating.limits import Limits
-from calibrate.gating.result import MissingJudge
-from calibrate.gating.waivers import standing_waiver
+from calibrate.gating.result import Gate, MissingJudge
+from calibrate.gating.rules import Limits
 from calibrate.judging.measurements import Measurements
+from calibrate.metrics.base import Metric
 from calibrate.project.config import FILE, JudgeConfig, Project
+from calibrate.project.fingerprint import fingerprint
 from calibrate.project.git import Revision
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
 from calibrate.render.text import count
 
 _READING = {"cases", "labels", "criterion", "columns", "encoding", "scale", "pass_label"}
+
+# These were objections to the old baseline. Against the new one they would be news.
+_SPENT = {"regression", "coverage", "gold"}
 
 
 @dataclass(frozen=True)
@@ -163,3 +168,38 @@ def differences(then: GoldSet, now: GoldSet) -> list[str]:
 def _contents(path: Path) -> dict[Path, bytes]:
     files = [path] if path.is_file() else (file for file in path.rglob("*") if file.is_file())
     return {file.relative_to(path): file.read_bytes() for file in files}
+
+
+def waive(gate: Gate, judge: Judge, gold: GoldSet, reason: str, date: str) -> dict[str, Any]:
+    """The waiver for all that stands against `gate`, and all that was waived already."""
+    before = gate.waiver or {"objections": [], "rules": []}
+    return {
+        "reason": reason,
+        "date": date,
+        "objections": [*before["objections"], *gate.reasons],
+        "rules": sorted({*before["rules"], *(one.rule for one in gate.violations)} - _SPENT),
+        "change": _change(judge.metric, gold, Limits.of(judge.config)),
+    }
+
+
+def standing_waiver(
+    locked: Locked | None, metric: Metric, gold: GoldSet, limits: Limits
+) -> dict[str, Any] | None:
+    """The entry's waiver, if the judge, its limits, cases and labels are as they were then."""
+    waiver = locked.waiver if locked else None
+    return waiver if waiver and waiver["change"] == _change(metric, gold, limits) else None
+
+
+def _change(metric: Metric, gold: GoldSet, limits: Limits) -> str:
+    cases = {case.id: case.hash(metric.reads) for case in gold.cases}
+    chosen = pinned(replace(limits, strict=False), ("min_kappa", "max_drop"))
+    return digest(
+        [
+            fingerprint(metric),
+            metric.threshold,
+            metric.cuts,
+            chosen,
+            cases,
+            gold.human_labels.by_case,
+        ]
+    )

@@ -1,8 +1,10 @@
-"""A judge beside its baseline, on the same cases and today's labels."""
+"""A judge beside its baseline: what was edited in it, and how that moved its verdicts."""
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,6 +15,31 @@ from calibrate.stats.kappa import extreme_fill, kappa_value
 from calibrate.stats.regression import Repeats, repeat_noise
 from calibrate.stats.shares import Paired, Shares, nearest_level
 from calibrate.stats.votes import majority
+
+
+class Edit(NamedTuple):
+    """One setting, by its dotted name. None stands for a setting that is not there."""
+
+    setting: str
+    before: Any
+    after: Any
+
+
+def edits(before: Any, after: Any, path: tuple[str, ...] = ()) -> Iterator[Edit]:
+    if isinstance(before, Mapping) and isinstance(after, Mapping):
+        for key in {**before, **after}:
+            # The model's own settings read better without their prefix.
+            within = () if path == ("model",) else path
+            yield from edits(before.get(key), after.get(key), (*within, str(key)))
+    elif _tables(before) and _tables(after) and len(before) == len(after):
+        for number, pair in enumerate(zip(before, after, strict=True), 1):
+            yield from edits(pair[0], pair[1], (*path, str(number)))
+    elif before != after:
+        yield Edit(".".join(path), before, after)
+
+
+def _tables(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, Mapping) for item in value)
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from calibrate.core.column import Floats, Ints
 from calibrate.core.verdict import MAX_ERROR_SHARE
 from calibrate.gating import rules
 from calibrate.gating.change import Change
-from calibrate.gating.limits import Limits, Violation
 from calibrate.gating.result import Prediction
+from calibrate.gating.rules import Limits, Violation
 from calibrate.stats.regression import allowed_drop
 from calibrate.stats.sequential import Predictor
 

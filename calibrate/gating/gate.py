@@ -13,10 +13,9 @@ from calibrate.engine.options import RunOptions
 from calibrate.engine.sync import synchronous
 from calibrate.gating import rules
 from calibrate.gating.baseline import BaseRevision
-from calibrate.gating.change import Change
-from calibrate.gating.edits import edits
-from calibrate.gating.limits import Limits
+from calibrate.gating.change import Change, edits
 from calibrate.gating.result import Gate, Gates
+from calibrate.gating.rules import Limits
 from calibrate.gating.run import GateRun, run_all
 from calibrate.project.config import Project
 from calibrate.project.judges import Judge, load_judges

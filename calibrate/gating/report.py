@@ -15,7 +15,7 @@ from calibrate.core.verdict import Note, Verdict
 from calibrate.gating import rules
 from calibrate.gating.baseline import Terms, locked_result
 from calibrate.gating.change import Change
-from calibrate.gating.limits import Limits
+from calibrate.gating.rules import Limits
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock
 from calibrate.render.text import count, figure

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from calibrate.calibration.result import Calibration
 from calibrate.core.verdict import Note, Verdict
 from calibrate.gating import rules
-from calibrate.gating.change import Change
-from calibrate.gating.edits import Edit
-from calibrate.gating.limits import Limits, Violation
+from calibrate.gating.change import Change, Edit
+from calibrate.gating.rules import Limits, Violation
 from calibrate.render.display import Checked, ResultSet
 from calibrate.stats.interval import Estimate
 from calibrate.stats.regression import allowed_drop

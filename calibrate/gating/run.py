@@ -1,13 +1,15 @@
 """Gating one judge of calibrate.toml: measure what is missing, then apply the rules."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
+from calibrate.calibration.bias import LIVE, recorded_probers, run_probers
 from calibrate.calibration.gold import GoldSet, gold_of
 from calibrate.calibration.history import record_calibration
 from calibrate.calibration.result import Calibration
@@ -15,19 +17,19 @@ from calibrate.calibration.run import calibration_of
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError, MissingKeyError
 from calibrate.core.verdict import Note, Verdict
+from calibrate.diagnostics.probe import LiveProbes, call_probes
 from calibrate.engine.options import RunOptions
 from calibrate.gating import early_stop, rules
 from calibrate.gating.baseline import BaseRevision, Terms, differences, locked_result
-from calibrate.gating.bias_limits import bias_violations
-from calibrate.gating.change import Change
-from calibrate.gating.limits import Limits, Violation
-from calibrate.gating.provenance import edits_since, origins
+from calibrate.gating.change import Change, Edit, edits
 from calibrate.gating.result import Gate, Prediction
-from calibrate.judging.judge_run import JudgeRun
-from calibrate.judging.runner import JudgeRunner, each_judge
+from calibrate.gating.rules import Limits, Violation
+from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge
+from calibrate.metrics.base import Metric
 from calibrate.project.fingerprint import fingerprint
 from calibrate.project.judges import Judge
-from calibrate.project.lock import Lock
+from calibrate.project.lock import Lock, Locked
+from calibrate.stats.effects import LEVEL
 
 _Stopped = tuple[Prediction, list[Violation]]
 
@@ -191,3 +193,77 @@ async def run_all(
         return gate, run
 
     return await each_judge([plan.judge for plan in planned], one, options, lock)
+
+
+def edits_since(baseline: Locked | None, run: JudgeRun) -> list[Edit]:
+    if baseline is None:
+        return []
+    metric, sampler = run.metric, run.sampler
+    before: dict[str, Any] = {"threshold": baseline.threshold, "cuts": baseline.cuts}
+    after: dict[str, Any] = {"threshold": metric.threshold, "cuts": metric.cuts and [*metric.cuts]}
+    if baseline.fingerprint != fingerprint(metric):
+        before |= (baseline.definition or {}) | baseline.generated
+        after |= (metric.definition() or {}) | (sampler.generated or {})
+    for asked in baseline.models.keys() & sampler.usage.models.keys():
+        before[f"{asked} answered as"] = ", ".join(baseline.models[asked])
+        after[f"{asked} answered as"] = ", ".join(sorted(sampler.usage.models[asked]))
+    return list(edits(before, after))
+
+
+def origins(terms: Terms, run: JudgeRun, result: Calibration) -> Iterator[Note]:
+    if (baseline := terms.baseline) is None:
+        text = "No lock yet, so only the floor applies. Set a baseline: calibrate accept"
+        if terms.against:
+            text = f"{terms.against.ref} has no lock for this judge, so only the floor applies."
+        yield Note("no_baseline", text)
+        return
+    if run.locked is not None:
+        day = f"{datetime.fromtimestamp(run.sampled_at, UTC):%Y-%m-%d}"
+        said = f"The new samples are those in the working lock, of {day}"
+        if run.sampled_at == baseline.sampled_at:
+            said = f"The judge was not re-measured: both sides are its samples of {day}"
+        if added := int((run.measurements.counts() > run.from_lock).sum()):
+            said += f", with new calls for {added:,} of the cases"
+        yield Note("from_lock", f"{said}. --fresh measures again.")
+    first, complete = (
+        next(iter(baseline.earlier), None),
+        not run.measurements.missing(terms.repeats),
+    )
+    if first and complete and (kappa := result.kappa.value) is not None:
+        yield Note(
+            "since_first",
+            f"Since the first acceptance, on {first['accepted']}, kappa has gone from "
+            f"{first['kappa']:.2f} to {kappa:.2f} ({kappa - first['kappa']:+z.2f}).",
+        )
+
+
+async def bias_violations(
+    result: Calibration,
+    limits: Mapping[str, float],
+    metric: Metric,
+    runner: JudgeRunner,
+    *,
+    fresh: bool = False,
+) -> list[Violation]:
+    """A bias over its limit fails if noise does not explain it, and is otherwise inconclusive."""
+    probers, failures, doubts = dict(recorded_probers(result, None)), [], list[str]()
+    if edits := [name for name in LIVE if name in limits]:
+        called, doubts, _ = await call_probes(
+            runner, metric, result, edits, LiveProbes(fresh=fresh)
+        )
+        probers |= called
+    probes, skipped = run_probers({name: probers[name] for name in limits if name in probers})
+    for name, limit in limits.items():
+        if (found := probes.get(name)) is None:
+            why = skipped.get(name, "does not apply to this scale")
+            doubts.append(f"max_bias limits {name}, but that probe {why}.")
+        elif found.size > limit + 1e-12:
+            over = f"The {name} bias is {found.size:.2f}, over its limit of {limit:g}"
+            if found.p <= LEVEL:
+                failures.append(f"{over}. See: calibrate probe{' --live' if name in LIVE else ''}")
+            else:
+                doubts.append(f"{over}, but noise could explain it.")
+    return [
+        *(Violation("bias", Verdict.FAIL, failure) for failure in failures),
+        *(Violation("bias", Verdict.INCONCLUSIVE, doubt) for doubt in doubts),
+    ]

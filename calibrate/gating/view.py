@@ -1,7 +1,10 @@
 """The view of a gate's verdict: the answer first, then why, then what to do."""
 
-from collections.abc import Iterator
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from difflib import unified_diff
 
 import numpy as np
 
@@ -11,9 +14,9 @@ from calibrate.calibration.evidence import (
     floor_mark,
     history_sections,
     kappa_section,
+    notes,
     verdict_charts,
 )
-from calibrate.calibration.notes import notes
 from calibrate.calibration.ranking_view import Contexts
 from calibrate.calibration.view import (
     NO_CONTEXT,
@@ -22,17 +25,27 @@ from calibrate.calibration.view import (
     key_figures,
     notes_data,
 )
+from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note, Verdict
-from calibrate.gating.change_view import change_figures, changed_lines, diff_lines
+from calibrate.gating.change import Change, Edit
 from calibrate.gating.result import Acceptance, Gate, Gates, LockChange, MissingJudge
 from calibrate.render import charts
 from calibrate.render.charts import Bar
 from calibrate.render.display import judge_rows
 from calibrate.render.junit import Check, junit
 from calibrate.render.terminal import terminal
-from calibrate.render.text import clip, count, figure, likely, named
-from calibrate.render.usage import usage_lines
-from calibrate.render.view import TONES, Figure, Json, Listing, Section, TextTable, View, view_of
+from calibrate.render.text import capped, clip, count, figure, first_few, likely, named
+from calibrate.render.view import (
+    TONES,
+    Figure,
+    Json,
+    Listing,
+    Section,
+    TextTable,
+    View,
+    usage_lines,
+    view_of,
+)
 from calibrate.stats.interval import Estimate
 from calibrate.stats.regression import Z
 
@@ -44,6 +57,10 @@ _ALWAYS_KNOWN = (
 """The keys of the JSON that a run which stopped early has too. It chose its calls for being in
 doubt, so its other figures would mislead."""
 _OF_ANY_JUDGE = "criterion cases repeats errors unanswered kappa agreement human_kappa jitter usage"
+
+_MOST_IDS = 5
+_MOST_DIFF_LINES = 24
+_SHORT = 60
 
 
 @view_of.register(Gate)
@@ -282,3 +299,63 @@ def _gate_data(gate: Gate) -> Json:
         "notes": said["notes"],
     }
     return entry | said
+
+
+def changed_lines(edits: Sequence[Edit]) -> list[str]:
+    """A line for each setting that changed. Longer texts are left to `diff_lines`."""
+    return [
+        f"Changed: {clip(edit.setting, 80)}"
+        + ("" if _is_long(edit) else f" {_shown(edit.before)} -> {_shown(edit.after)}")
+        for edit in edits
+    ]
+
+
+def diff_lines(edits: Sequence[Edit]) -> list[str]:
+    lines = []
+    for edit in filter(_is_long, edits):
+        before, after = (_shown(side).splitlines() for side in (edit.before, edit.after))
+        lines += [line for line in list(unified_diff(before, after, n=1))[2:] if line[:2] != "@@"]
+    return capped([f"{line[0]} {clip(line[1:], 400)}" for line in lines], _MOST_DIFF_LINES, "... ")
+
+
+def change_figures(change: Change) -> Iterator[Figure]:
+    kappa, worse, better = change.before.kappa, len(change.worse), len(change.better)
+    seen, gained = f"of {count(len(change.shared), 'case')}", f"{count(better, 'case')} got better."
+    if not worse:
+        gained = f"No case got worse, and {better:,} got better."
+    yield Figure("Baseline", figure(kappa.value), likely(kappa))
+    yield Figure("Got worse", f"{worse:,}", seen, [_worse(change)] if worse else [])
+    yield Figure("Got better", f"{better:,}", seen, [gained] if better else [])
+
+
+def _worse(change: Change) -> str:
+    worse, ways = change.worse, Counter[str]()
+    for (label, verdict), cases in change.directions.items():
+        ways[_way(change.after.scale, label, verdict)] += cases
+    way = max(sorted(ways), key=ways.__getitem__)
+    share = "" if len(worse) == 1 else " all" if len(ways) == 1 else f" {ways[way]:,} of them"
+    ids = first_few(worse, _MOST_IDS, 40)
+    return f"{count(len(worse), 'case')} got worse,{share} by {way}: {ids}"
+
+
+def _way(scale: Scale, label: str, verdict: str) -> str:
+    higher = scale.levels.index(verdict) > scale.levels.index(label)
+    if scale.kind == "binary":
+        return "{} an answer that people {}".format(
+            *(("passing", "failed") if higher else ("failing", "passed"))
+        )
+    if scale.kind == "ordinal":
+        return f"rating {'higher' if higher else 'lower'} than people"
+    return f"saying {clip(verdict, 30)} where people said {clip(label, 30)}"
+
+
+def _is_long(edit: Edit) -> bool:
+    texts = [_shown(side) for side in edit[1:]]
+    return any(len(text) > _SHORT or "\n" in text for text in texts)
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+        value = "\n".join(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    return "(not set)" if value is None else text

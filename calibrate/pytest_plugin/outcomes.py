@@ -9,10 +9,10 @@ from calibrate.core.case import Case
 from calibrate.core.identity import digest
 from calibrate.core.redaction import redact, redactor
 from calibrate.engine.sync import run_sync
+from calibrate.evaluation.application import asked_in, by_question, is_about
 from calibrate.evaluation.assertions import conclude, score_case
 from calibrate.evaluation.case_result import CaseResult, MetricResult, to_rows
 from calibrate.evaluation.configs import ErrorConfig
-from calibrate.evaluation.traced import asked_in, by_question, is_about
 from calibrate.pytest_plugin.repeats import without_repeat
 from calibrate.store.records import item_id
 from calibrate.tracing import spans

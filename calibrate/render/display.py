@@ -9,11 +9,10 @@ from calibrate.core.errors import InputError, unknown
 from calibrate.core.inputs import FilePath
 from calibrate.core.verdict import Verdict
 from calibrate.render.charts import WIDTH
-from calibrate.render.document import flattened
 from calibrate.render.markdown import markdown
 from calibrate.render.terminal import terminal
 from calibrate.render.text import count
-from calibrate.render.view import Json, View, view_of
+from calibrate.render.view import Json, View, flattened, view_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

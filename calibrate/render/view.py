@@ -1,12 +1,17 @@
 """What a result shows, apart from how. Every output format is drawn from one `View`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
 from functools import singledispatch
 from typing import TYPE_CHECKING, Any, Literal
 
+from calibrate.core.usage import Usage
 from calibrate.core.verdict import Note, Verdict
+from calibrate.render.text import count, dollars
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,6 +25,8 @@ TONES: dict[Verdict, Tone] = {
     Verdict.FAIL: "fail",
     Verdict.INCONCLUSIVE: "unsure",
 }
+
+SCHEMA_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -160,3 +167,59 @@ def view_of(result: object) -> View:
     if not isinstance(result, View):
         raise TypeError(f"a {type(result).__name__} has no view")
     return result
+
+
+def document(data: Json) -> str:
+    """Strict JSON: an undefined figure is null."""
+    return json.dumps({"schema_version": SCHEMA_VERSION, **data}, indent=2, allow_nan=False)
+
+
+def flattened(data: Json) -> Json:
+    """The JSON without its lists, with `kappa`, `kappa_low` and so on for an estimate."""
+
+    def flat(found: Json, prefix: str) -> Iterator[tuple[str, Any]]:
+        for key, value in found.items():
+            name = prefix if key == "value" and prefix else f"{prefix}_{key}".lstrip("_")
+            if isinstance(value, dict):
+                yield from flat(value, name)
+            elif not isinstance(value, list | tuple):
+                yield name, value
+
+    return dict(flat(data, ""))
+
+
+def usage_lines(usage: Usage | None) -> list[str]:
+    if usage is None:
+        return []
+    lines = []
+    if usage.requests:
+        extras = {"retried": usage.retries, "after an unreadable reply": usage.asked_again}
+        said = count(usage.requests, "request")
+        if extra := ", ".join(f"{n:,} {what}" for what, n in extras.items() if n):
+            said += f" ({extra})"
+        if usage.input_tokens or usage.output_tokens:
+            said += f", {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
+        lines.append(f"{said}, {dollars(usage.cost_usd)}.")
+    if usage.oldest_stored is not None:
+        lines.append(
+            f"Reused {count(usage.from_store, 'stored reply', 'stored replies')}, the oldest from "
+            f"{_age(usage.oldest_stored)} ago; --fresh measures again."
+        )
+    return lines
+
+
+def usage_data(usage: Usage | None) -> Json | None:
+    if usage is None:
+        return None
+    oldest = usage.oldest_stored and datetime.fromtimestamp(usage.oldest_stored, UTC)
+    return usage.to_record() | {
+        "oldest_stored": oldest.isoformat(timespec="seconds") if oldest else None,
+        "models": sorted(name for names in usage.models.values() for name in names),
+    }
+
+
+def _age(moment: float) -> str:
+    seconds = max(0.0, time.time() - moment)
+    units = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+    name, length = next((unit for unit in units if seconds >= unit[1]), units[-1])
+    return count(int(seconds // length), name)

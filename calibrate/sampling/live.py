@@ -12,10 +12,9 @@ from calibrate.data.cases import CaseSet, read_cases
 from calibrate.engine.options import RunOptions
 from calibrate.judging.runner import JudgeRunner, each_judge
 from calibrate.project.judges import Judge
-from calibrate.sampling.pass_rate import Correction, PassRate, check_design
+from calibrate.sampling.estimate import Correction, PassRate, check_design
 from calibrate.sampling.pool import Pool
-from calibrate.sampling.queue import Queue, queue
-from calibrate.sampling.sample import sample
+from calibrate.sampling.sample import Queue, queue, sample
 
 
 async def sample_judge(judge: Judge, size: int, seed: int, options: RunOptions) -> Queue:

@@ -1,14 +1,160 @@
-"""Choosing the cases to label next."""
+"""Which cases to label next, and how many more labels would settle the matter."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from calibrate.calibration.analysis import Results, single
+import numpy as np
+
+from calibrate.calibration.analysis import Analysis, Results, doubt_notes, single
+from calibrate.calibration.human_labels import HumanLabels
+from calibrate.calibration.result import Calibration
+from calibrate.core.column import Column, Ints
 from calibrate.core.errors import InputError
-from calibrate.core.inputs import ColumnNames, RatingsLike
+from calibrate.core.inputs import ColumnNames, FilePath, RatingsLike
+from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import MIN_KAPPA
+from calibrate.data.writing import write_rows
 from calibrate.sampling.pool import pool_beside, read_pool
-from calibrate.sampling.queue import Queue, queue
+from calibrate.stats.allocation import LEAST, allocate, times_to_settle
+from calibrate.stats.interval import Estimate, Units
+from calibrate.stats.kappa import kappa_rows
+from calibrate.stats.shares import Shares
+
+MOST_BANDS = 5
+COLUMNS = ("case_id", "stratum", "weight", "label")
+
+
+@dataclass(frozen=True)
+class Stratum:
+    """Cases that the judge treats alike. The file holds only `code`, so as not to sway anyone."""
+
+    code: str
+    verdict: str
+    share: float
+    labels: int
+    weight: float
+
+
+@dataclass(frozen=True)
+class Pick:
+    id: str
+    stratum: str
+    weight: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Queue(Analysis):
+    """Cases to label, in an order of which any beginning is itself a fair sample."""
+
+    cases: list[Pick]
+    strata: list[Stratum]
+    pool: int
+    labelled: int
+    kappa: Estimate
+    min_kappa: float
+    labels_needed: int | None
+    """How many more would put kappa's interval on one side of `min_kappa`, if they turned out
+    like those so far. None with no kappa yet, or where a hundred times as many would not do."""
+
+    def save(self, path: FilePath) -> None:
+        """Write the queue as a CSV file to fill in. It never replaces a file."""
+        if Path(path).exists():
+            raise InputError(f"{path} exists, and may hold labels. Move it, or name another file.")
+        rows = ((pick.id, pick.stratum, str(pick.weight), "") for pick in self.cases)
+        write_rows(Path(path), COLUMNS, rows)
+
+    @property
+    def recommendation(self) -> str:
+        if self.cases:
+            return (
+                "Label them from the top, and keep the stratum and weight columns with the labels."
+            )
+        if self.labels_needed == 0:
+            return "No more labels are needed to settle the floor."
+        return "Add unlabelled cases, with the judge's verdicts on them, and sample again."
+
+
+def queue(
+    name: str, pool: Ratings, result: Calibration | None, size: int, floor: float, seed: int
+) -> Queue:
+    cases, strata, free = draw(pool, result.human_labels if result else None, size, seed)
+    return Queue(
+        name=name,
+        criterion=result.criterion if result else None,
+        cases=cases,
+        strata=strata,
+        pool=free,
+        labelled=len(result.answered) if result else 0,
+        kappa=result.kappa if result else Estimate(),
+        min_kappa=floor,
+        labels_needed=labels_needed(result, floor) if result else None,
+        notes=doubt_notes(result) if result else (),
+    )
+
+
+def labels_needed(result: Calibration, floor: float) -> int | None:
+    if result.kappa.value is None:
+        return None
+    rows = kappa_rows(result.paired, result.distance)
+    units = Units.of(rows, result.paired.pattern, *result.design)
+    times = times_to_settle(units, result.distance, floor)
+    return None if times is None else math.ceil((times - 1) * len(result.answered))
+
+
+def draw(
+    verdicts: Ratings, human_labels: HumanLabels | None, size: int, seed: int
+) -> tuple[list[Pick], list[Stratum], int]:
+    """A stratified sample of the judged cases that have no label, and how many those are."""
+    if size < 1 or seed < 0:
+        raise InputError(f"size must be 1 or more, and seed 0 or more; got {size} and {seed}.")
+    case = verdicts.case.compact()
+    stratum, names = _strata(verdicts, case)
+    labelled = set(human_labels.ids) if human_labels else set()
+    free = np.array([one not in labelled for one in case.values], np.bool_)
+    # Earlier rounds took more of the rare strata. With them put back, the pool is whole again.
+    earlier = np.array(
+        [human_labels is not None and c in human_labels.sampled for c in case.values]
+    )
+    available = np.bincount(stratum[free], minlength=len(names))
+    if not available.any():
+        return [], [], 0
+    shares = np.bincount(stratum[free | earlier], minlength=len(names)) * (available > 0)
+    taken = allocate(shares / shares.sum(), available, size)
+    if taken.sum() > size:
+        raise InputError(
+            f"a sample takes {LEAST} cases of each kind of verdict, so its size must be at least "
+            f"{taken.sum()}; got {size}."
+        )
+    rng, picks, strata = np.random.default_rng(seed), list[tuple[float, Pick]](), []
+    for at in np.flatnonzero(taken).tolist():
+        share, labels = float(shares[at] / shares.sum()), int(taken[at])
+        weight = float(f"{share * taken.sum() / labels:.6g}")
+        strata.append(Stratum(f"s{at + 1}", names[at], share, labels, weight))
+        ids = sorted(case.values[i] for i in np.flatnonzero(free & (stratum == at)).tolist())
+        # Spread evenly through the queue, but for one of each stratum at its head.
+        places = (np.arange(labels) + rng.random(labels)) / labels - (np.arange(labels) == 0)
+        chosen = rng.choice(len(ids), labels, replace=False).tolist()
+        picks += zip(places, (Pick(ids[i], f"s{at + 1}", weight) for i in chosen), strict=True)
+    return [pick for _, pick in sorted(picks, key=lambda one: one[0])], strata, int(free.sum())
+
+
+def _strata(verdicts: Ratings, case: Column) -> tuple[Ints, list[str]]:
+    """Each case's stratum: its steady verdict, or on an ordinal scale a band of its mean."""
+    scale, valid = verdicts.scale, verdicts.valid
+    calls = Shares.of(case.codes[valid], verdicts.value[valid], len(case.values))
+    level = np.floor(calls.mean() + 0.5 + 1e-9).astype(np.intp) - scale.low
+    if scale.kind == "ordinal":
+        bands = np.array_split(np.arange(len(scale.levels)), min(MOST_BANDS, len(scale.levels)))
+        ends = [dict.fromkeys(scale.levels[i] for i in band[[0, -1]]) for band in bands]
+        names = [f"rated {' to '.join(end)}" for end in ends]
+        stratum = np.digitize(level, [band[0] for band in bands[1:]])
+    else:
+        names = [*(f"always {name}" for name in scale.levels), "unstable"]
+        stratum = np.where(calls.merged().counts > 1, len(names) - 1, level)
+    return np.where(calls.counts > 0, stratum, len(names)), [*names, "no verdict"]
 
 
 def sample(

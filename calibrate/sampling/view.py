@@ -9,8 +9,8 @@ from calibrate.render import charts
 from calibrate.render.charts import Bar
 from calibrate.render.text import clip, count
 from calibrate.render.view import Section, TextTable, View, view_of
-from calibrate.sampling.pass_rate import PassRate
-from calibrate.sampling.queue import Queue
+from calibrate.sampling.estimate import PassRate
+from calibrate.sampling.sample import Queue
 from calibrate.stats.interval import Estimate
 
 

@@ -1,7 +1,7 @@
-"""What tuning found for a judge. Every figure is on held-out groups of cases."""
+"""What `tune` and `align` found for a judge. Every figure is on held-out groups of cases."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +13,9 @@ from calibrate.render.view import Json
 from calibrate.stats.heldout import Gain
 from calibrate.stats.interval import Estimate
 from calibrate.tuning.panels import Panels
+
+if TYPE_CHECKING:
+    from calibrate.metrics.base import Metric
 
 
 @dataclass(frozen=True)
@@ -133,3 +136,47 @@ class Tunings(ResultSet[Tuning], _AsOne):
     def to_dict(self) -> Json:
         """The `--json` document."""
         return Displayable.to_dict(self)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """One revision. `training_gain` picks among them, and is no evidence of a real gain."""
+
+    reason: str
+    training_gain: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Alignment(Analysis):
+    """What came of trying to improve a rubric. Only a revision that won is offered."""
+
+    training_cases: int
+    held_out_cases: int
+    budget: int
+    requests: int = 0
+    cost_usd: float | None = 0.0
+    proposals: Sequence[Proposal] = ()
+    gain: Gain | None = None
+    """On the held-out cases, for the proposal that did best in training."""
+    doubts: Sequence[str] = ()
+    """Why the search could not be completed. Usually empty."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """What to change in the judge. Empty unless the revision won."""
+    diff: str | None = None
+    judge: "Metric | None" = None
+    """The revised judge, if it won."""
+
+    @property
+    def improved(self) -> bool:
+        return bool(self.settings)
+
+    @property
+    def recommendation(self) -> str:
+        if self.improved:
+            return (
+                "Read the diff, and apply it if it says what you mean (--save does, with no new "
+                "call). Quote the held-out kappa: the training cases will flatter the new rubric."
+            )
+        if self.doubts:
+            return "Keep the rubric. Mend the errors, or raise the budget, and try again."
+        return "Keep the rubric. More labels or a stronger proposer may find what this did not."

@@ -9,9 +9,8 @@ from calibrate.render.charts import Bar
 from calibrate.render.display import judges_data
 from calibrate.render.text import clip, count, dollars, figure, indent, named
 from calibrate.render.view import Json, Section, TextTable, View, view_of
-from calibrate.tuning.alignment import Alignment
 from calibrate.tuning.panels import PanelChoice, Panels
-from calibrate.tuning.result import Tuning, Tunings
+from calibrate.tuning.result import Alignment, Tuning, Tunings
 
 _MOST_NOTES = 12
 

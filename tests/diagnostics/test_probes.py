@@ -7,8 +7,8 @@ from benchmarks import probes as simulated
 from calibrate import Case, InputError, Turn, agree, calibrate_judge
 from calibrate.diagnostics import perturb
 from calibrate.diagnostics.probe import probe
-from calibrate.gating.bias_limits import bias_violations
-from calibrate.gating.limits import Limits
+from calibrate.gating.rules import Limits
+from calibrate.gating.run import bias_violations
 from tests.support.commands import command
 from tests.support.places import reference
 

@@ -6,7 +6,7 @@ import pytest
 
 from calibrate import Case, History, Rubric, calibrate_judge, observe
 from calibrate.calibration.history import kappa_history, latest_calibrations, record_calibration
-from calibrate.evaluation.diff import p_value
+from calibrate.evaluation.history import p_value
 from calibrate.metrics import ExactMatch
 from tests.support.commands import command
 from tests.support.evaluations import NO, YES, cases, run, sql

@@ -1,1 +1,1 @@
-"""A module for each command. It holds a function or a `Typer` of the same name."""
+"""The commands. Each is a function or a `Typer` of its own name, in the module `MODULES` gives."""

@@ -1,4 +1,4 @@
-"""`calibrate gate`."""
+"""The commands that hold a judge to its baseline: `gate` and `accept`."""
 
 import os
 from dataclasses import replace
@@ -8,8 +8,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from calibrate.cli import options, output
-from calibrate.cli.run_flags import RunFlags
-from calibrate.cli.source import VerdictSource
+from calibrate.cli.options import RunFlags, VerdictSource
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import MAX_DROP
 from calibrate.render.target import checked_target
@@ -44,8 +43,8 @@ def gate(
 ) -> None:
     """Fail if a judge has got worse. Exits 0 for pass, 1 for fail, 3 for inconclusive."""
     from calibrate.gating.gate import gate_judges, gate_recorded
-    from calibrate.gating.limits import Limits
     from calibrate.gating.report import project_contexts
+    from calibrate.gating.rules import Limits
     from calibrate.gating.view import gates_view, junit_report
     from calibrate.render.markdown import markdown as as_markdown
 
@@ -79,3 +78,37 @@ def gate(
         output.save(junit, junit_report(gates))
     output.save_page(view, html)
     raise Exit(output.EXIT_CODES[gates.verdict])
+
+
+def accept(
+    names: options.Judges = None,
+    *,
+    force: Annotated[
+        bool, Option("--force", help="Accept a judge that fails, or retire one that is gone.")
+    ] = False,
+    reason: Annotated[
+        str | None, Option(metavar="TEXT", help="Why, for --force. It is kept in the lock.")
+    ] = None,
+    against: options.Against = None,
+    repeats: options.Repeats = None,
+    concurrency: options.Concurrency = None,
+    flags: RunFlags,
+    as_json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Make each judge, as it is now, the baseline in calibrate.lock. It must pass the gate."""
+    from calibrate.gating.accept import accept
+
+    with output.only_results():
+        done = accept(
+            names or (),
+            force=force,
+            reason=reason,
+            against=against,
+            repeats=repeats,
+            concurrency=concurrency,
+            config=config,
+            **vars(flags),
+        )
+    output.emit(done, as_json)
+    raise Exit(output.EXIT_CODES[done.verdict])

@@ -1,0 +1,205 @@
+"""The commands that measure judges: `init`, `run`, `agree`, `compare` and `report`."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from calibrate.cli import options, output
+from calibrate.cli.options import Reading, RunFlags, VerdictSource
+from calibrate.core.verdict import MAX_DROP
+from calibrate.render.target import checked_target
+
+DEFAULT = Path("calibrate-report.html")
+
+
+def init(folder: Annotated[Path, Argument(help="Where the project goes.")] = Path()) -> None:
+    """Start a project: calibrate.toml, example labels and a dataset. Nothing is overwritten."""
+    from calibrate.project.init import init
+
+    for path, made in init(folder).items():
+        output.show(f"{'Made' if made else 'Kept'} {path}")
+    output.show(
+        "\nNext: choose a model in calibrate.toml, put your own cases and labels in annotations/,"
+        "\nand run: calibrate run"
+    )
+
+
+def run(
+    names: options.Judges = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    repeats: options.Repeats = None,
+    concurrency: options.Concurrency = None,
+    fresh: options.Fresh = False,
+    limit: Annotated[
+        int | None, Option(min=1, metavar="N", help="Judge a fixed random sample of the cases.")
+    ] = None,
+    unlabelled: Annotated[
+        bool, Option("--unlabelled", help="Also judge the cases that have no label.")
+    ] = False,
+    show_prompt: Annotated[
+        bool, Option("--show-prompt", help="Print the first case's prompt, and call nothing.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Estimate calls, tokens and cost, and call nothing.")
+    ] = False,
+    out: Annotated[Path | None, Option(metavar="FILE", help="Save every verdict as CSV.")] = None,
+    html: options.Html = None,
+    show: options.Show = 3,
+    as_json: options.Json = False,
+    config: options.Config = None,
+    *,
+    flags: RunFlags,
+) -> None:
+    """Run each judge several times on your labelled cases: kappa, jitter and what it gets wrong."""
+    from calibrate.calibration.gold import gold_of
+    from calibrate.calibration.ranking_view import calibrations_view
+    from calibrate.calibration.result import Calibrations
+    from calibrate.calibration.run import forecast_judges, run_judges
+    from calibrate.data.verdicts import write_verdicts
+    from calibrate.judging.dry_run import first_prompt, forecast_view
+
+    judges = [
+        judge.with_settings(repeats=repeats, concurrency=concurrency)
+        for judge in VerdictSource(config=config).judges(names, model, base_url)
+    ]
+    out = out and checked_target(out, (".csv",), judges[0].project.inputs())
+    golds = [gold_of(judge, unlabelled=unlabelled, limit=limit) for judge in judges]
+    if show_prompt:
+        for judge, gold in zip(judges, golds, strict=True):
+            output.show(output.run(first_prompt(judge, gold.cases[0])))
+        return
+    if dry_run:
+        found = output.run(forecast_judges(judges, golds, flags.options(), fresh=fresh))
+        output.emit(forecast_view(found), as_json)
+        return
+    results = Calibrations(output.run(run_judges(judges, golds, flags.options(), fresh=fresh)))
+    output.emit(calibrations_view(results, ranked=False), as_json, most=show)
+    if out is not None:
+        write_verdicts(out, [(result.criterion or "", result.verdicts) for result in results])
+    if html is not None:
+        from calibrate.gating.report import project_contexts
+
+        output.save_page(calibrations_view(results, project_contexts(judges)), html)
+    if any(result.doubts for result in results):
+        raise Exit(output.INCONCLUSIVE)
+
+
+def agree(
+    labels: Annotated[Path, Argument(help="People's labels: CSV, TSV, JSON, JSONL or xlsx.")],
+    verdicts: Annotated[
+        Path | None, Argument(help="The judge's verdicts, unless LABELS holds both.")
+    ] = None,
+    *,
+    reading: Reading,
+    where: options.Where = None,
+    alt_test: Annotated[
+        float | None,
+        Option(metavar="EPSILON", help="Test whether the judge can stand in for an annotator."),
+    ] = None,
+    show: options.Show = 3,
+    as_json: options.Json = False,
+    html: options.Html = None,
+) -> None:
+    """Compare recorded verdicts with people's labels. No model is called."""
+    from calibrate.calibration.agree import agree
+    from calibrate.render.view import view_of
+
+    results = agree(labels, verdicts, **reading.keywords()).where(**options.where(where))
+    view = view_of(results)
+    if alt_test is None:
+        view = replace(view, data=lambda: {"judges": _entries(results, [None] * len(results))})
+    else:
+        from calibrate.diagnostics.alt_test import alt_tests
+        from calibrate.diagnostics.view import alt_test_views
+
+        tests = alt_tests(results.judges, alt_test)
+        parts = [*view.parts, *alt_test_views(dict(zip(results, tests, strict=True)))]
+        view = replace(view, parts=parts, data=lambda: {"judges": _entries(results, tests)})
+    output.emit(view, as_json, html, show)
+
+
+def _entries(results: Iterable[Any], tests: Iterable[Any]) -> list[dict[str, Any]]:
+    pairs = zip(results, tests, strict=True)
+    return [result.to_dict() | {"alt_test": test and test.to_dict()} for result, test in pairs]
+
+
+def compare(
+    names: options.Judges = None,
+    *,
+    model: Annotated[
+        list[str] | None,
+        Option("--model", metavar="MODEL", help="Also try each judge on this model. Repeatable."),
+    ] = None,
+    base_url: options.BaseUrl = None,
+    repeats: options.Repeats = None,
+    cost: options.Costs = None,
+    margin: Annotated[
+        float, Option(metavar="D", help="The loss of kappa that would matter to you.")
+    ] = MAX_DROP,
+    min_kappa: options.MinKappa = None,
+    flags: RunFlags,
+    source: VerdictSource,
+    html: options.Html = None,
+    as_json: options.Json = False,
+) -> None:
+    """Rank judges, models or prompts, and name the cheapest that is not shown to be worse."""
+    from calibrate.calibration.compare import compare
+
+    costs = options.costs(cost)
+    if source.recorded:
+        source.refuse_live_options(model=model, base_url=base_url, repeats=repeats)
+        results = source.results(names).judges
+    else:
+        from calibrate.calibration.run import current_calibrations
+
+        judges = source.judges(names)
+        for other in dict.fromkeys(model or ()):
+            swapped = source.judges(names, other, base_url)
+            judges += [judge for judge in swapped if judge.config not in [j.config for j in judges]]
+        judges = [judge.with_settings(repeats=repeats) for judge in judges]
+        if len(judges) < 2:
+            compare()
+        results = output.run(current_calibrations(judges, flags.options()))
+        results = [
+            replace(result, name=f"{result.name} ({judge.config.model})") if model else result
+            for judge, result in zip(judges, results, strict=True)
+        ]
+    found = compare(results, costs=costs, margin=margin, min_kappa=min_kappa)
+    output.emit(found, as_json, html)
+    stopped = any(result.usage and result.usage.unmeasured for result in results)
+    if stopped or any(each.best is None for each in found):
+        raise Exit(output.INCONCLUSIVE)
+
+
+def report(
+    names: options.Judges = None,
+    html: options.Html = None,
+    browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
+    *,
+    source: VerdictSource,
+) -> None:
+    """Write calibrate-report.html from stored or recorded verdicts. No model is called."""
+    import webbrowser
+
+    from calibrate.calibration.ranking_view import calibrations_view
+    from calibrate.calibration.result import Calibrations
+    from calibrate.render.html import save
+
+    path = html or DEFAULT
+    if source.recorded:
+        save(calibrations_view(source.results(names)), path)
+    else:
+        from calibrate.gating.report import project_contexts, stored_results
+
+        judges = source.judges(names)
+        results, skipped = output.run(stored_results(judges))
+        for reason in skipped:
+            output.note(reason)
+        save(calibrations_view(Calibrations(results), project_contexts(judges)), path)
+    output.show(f"Wrote {path}")
+    if browser:
+        webbrowser.open(path.resolve().as_uri())
