@@ -29,10 +29,10 @@ from .core.verdict import Verdict as Verdict
 from .data.dataset import Dataset as Dataset
 from .datasets.add import Added as Added
 from .datasets.add import add_cases as add_cases
-from .datasets.diff import DatasetDiff as DatasetDiff
-from .datasets.diff import diff_dataset as diff_dataset
 from .datasets.lint import Lint as Lint
 from .datasets.lint import lint_dataset as lint_dataset
+from .datasets.location import DatasetDiff as DatasetDiff
+from .datasets.location import diff_dataset as diff_dataset
 from .datasets.synthesize import synthesize as synthesize
 from .datasets.synthesize import synthesize_async as synthesize_async
 from .diagnostics.alt_test import AltTest as AltTest
@@ -55,8 +55,8 @@ from .evaluation.evaluating import evaluating as evaluating
 from .evaluation.history import History as History
 from .evaluation.history import RunDiff as RunDiff
 from .evaluation.result import Evaluation as Evaluation
-from .gating.accept import accept as accept
-from .gating.accept import accept_async as accept_async
+from .gating.gate import accept as accept
+from .gating.gate import accept_async as accept_async
 from .gating.gate import gate as gate
 from .gating.gate import gate_async as gate_async
 from .gating.result import Acceptance as Acceptance

@@ -140,15 +140,12 @@ def case_rows(result: Calibration) -> Iterator[Json]:
         settled = [said for name, said in found.labels.items() if name.casefold() in ADJUDICATORS]
         verdicts = [call.label for call in found.calls if call.label is not None]
         scores = [call.score for call in found.calls if call.score is not None]
+        mean = fmean(scores) if scores else None
         yield {
             "case_id": found.id,
             "label": _commonest(settled or found.labels.values()),
             "verdict": _commonest(verdicts),
-            **(
-                {}
-                if result.verdicts.score is None
-                else {"score": fmean(scores) if scores else None}
-            ),
+            **({} if result.verdicts.score is None else {"score": mean}),
             "disagrees": found.id in wrong,
             "unstable": found.id in unstable,
             "labels": list(found.labels.values()),

@@ -39,9 +39,8 @@ class Candidate:
     @property
     def worse(self) -> bool:
         """Whether it is shown to be worse than the best."""
-        return bool(
-            self.difference and self.difference.high is not None and self.difference.high < 0
-        )
+        high = self.difference.high if self.difference else None
+        return high is not None and high < 0
 
     @property
     def measured(self) -> bool:

@@ -56,15 +56,9 @@ def findings(
     for row in sorted(rows, key=lambda r: (verdicts.order[r], verdicts.repeat[r].zfill(9))):
         label = verdicts.label(row)
         score = None if verdicts.score is None or label is None else float(verdicts.score[row])
-        found[verdicts.case[row]].calls.append(
-            JudgeCall(
-                label,
-                score,
-                verdicts.reason[row],
-                verdicts.problem[row] or None,
-                verdicts.order[row],
-            )
-        )
+        reason, error = verdicts.reason[row], verdicts.problem[row] or None
+        call = JudgeCall(label, score, reason, error, verdicts.order[row])
+        found[verdicts.case[row]].calls.append(call)
     return list(found.values())
 
 
@@ -166,9 +160,8 @@ class Jitter:
         return self._flakiest_ids(None)
 
     def flakiest(self, most: int | None) -> list[Finding]:
-        return findings(
-            self._flakiest_ids(most), self.human_labels.labels, self.verdicts, self.cases
-        )
+        ids = self._flakiest_ids(most)
+        return findings(ids, self.human_labels.labels, self.verdicts, self.cases)
 
     def _flakiest_ids(self, most: int | None) -> list[str]:
         cases = self._cases_of(self._repeated)

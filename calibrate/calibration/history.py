@@ -34,6 +34,7 @@ def record_calibration(
     """
     mark = None if result.definition is None else digest(result.definition)
     kappa = [result.kappa.value, result.kappa.low, result.kappa.high]
+    cut = {"threshold": result.verdicts.threshold, "cuts": result.verdicts.cuts}
     run = Run(
         "gate" if gate else "calibration",
         git_commit=git_commit(root),
@@ -41,14 +42,7 @@ def record_calibration(
         dataset_version=_version(result),
         seconds=0.0,
         cost_usd=result.usage.cost_usd if result.usage else 0.0,
-        judges=[
-            {
-                "name": result.name,
-                "fingerprint": mark,
-                "threshold": result.verdicts.threshold,
-                "cuts": result.verdicts.cuts,
-            }
-        ],
+        judges=[{"name": result.name, "fingerprint": mark, **cut}],
         summary={
             "kappa": [None] * 3 if gate and gate.get("stopped_early") else kappa,
             "cases": result.cases,
@@ -120,6 +114,5 @@ def _version(result: Calibration) -> str:
     """A hash of the labels, and of the cases where their text is known."""
     labels = result.human_labels.given
     rated = (f"{labels.case[row]} {labels.value[row]}" for row in range(len(labels)))
-    return digest(
-        [sum(int(digest(one), 16) for one in rated), version_of(result.texts.values())], 12
-    )
+    of_labels = sum(int(digest(one), 16) for one in rated)
+    return digest([of_labels, version_of(result.texts.values())], 12)

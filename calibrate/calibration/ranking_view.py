@@ -63,9 +63,8 @@ def calibrations_view(
 
 @view_of.register
 def comparison_view(comparison: Comparison) -> View:
-    return replace(
-        comparisons_view(Comparisons([comparison])), data=lambda: _comparison_data(comparison)
-    )
+    view = comparisons_view(Comparisons([comparison]))
+    return replace(view, data=lambda: _comparison_data(comparison))
 
 
 @view_of.register
@@ -104,9 +103,8 @@ def _overview(
     headline = "No judge is clearly reliable."
     if good:
         noun = "judges" if judges == len(results) else "results"
-        headline = (
-            f"{good} of {len(results)} {noun} {'is' if good == 1 else 'are'} clearly reliable."
-        )
+        verb = "is" if good == 1 else "are"
+        headline = f"{good} of {len(results)} {noun} {verb} clearly reliable."
     lines = [f"{'The rest' if good else 'Verdicts'}: {rest}."] if rest else []
     if len(results) > MOST_ON_A_PAGE:
         lines.append(f"The best {MOST_ON_A_PAGE} are shown in full. Name another with --judge.")

@@ -4,15 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
+from calibrate.calibration import evidence
 from calibrate.calibration.case_list import case_examples, case_rows, problem_cases
-from calibrate.calibration.evidence import (
-    confusion_section,
-    history_sections,
-    judge_notes,
-    kappa_section,
-    notes,
-    verdict_charts,
-)
 from calibrate.calibration.findings import Finding, Jitter
 from calibrate.calibration.result import Calibration, Reliability
 from calibrate.core.verdict import Note
@@ -100,15 +93,21 @@ def calibration_view(
             Figure("Labelled cases", f"{result.cases:,}", missing),
         ],
         sections=[
-            kappa_section(result.kappa, floor, baseline, result.human_kappa),
-            *confusion_section(result),
+            evidence.kappa_section(result.kappa, floor, baseline, result.human_kappa),
+            *evidence.confusion_section(result),
         ],
-        charts=lambda: [*verdict_charts(result), *history_sections(context.history, floor)],
+        charts=lambda: [
+            *evidence.verdict_charts(result),
+            *evidence.history_sections(context.history, floor),
+        ],
         examples=lambda most: case_examples(result, most),
         show=3,
         listing=lambda: problem_cases(result, baseline, context.worse, context.better),
         remarks=usage_lines(result.usage),
-        notes=[*context.notes, *(judge_notes(result) if ranked else notes(result))],
+        notes=[
+            *context.notes,
+            *(evidence.judge_notes(result) if ranked else evidence.notes(result)),
+        ],
         data=lambda: calibration_data(result),
         rows=lambda: case_rows(result),
     )
@@ -162,7 +161,7 @@ def calibration_data(result: Calibration) -> Json:
         "disagreement_count": result.disagreement_count,
         "disagreements": list(map(_finding_data, result.worst(MOST_CASES))),
         "usage": usage_data(result.usage),
-        **notes_data(notes(result)),
+        **notes_data(evidence.notes(result)),
         "gate": None,
     }
 

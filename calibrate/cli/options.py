@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
+import calibrate
 from calibrate.cli import output
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import MIN_KAPPA
 from calibrate.render.target import HTML, checked_target
 
 if TYPE_CHECKING:
-    from calibrate.calibration.result import Calibrations
     from calibrate.engine.options import RunOptions
     from calibrate.project.judges import Judge
 
 Judges = Annotated[
-    list[str] | None,
-    Argument(metavar="JUDGE", help="Judges from calibrate.toml. By default, all."),
+    list[str] | None, Argument(metavar="JUDGE", help="Judges from calibrate.toml. By default, all.")
 ]
 Config = Annotated[Path | None, Option(metavar="FILE", help="Another calibrate.toml.")]
 Model = Annotated[
@@ -41,6 +40,9 @@ Concurrency = Annotated[
     int | None, Option(min=1, metavar="N", help="Calls at once. By default it adapts.")
 ]
 Fresh = Annotated[bool, Option("--fresh", help="Draw new samples instead of reusing stored ones.")]
+MaxCost = Annotated[
+    float | None, Option(min=0, metavar="USD", help="Stop, resumably, at this cost.")
+]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Show = Annotated[int, Option(min=0, metavar="N", help="How many example cases to print.")]
 
@@ -128,9 +130,7 @@ def _pairs(
 
 @dataclass(frozen=True)
 class RunFlags:
-    max_cost: Annotated[
-        float | None, Option(min=0, metavar="USD", help="Stop, resumably, at this cost.")
-    ] = None
+    max_cost: MaxCost = None
     max_calls: Annotated[
         int | None, Option(min=0, metavar="N", help="Stop, resumably, after this many requests.")
     ] = None
@@ -168,11 +168,7 @@ class Reading:
     def keywords(self) -> dict[str, Any]:
         """The options as `agree` takes them."""
         own = {name: getattr(self, name) for name in Reading.__dataclass_fields__}
-        return {
-            "columns": column_names(own.pop("column")),
-            **own,
-            "judge": self.judge or (),
-        }
+        return {"columns": column_names(own.pop("column")), **own, "judge": self.judge or ()}
 
 
 @dataclass(frozen=True)
@@ -221,16 +217,14 @@ class VerdictSource(Reading):
 
     def results(
         self, names: Sequence[str] | None, conditions: list[str] | None = None
-    ) -> "Calibrations":
+    ) -> "calibrate.Calibrations":
         """A result for each judge, from recorded or stored verdicts. No model is called."""
-        from calibrate.calibration.result import Calibrations
-
         wanted = where(conditions)
         if self.labels is not None:
-            from calibrate.calibration.agree import agree
-
             keywords: dict[str, Any] = {**self.keywords(), "judge": self.names(names)}
-            return agree(self.labels, self.verdicts, **keywords).where(**wanted)
+            return calibrate.agree(self.labels, self.verdicts, **keywords).where(**wanted)
         from calibrate.calibration.run import current_calibrations
 
-        return Calibrations(output.run(current_calibrations(self.judges(names)))).where(**wanted)
+        return calibrate.Calibrations(output.run(current_calibrations(self.judges(names)))).where(
+            **wanted
+        )

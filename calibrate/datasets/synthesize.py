@@ -69,10 +69,8 @@ class Drafter(JudgedMetric):
 
 def passages(text: str) -> Iterator[str]:
     """A document in pieces of whole paragraphs, where those are short enough."""
-    piece = ""
-    for paragraph in filter(
-        None, map(str.strip, re.split(r"\n\s*\n", "\n".join(text.splitlines())))
-    ):
+    piece, paragraphs = "", re.split(r"\n\s*\n", "\n".join(text.splitlines()))
+    for paragraph in filter(None, map(str.strip, paragraphs)):
         for part in textwrap.wrap(paragraph, PASSAGE_CHARS, replace_whitespace=False):
             if piece and len(piece) + len(part) > PASSAGE_CHARS:
                 yield piece
@@ -132,10 +130,8 @@ async def synthesize_async(
     """
     if count < 1:
         raise InputError(f"count must be 1 or more; got {count}.")
-    location, drafter = (
-        DatasetLocation.of(path, config, patterns),
-        Drafter(name="synthesize", model=model),
-    )
+    location = DatasetLocation.of(path, config, patterns)
+    drafter = Drafter(name="synthesize", model=model)
     file = layer_file(location, layer, "synthetic")
     old = entries(location.path) if location.path.exists() else ()
     used = {passage for entry in old for passage in entry.case.context or ()}

@@ -9,8 +9,8 @@ from calibrate.data.layers import layer_of
 from calibrate.data.writing import as_record
 from calibrate.datasets.add import Added
 from calibrate.datasets.checks import REMEDIES, Problem
-from calibrate.datasets.diff import DatasetDiff
 from calibrate.datasets.lint import Lint
+from calibrate.datasets.location import DatasetDiff
 from calibrate.datasets.personal import UNDETECTED
 from calibrate.render.text import capped, clip, count
 from calibrate.render.view import TONES, Section, View, view_of

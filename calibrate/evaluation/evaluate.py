@@ -151,9 +151,8 @@ class EvaluationPlan:
             async with self.runner(place) as runner:
                 run = Run("evaluate", self.identifier, git_commit=git_commit(self.folder))
                 run.dataset = self._source()
-                result = await self._record(
-                    Recorder(run, kept), self.scorer(runner), cases, attempts
-                )
+                recorder = Recorder(run, kept)
+                result = await self._record(recorder, self.scorer(runner), cases, attempts)
         if self.display_config.print_results:
             print(terminal(view_of(result), self.display_config.show))
         return result
@@ -235,11 +234,9 @@ class EvaluationPlan:
     def _source(self) -> str | None:
         """The dataset's name: its path from the project's root, the same on every machine."""
         source = self.cases.source if isinstance(self.cases, Dataset) else self.cases
-        if (
-            not isinstance(source, str | os.PathLike)
-            or not (path := Path(source).resolve()).exists()
-        ):
+        if not isinstance(source, str | os.PathLike) or not Path(source).resolve().exists():
             return None
+        path = Path(source).resolve()
         inside = path.is_relative_to(self.folder)
         return (path.relative_to(self.folder) if inside else path).as_posix()
 

@@ -4,11 +4,11 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from enum import StrEnum
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 
 from calibrate.evaluation.history import RunDiff, Shift
 from calibrate.evaluation.result import Evaluation
-from calibrate.evaluation.view import case_title, evaluation_view, outcomes
+from calibrate.evaluation.view import case_title, evaluation_view, outcomes, worst_first
 from calibrate.render import charts
 from calibrate.render.charts import Bar
 from calibrate.render.text import clip, count, dollars, figure, first_few
@@ -71,8 +71,7 @@ def stored_run_view(result: Evaluation, name: str | None) -> View:
     """A run's figures, and its first cases whose names hold `name`, with their trees of spans."""
 
     def cases(most: int) -> Iterator[Section]:
-        rest = (one for one in result.cases if one.outcome in ("passed", "skipped"))
-        picked = (one for one in chain(result.failures(), rest) if (name or "") in one.name)
+        picked = (one for one in worst_first(result) if (name or "") in one.name)
         shown = list(islice(picked, most))
         for one in shown:
             fields = one.case.content(("input", "actual_output", "expected_output"))

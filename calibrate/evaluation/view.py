@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import chain, islice
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -43,15 +44,12 @@ _HEADLINES = {
 @view_of.register
 def evaluation_view(result: Evaluation) -> View:
     run, summary, total = result.run, result.summary, sum(result.counts.values())
-    names = [
-        f"Run {run.id}" if run.id else "Evaluation",
-        run.identifier,
-        (run.git_commit or "")[:8],
-    ]
+    number, commit = f"Run {run.id}" if run.id else "Evaluation", (run.git_commit or "")[:8]
     repeats = f" x {summary.repeats} repeats" if summary.repeats > 1 else ""
+    nouns = f"{result.noun.capitalize()}s"
     counted, reasons = outcomes(result.counts), _reasons(result)
     return View(
-        title=" · ".join(filter(None, names)),
+        title=" · ".join(filter(None, [number, run.identifier, commit])),
         summary=f"{count(total, result.noun)}{repeats}: {counted}. Pass rate {summary.pass_rate}",
         verdict=result.verdict,
         tone=TONES[result.verdict],
@@ -65,7 +63,7 @@ def evaluation_view(result: Evaluation) -> View:
         sections=[_pass_rates(result), *_metrics(summary), *_jitter(result)],
         charts=lambda: _histograms(result),
         examples=lambda most: _failures(result, most),
-        listing=lambda: case_listing(result),
+        listing=lambda: Listing(nouns, len(result.cases), partial(_entries, result)),
         remarks=[*_standings(result), _cost(result)],
         notes=result.notes,
         hints=_kept(result),
@@ -250,42 +248,32 @@ def _kept(result: Evaluation) -> list[str]:
     return [f"Stored as run {run.id}{named}. See it: calibrate history show {run.id}"]
 
 
-def case_listing(result: Evaluation) -> Listing:
-    title = f"{result.noun.capitalize()}s"
-    return Listing(title, len(result.cases), lambda most: _entries(result, most))
+def worst_first(result: Evaluation) -> Iterator[CaseResult]:
+    yield from result.failures()
+    yield from (one for one in result.cases if one.outcome in ("passed", "skipped"))
 
 
 def _entries(result: Evaluation, most: int) -> Iterator[ListedCase]:
-    rest = (one for one in result.cases if one.outcome in ("passed", "skipped"))
     flaky = set(result.flaky)
-    for one in islice(chain(result.failures(), rest), most):
-        short = [
-            metric.name for metric in one.metrics if metric.outcome not in ("passed", "skipped")
-        ]
-        passed = sum(metric.passed for metric in one.metrics)
+    for one in islice(worst_first(result), most):
+        short = [m.name for m in one.metrics if m.outcome not in ("passed", "skipped")]
+        marks = [_word(one.outcome).capitalize(), *(["Flaky"] if one.name in flaky else [])]
+        ranked = sorted(one.metrics, key=lambda metric: metric.passed)
         yield ListedCase(
             f"{one.name} · repeat {one.repeat + 1}" if result.summary.repeats > 1 else one.name,
             one.case,
-            _summary(passed, short, one),
+            _summary(short, one),
+            {"Outcome": marks, "Failing metric": list(dict.fromkeys(short))},
             {
-                "Outcome": [
-                    _word(one.outcome).capitalize(),
-                    *(["Flaky"] if one.name in flaky else []),
-                ],
-                "Failing metric": list(dict.fromkeys(short)),
-            },
-            {
-                "Metrics": [
-                    (metric.name, _state(metric), metric.reason)
-                    for metric in sorted(one.metrics, key=lambda metric: metric.passed)
-                ],
+                "Metrics": [(metric.name, _state(metric), metric.reason) for metric in ranked],
                 "Message": [("", "", one.message)] if one.message else [],
             },
             list(_spans(one)),
         )
 
 
-def _summary(passed: int, short: list[str], one: CaseResult) -> dict[str, str]:
+def _summary(short: list[str], one: CaseResult) -> dict[str, str]:
+    passed = sum(metric.passed for metric in one.metrics)
     met = {"Passed": f"{passed} of {count(len(one.metrics), 'metric')}"} if one.metrics else {}
     return met | ({"Failing": ", ".join(short)} if short else {})
 
@@ -312,12 +300,8 @@ def _spans(one: CaseResult) -> Iterator[dict[str, Any]]:
     for depth, call in one.spans[0].walk():
         own = [metric for metric in one.metrics if metric.span_id == call.id]
         short = (_word(metric.outcome) for metric in own if not metric.passed)
-        values = {
-            "Input": call.input,
-            "Output": call.output,
-            "Error": call.error,
-            **call.attributes,
-        }
+        values = {"Input": call.input, "Output": call.output, "Error": call.error}
+        values |= call.attributes
         took = (call.seconds or 0) * 1000
         yield {
             "name": call.name,

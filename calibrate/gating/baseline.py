@@ -39,17 +39,13 @@ class BaseRevision:
     @classmethod
     def load(cls, ref: str, project: Project) -> "BaseRevision":
         revision = Revision.of(ref, project.root)
-        paths = (
-            revision.former(project.lock, project.lock.name),
-            revision.former(project.path, FILE),
-        )
+        lock_path = revision.former(project.lock, project.lock.name)
+        path = revision.former(project.path, FILE)
         with TemporaryDirectory() as folder:
-            lock, config = (revision.export(path, Path(folder)) for path in paths)
-            then = Project.parse(
-                read_text(config) if config else "", Path(f"{ref}:{paths[1].name}")
-            )
+            lock, config = (revision.export(one, Path(folder)) for one in (lock_path, path))
+            then = Project.parse(read_text(config) if config else "", Path(f"{ref}:{path.name}"))
             locked = Lock.load(lock, f"{ref}:{project.lock.name}") if lock else Lock()
-        return cls(revision, locked, replace(then, path=paths[1]))
+        return cls(revision, locked, replace(then, path=path))
 
     @property
     def judges(self) -> dict[str, JudgeConfig]:
@@ -151,10 +147,8 @@ def locked_result(locked: Locked, name: str, gold: GoldSet) -> Calibration:
 
 def differences(then: GoldSet, now: GoldSet) -> list[str]:
     """The cases that were removed, edited or relabelled. New ones can excuse nothing."""
-    texts, (old, new) = (
-        {case.id: case.content() for case in now.cases},
-        (gold.human_labels.by_case for gold in (then, now)),
-    )
+    texts = {case.id: case.content() for case in now.cases}
+    old, new = then.human_labels.by_case, now.human_labels.by_case
     kinds = {
         "removed": [case.id for case in then.cases if case.id not in texts],
         "edited": [c.id for c in then.cases if texts.get(c.id, c.content()) != c.content()],
@@ -193,13 +187,5 @@ def standing_waiver(
 def _change(metric: Metric, gold: GoldSet, limits: Limits) -> str:
     cases = {case.id: case.hash(metric.reads) for case in gold.cases}
     chosen = pinned(replace(limits, strict=False), ("min_kappa", "max_drop"))
-    return digest(
-        [
-            fingerprint(metric),
-            metric.threshold,
-            metric.cuts,
-            chosen,
-            cases,
-            gold.human_labels.by_case,
-        ]
-    )
+    labels = gold.human_labels.by_case
+    return digest([fingerprint(metric), metric.threshold, metric.cuts, chosen, cases, labels])

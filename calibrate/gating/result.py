@@ -105,7 +105,7 @@ class Gate(Checked):
         """What makes a pass weaker than it looks."""
         if self.verdict != "pass" or self.stopped_early:
             return []
-        return rules.weak_pass(self.result, self.change, self.limits)
+        return list(rules.weak_pass(self.result, self.change, self.limits))
 
 
 class MissingJudge(NamedTuple):

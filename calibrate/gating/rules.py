@@ -49,10 +49,7 @@ class Limits:
         for name, key in (("min_recall", "fail"), ("max_bias", "length")):
             if not isinstance(given := getattr(self, name), Mapping):
                 raise InputError(f"write {name} by name, as in {{{key!r}: {given!r}}}.")
-        shares = {
-            "max_unstable_share": self.max_unstable_share,
-            "max_flip_rate": self.max_flip_rate,
-        }
+        shares = {name: getattr(self, name) for name in ("max_unstable_share", "max_flip_rate")}
         ranges = [("min_kappa", self.min_kappa, -1, 1), ("max_drop", self.max_drop, 0, 2)]
         ranges += [(name, share, 0, 1) for name, share in shares.items() if share is not None]
         ranges += [("min_recall", share, 0, 1) for share in self.min_recall.values()]
@@ -116,15 +113,13 @@ def _recall(result: Calibration, label: str, least: float) -> Iterator[Violation
     )
     real = real * result.human_labels.design.weights(result.cases)
     if not real.any():
-        yield Violation(
-            "recall", Verdict.INCONCLUSIVE, f"min_recall: no case is labelled {label!r}."
-        )
+        message = f"min_recall: no case is labelled {label!r}."
+        yield Violation("recall", Verdict.INCONCLUSIVE, message)
         return
     worst, best = np.array([real @ said, real @ (said + (calls.counts == 0))]) / real.sum()
     if best < least - TOLERANCE:
-        yield Violation(
-            "recall", Verdict.FAIL, f"Recall of {label!r}: {best:.1%}, below {least:.1%}."
-        )
+        message = f"Recall of {label!r}: {best:.1%}, below {least:.1%}."
+        yield Violation("recall", Verdict.FAIL, message)
     elif worst < least - TOLERANCE:
         message = f"Whether recall of {label!r} reaches {least:.1%} rests on the unanswered cases."
         yield Violation("recall", Verdict.INCONCLUSIVE, message)
@@ -161,8 +156,7 @@ def unusable(result: Calibration) -> Violation | None:
 
 def doubts(result: Calibration, change: Change | None, changed: bool) -> Iterator[Violation]:
     """Missing evidence, which keeps a run from passing whatever its kappa."""
-    for doubt in result.doubts:
-        yield no_evidence(doubt)
+    yield from map(no_evidence, result.doubts)
     if (rare := _rare_cases(result.human_labels)) < FEWEST_RARE_CASES - 1e-9:
         yield Violation(
             "few_labels",
@@ -185,26 +179,21 @@ def doubts(result: Calibration, change: Change | None, changed: bool) -> Iterato
         yield Violation("coverage", Verdict.INCONCLUSIVE, message)
 
 
-def weak_pass(result: Calibration, change: Change | None, limits: Limits) -> list[Note]:
+def weak_pass(result: Calibration, change: Change | None, limits: Limits) -> Iterator[Note]:
     """What a pass should carry with it."""
-    found, kappa = [], result.kappa
+    kappa = result.kappa
     if kappa.low is not None and kappa.low < limits.min_kappa <= (kappa.value or 0) + TOLERANCE:
-        found.append(
-            Note(
-                "interval_below_floor",
-                f"The interval reaches below the floor of {limits.min_kappa:.2f}: on other cases "
-                "this judge might not clear it.",
-            )
+        yield Note(
+            "interval_below_floor",
+            f"The interval reaches below the floor of {limits.min_kappa:.2f}: on other cases "
+            "this judge might not clear it.",
         )
     if change and (drop := change.drop) and limits.max_drop + TOLERANCE < drop <= Z * change.noise:
-        found.append(
-            Note(
-                "drop_within_noise",
-                f"The drop of {drop:.2f} is over max_drop ({limits.max_drop:.2f}), but within "
-                "repeat noise. More repeats or more cases would tell.",
-            )
+        yield Note(
+            "drop_within_noise",
+            f"The drop of {drop:.2f} is over max_drop ({limits.max_drop:.2f}), but within "
+            "repeat noise. More repeats or more cases would tell.",
         )
-    return found
 
 
 def below_floor(limits: Limits) -> Violation:

@@ -54,13 +54,8 @@ class GateRun:
     ) -> tuple[Gate, JudgeRun]:
         """The verdict, and its samples. A call with no key is inconclusive, unless `need_key`."""
         gold, terms = self.gold, self.terms
-        run = runner.resume(
-            self.judge.metric,
-            gold.cases,
-            gold.human_labels.ids,
-            fresh=fresh,
-            baseline=terms.baseline,
-        )
+        metric, ids = self.judge.metric, gold.human_labels.ids
+        run = runner.resume(metric, gold.cases, ids, fresh=fresh, baseline=terms.baseline)
         stopped, blocked, biases = None, rules.unusable(self._result(run, gold)), []
         try:
             if blocked is None:
@@ -225,10 +220,8 @@ def origins(terms: Terms, run: JudgeRun, result: Calibration) -> Iterator[Note]:
         if added := int((run.measurements.counts() > run.from_lock).sum()):
             said += f", with new calls for {added:,} of the cases"
         yield Note("from_lock", f"{said}. --fresh measures again.")
-    first, complete = (
-        next(iter(baseline.earlier), None),
-        not run.measurements.missing(terms.repeats),
-    )
+    first = next(iter(baseline.earlier), None)
+    complete = not run.measurements.missing(terms.repeats)
     if first and complete and (kappa := result.kappa.value) is not None:
         yield Note(
             "since_first",
@@ -248,9 +241,8 @@ async def bias_violations(
     """A bias over its limit fails if noise does not explain it, and is otherwise inconclusive."""
     probers, failures, doubts = dict(recorded_probers(result, None)), [], list[str]()
     if edits := [name for name in LIVE if name in limits]:
-        called, doubts, _ = await call_probes(
-            runner, metric, result, edits, LiveProbes(fresh=fresh)
-        )
+        live = LiveProbes(fresh=fresh)
+        called, doubts, _ = await call_probes(runner, metric, result, edits, live)
         probers |= called
     probes, skipped = run_probers({name: probers[name] for name in limits if name in probers})
     for name, limit in limits.items():

@@ -8,15 +8,8 @@ from difflib import unified_diff
 
 import numpy as np
 
+from calibrate.calibration import evidence
 from calibrate.calibration.case_list import problem_cases
-from calibrate.calibration.evidence import (
-    confusion_section,
-    floor_mark,
-    history_sections,
-    kappa_section,
-    notes,
-    verdict_charts,
-)
 from calibrate.calibration.ranking_view import Contexts
 from calibrate.calibration.view import (
     NO_CONTEXT,
@@ -69,11 +62,11 @@ def gate_view(gate: Gate, context: ReportContext = NO_CONTEXT) -> View:
     baseline, whole = change.before if change else None, not gate.stopped_early
     why, changed = _why(gate), changed_lines(gate.edits)
 
-    def evidence() -> Iterator[Section]:
+    def further() -> Iterator[Section]:
         if whole:
-            yield from confusion_section(result)
-            yield from verdict_charts(result)
-        yield from history_sections(context.history, floor)
+            yield from evidence.confusion_section(result)
+            yield from evidence.verdict_charts(result)
+        yield from evidence.history_sections(context.history, floor)
 
     def listing() -> Listing:
         worse, better = (change.worse, change.better) if change else ([], [])
@@ -89,8 +82,8 @@ def gate_view(gate: Gate, context: ReportContext = NO_CONTEXT) -> View:
         plain_lines=[*_plainly(gate), " ".join(why), *changed],
         diff=diff_lines(gate.edits),
         figures=list(_figures(gate)),
-        sections=[kappa_section(gate.kappa, floor, baseline, result.human_kappa)],
-        charts=evidence,
+        sections=[evidence.kappa_section(gate.kappa, floor, baseline, result.human_kappa)],
+        charts=further,
         listing=listing,
         remarks=[*_stopped(gate), *usage_lines(result.usage)],
         notes=_notes(gate),
@@ -114,7 +107,9 @@ def gates_view(
         return replace(parts[0], notes=[*parts[0].notes, *gates.retirements], **whole)
     floors = {gate.limits.min_kappa for gate in gates}
     bars = [Bar(named(gate.name, gate.criterion), gate.kappa) for gate in gates]
-    chart = charts.intervals("kappa", bars, floor_mark(*floors) if len(floors) == 1 else None)
+    chart = charts.intervals(
+        "kappa", bars, evidence.floor_mark(*floors) if len(floors) == 1 else None
+    )
     rows = [[part.badge.upper(), part.name, part.summary] for part in parts]
     return View(
         title="Judge gate",
@@ -248,7 +243,7 @@ def _notes(gate: Gate) -> list[Note]:
     found = [*gate.notes, *gate.caveats]
     if len(gate.result.verdicts):
         by_design = ("unanswered",) if gate.stopped_early else ()
-        found += [note for note in notes(gate.result) if note.code not in by_design]
+        found += [note for note in evidence.notes(gate.result) if note.code not in by_design]
     was = gate.change.was if gate.change else None
     if was and gate.noise and 0 <= was - gate.limits.min_kappa < Z * gate.noise:
         text = "The baseline is within repeat noise of the floor, so a rerun may fail it."
@@ -261,10 +256,8 @@ def _hints(gate: Gate) -> list[str]:
     if gate.verdict is Verdict.FAIL:
         if usage is None:
             return ["See the cases: add --html FILE"]
-        return [
-            f"See the cases: calibrate report {gate.name} --open",
-            f"To keep it anyway: {force}",
-        ]
+        see = f"See the cases: calibrate report {gate.name} --open"
+        return [see, f"To keep it anyway: {force}"]
     if any(violation.rule == "gold" for violation in gate.violations):
         return [f"If that is meant: {force}"]
     if gate and gate.change and gate.edits and usage and (usage.replies or gate.stopped_early):
@@ -341,9 +334,8 @@ def _worse(change: Change) -> str:
 def _way(scale: Scale, label: str, verdict: str) -> str:
     higher = scale.levels.index(verdict) > scale.levels.index(label)
     if scale.kind == "binary":
-        return "{} an answer that people {}".format(
-            *(("passing", "failed") if higher else ("failing", "passed"))
-        )
+        judge, people = ("passing", "failed") if higher else ("failing", "passed")
+        return f"{judge} an answer that people {people}"
     if scale.kind == "ordinal":
         return f"rating {'higher' if higher else 'lower'} than people"
     return f"saying {clip(verdict, 30)} where people said {clip(label, 30)}"

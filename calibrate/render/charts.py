@@ -62,15 +62,8 @@ def intervals(
                 ax.plot([one.low, one.high], [at, at], color=colour, lw=2, solid_capstyle="round")
                 ends += [one.low, one.high]
             if one.value is not None:
-                ax.plot(
-                    one.value,
-                    at,
-                    "o",
-                    ms=7,
-                    mec=colour,
-                    mew=1.6,
-                    mfc=CARD if bar.muted else colour,
-                )
+                fill = CARD if bar.muted else colour
+                ax.plot(one.value, at, "o", ms=7, mec=colour, mew=1.6, mfc=fill)
                 ends.append(one.value)
             where: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center"}
             ax.text(1.02, at, figure(one.value, spec), color=INK, size=_SIZE, **where)
@@ -111,9 +104,7 @@ def grid(
         room = max(1, 30 // len(columns))
         for row, said in enumerate(words):
             for column, word in enumerate(said):
-                short = _safe(
-                    word if word[-1:].isdigit() else word[:room], 16
-                )  # never cut a number
+                short = _safe(word if word[-1:].isdigit() else word[:room], 16)  # no number is cut
                 ax.text(column, row, short, ha="center", va="center_baseline", color=INK, size=8.5)
         ax.set(xlim=(-0.52, len(columns) - 0.48), ylim=(len(rows) - 0.5, -0.5))
         ax.set_xticks(range(len(columns)), [_safe(column, max(room, 7)) for column in columns])
@@ -144,19 +135,9 @@ def histogram(
             counts = np.histogram(np.minimum(scores + 1e-9, edges[-1]), edges, weights=weights)[0]
             colour = ACCENT if sign > 0 else MUTED
             ax.bar(edges[:-1] + step / 2, sign * counts, step * 0.88, color=colour)
-            where: dict[str, Any] = {
-                "transform": ax.transAxes,
-                "va": "top" if sign > 0 else "bottom",
-            }
-            ax.text(
-                0.01,
-                0.5 + sign * 0.49,
-                _safe(title, 30),
-                color=colour,
-                size=_SIZE,
-                weight="bold",
-                **where,
-            )
+            y, side = 0.5 + sign * 0.49, "top" if sign > 0 else "bottom"
+            look: dict[str, Any] = {"color": colour, "size": _SIZE, "weight": "bold"}
+            ax.text(0.01, y, _safe(title, 30), transform=ax.transAxes, va=side, **look)
         if threshold is not None:
             ax.axvline(threshold, **_DASHED)
             _above(ax, threshold, f"threshold {threshold:.3g}")

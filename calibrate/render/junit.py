@@ -33,7 +33,5 @@ def junit(suite: str, checks: Sequence[Check]) -> str:
         said = {"message": check.message} if check.outcome else {}
         ElementTree.SubElement(test, check.outcome or "system-out", said).text = check.details
     ElementTree.indent(root)
-    text = ElementTree.tostring(root, "unicode")
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + re.sub(
-        "[\ufffe\uffff]", "", printable(text)
-    )
+    text = re.sub("[\ufffe\uffff]", "", printable(ElementTree.tostring(root, "unicode")))
+    return '<?xml version="1.0" encoding="utf-8"?>\n' + text

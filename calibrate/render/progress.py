@@ -40,9 +40,8 @@ def _display(
     due = time.monotonic() + pause
 
     def status() -> str:
-        return (
-            f"{count(usage.requests, 'call')}, {count(errors, 'error')}, {dollars(usage.cost_usd)}"
-        )
+        calls = count(usage.requests, "call")
+        return f"{calls}, {count(errors, 'error')}, {dollars(usage.cost_usd)}"
 
     def advance(score: Score) -> None:
         nonlocal done, errors, due

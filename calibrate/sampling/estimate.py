@@ -104,9 +104,8 @@ class Correction:
             text = "A labelled case counts with its first call, taken as the one sampled on."
             notes.append(Note("first_call", text))
         if design is None:
-            cases = cases[
-                [human_labels.ids[case] in human_labels.sampled for case in cases.tolist()]
-            ]
+            ids, sampled = human_labels.ids, human_labels.sampled
+            cases = cases[[ids[case] in sampled for case in cases.tolist()]]
         if left := len(result.answered) - len(cases):
             text = f"Left out {left:,} of the labelled cases, as not from the sample."
             notes.append(Note("not_sampled", text))

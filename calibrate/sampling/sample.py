@@ -115,9 +115,8 @@ def draw(
     labelled = set(human_labels.ids) if human_labels else set()
     free = np.array([one not in labelled for one in case.values], np.bool_)
     # Earlier rounds took more of the rare strata. With them put back, the pool is whole again.
-    earlier = np.array(
-        [human_labels is not None and c in human_labels.sampled for c in case.values]
-    )
+    sampled = human_labels.sampled if human_labels is not None else {}
+    earlier = np.array([one in sampled for one in case.values])
     available = np.bincount(stratum[free], minlength=len(names))
     if not available.any():
         return [], [], 0

@@ -60,9 +60,8 @@ def panels(
     human_labels, distance = widest.human_labels, widest.distance
     known = [costs.get(result.name, result.unit_cost.usd_per_1000 or None) for result in results]
     if costs and None in known:
-        raise InputError(
-            f"give a cost for every judge: {results[known.index(None)].name} has none."
-        )
+        unpriced = results[known.index(None)]
+        raise InputError(f"give a cost for every judge: {unpriced.name} has none.")
     price = [1.0 if None in known else cost or 0.0 for cost in known]
     scorer = KappaScorer(human_labels.shares.expect(distance.left), distance, human_labels.design)
     fold, worst = folds(group_names(widest)), scorer.worst()
@@ -73,9 +72,8 @@ def panels(
 
     def verdicts(members: Members) -> Floats:
         won = _vote(votes[list(members)], widest.scale)
-        right = np.where(
-            won.counts[:, None], won.expect(distance.right), np.tile(worst, (rounds, 1))
-        )
+        wrong = np.tile(worst, (rounds, 1))
+        right = np.where(won.counts[:, None], won.expect(distance.right), wrong)
         mean: Floats = right.reshape(rounds, len(fold), -1).mean(axis=0)
         return mean
 
@@ -89,10 +87,8 @@ def panels(
 
     def choose(size: int, split: int) -> Members | None:
         ranked = sorted(range(len(results)), key=lambda judge: -kappas((judge,))[split])
-        listed = {
-            *ranked[:SHORTLIST],
-            *sorted(ranked, key=price.__getitem__)[: max(size, CHEAPEST)],
-        }
+        cheapest = sorted(ranked, key=price.__getitem__)[: max(size, CHEAPEST)]
+        listed = {*ranked[:SHORTLIST], *cheapest}
         options = [
             members
             for members in combinations(sorted(ranked if size == 1 else listed), size)

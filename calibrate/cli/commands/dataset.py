@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
+import calibrate
 from calibrate.cli import options, output
 
 dataset = Typer(
@@ -40,9 +41,7 @@ def lint(
     config: options.Config = None,
 ) -> None:
     """Find duplicates, personal data, gaps and stale labels. Exits 1 on a blocking finding."""
-    from calibrate.datasets.lint import lint_dataset
-
-    result = lint_dataset(
+    result = calibrate.lint_dataset(
         path,
         labels=labels,
         against=against,
@@ -67,9 +66,7 @@ def diff(
     config: options.Config = None,
 ) -> None:
     """Show which cases were added, removed or changed between two git refs."""
-    from calibrate.datasets.diff import diff_dataset
-
-    result = diff_dataset(before, after, path, config=config)
+    result = calibrate.diff_dataset(before, after, path, config=config)
     output.emit(result, as_json, most=show)
 
 
@@ -100,13 +97,11 @@ def add(
     config: options.Config = None,
 ) -> None:
     """Turn a failure or a stored trace into an unreviewed case, without its personal data."""
-    from calibrate.datasets.add import add_cases
-
     typed = {"id": case_id, "input": asked, "actual_output": answer, "retrieval_context": context}
     case = {field: value for field, value in typed.items() if value is not None}
     if file and case:
         raise BadParameter("give a file or --input, not both", param_hint="FILE")
-    result = add_cases(
+    result = calibrate.add_cases(
         file or case or None,
         trace=trace,
         expected_output=expected,
@@ -137,10 +132,9 @@ def synthesize(
     config: options.Config = None,
 ) -> None:
     """Draft cases from documents with a model. They are marked unreviewed and model-made."""
-    from calibrate.datasets.synthesize import synthesize
     from calibrate.models import resolve_model
 
-    result = synthesize(
+    result = calibrate.synthesize(
         documents,
         resolve_model(model, **({"base_url": base_url} if base_url else {})),
         count=count,
@@ -164,13 +158,12 @@ def export(
     config: options.Config = None,
 ) -> None:
     """Save the cases as one file. With --path, this converts another tool's cases."""
-    from calibrate.data.dataset import Dataset
     from calibrate.datasets.location import DatasetLocation
 
     if out.exists():
         raise BadParameter(f"{out} exists already", param_hint="OUT")
     where = DatasetLocation.of(path, config).path
-    cases = Dataset.load(where, columns=options.column_names(column), encoding=encoding)
+    cases = calibrate.Dataset.load(where, columns=options.column_names(column), encoding=encoding)
     cases.save(out)
     output.show(f"{cases!r}\nSaved as {out}")
 

@@ -5,16 +5,15 @@
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Context, Exit, Option, Typer
 
+import calibrate
 from calibrate.cli import options, output
-from calibrate.cli.options import RunFlags
 from calibrate.core.errors import InputError
-
-if TYPE_CHECKING:
-    from calibrate.evaluation.history import History
+from calibrate.render.target import checked_target
+from calibrate.render.text import count
 
 Reuse = Annotated[bool, Option("--cache", "-c", help="Reuse judges' stored replies.")]
 Identifier = Annotated[
@@ -81,14 +80,11 @@ def eval(
     as_json: options.Json = False,
     config: options.Config = None,
     *,
-    flags: RunFlags,
+    flags: options.RunFlags,
 ) -> None:
     """Score an application's answers. Exits 1 if a case fails, and 3 if too many calls do."""
     from calibrate.evaluation.case_result import SUFFIXES, json_lines
-    from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
-    from calibrate.evaluation.configured import evaluation_inputs
-    from calibrate.evaluation.evaluate import evaluate
-    from calibrate.render.target import checked_target
+    from calibrate.evaluation.configs import evaluation_inputs
 
     names = [*(metrics or ()), *(more or ())]
     reading: dict[str, Any] = {"columns": options.column_names(columns), "encoding": encoding}
@@ -98,10 +94,8 @@ def eval(
             checked_target(file, SUFFIXES, [given.cases])
         source: Any = given.cases
         if layers:
-            from calibrate.data.dataset import Dataset
-
-            source = Dataset.load(given.cases, layers, **reading)
-        result = evaluate(
+            source = calibrate.Dataset.load(given.cases, layers, **reading)
+        result = calibrate.evaluate(
             source,
             given.metrics,
             app=given.app,
@@ -109,10 +103,10 @@ def eval(
             identifier=identifier,
             require_calibrated=require_calibrated,
             min_pass_rate=min_pass_rate,
-            async_config=AsyncConfig(concurrency=concurrency, throttle=throttle),
-            display_config=DisplayConfig(print_results=False),
-            cache_config=CacheConfig(reuse=cache),
-            error_config=ErrorConfig(
+            async_config=calibrate.AsyncConfig(concurrency=concurrency, throttle=throttle),
+            display_config=calibrate.DisplayConfig(print_results=False),
+            cache_config=calibrate.CacheConfig(reuse=cache),
+            error_config=calibrate.ErrorConfig(
                 missing="skip" if skip_missing else "fail",
                 not_applicable="skip" if skip_not_applicable else "fail",
             ),
@@ -150,10 +144,8 @@ def test(
     import subprocess
     from importlib.util import find_spec
 
-    for module, package in {
-        "pytest": "pytest",
-        **({"xdist": "pytest-xdist"} if workers else {}),
-    }.items():
+    needed = {"pytest": "pytest", "xdist": "pytest-xdist"} if workers else {"pytest": "pytest"}
+    for module, package in needed.items():
         if find_spec(module) is None:
             raise InputError(f"this needs {package}. Install it with: pip install {package}")
     command = [sys.executable, "-m", "pytest", "-p", "calibrate.pytest_plugin"]
@@ -266,14 +258,11 @@ def prune(
     config: options.Config = None,
 ) -> None:
     """Remove old runs. Stored replies stay."""
-    from calibrate.render.text import count
-
     output.show(f"Removed {count(len(_history(context, config).prune(keep, days)), 'run')}.")
 
 
-def _history(context: Context, config: Path | None) -> "History":
-    from calibrate.evaluation.history import History
+def _history(context: Context, config: Path | None) -> "calibrate.History":
     from calibrate.project.config import Project
 
     config = config or context.obj
-    return History(config and Project.load(config).root)
+    return calibrate.History(config and Project.load(config).root)

@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+import calibrate
 from calibrate.cli import options, output
-from calibrate.cli.options import RunFlags, VerdictSource
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import MAX_DROP
 from calibrate.render.target import checked_target
@@ -31,8 +31,8 @@ def gate(
         bool, Option("--strict", help="A pass that rests on noise or few labels is inconclusive.")
     ] = False,
     concurrency: options.Concurrency = None,
-    flags: RunFlags,
-    source: VerdictSource,
+    flags: options.RunFlags,
+    source: options.VerdictSource,
     baseline: Annotated[
         str | None, Option(metavar="NAME", help="With --labels: the recorded judge to beat.")
     ] = None,
@@ -92,15 +92,13 @@ def accept(
     against: options.Against = None,
     repeats: options.Repeats = None,
     concurrency: options.Concurrency = None,
-    flags: RunFlags,
+    flags: options.RunFlags,
     as_json: options.Json = False,
     config: options.Config = None,
 ) -> None:
     """Make each judge, as it is now, the baseline in calibrate.lock. It must pass the gate."""
-    from calibrate.gating.accept import accept
-
     with output.only_results():
-        done = accept(
+        done = calibrate.accept(
             names or (),
             force=force,
             reason=reason,

@@ -5,15 +5,15 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+import calibrate
 from calibrate.cli import options, output
-from calibrate.cli.options import RunFlags, VerdictSource
 from calibrate.core.errors import InputError, listing
 
 
 def probe(
     names: options.Judges = None,
     *,
-    source: VerdictSource,
+    source: options.VerdictSource,
     where: options.Where = None,
     own: Annotated[
         str | None,
@@ -25,13 +25,12 @@ def probe(
     limit: Annotated[int, Option(metavar="N", help="The most cases that --live edits.")] = 100,
     repeats: Annotated[int, Option(metavar="N", help="Calls for each text, with --live.")] = 2,
     fresh: options.Fresh = False,
-    flags: RunFlags,
+    flags: options.RunFlags,
     show: options.Show = 5,
     as_json: options.Json = False,
     html: options.Html = None,
 ) -> None:
     """Say why a judge disagrees with people: its biases, weak slices and doubtful labels."""
-    from calibrate.calibration.result import Calibrations
     from calibrate.calibration.run import current_calibrations
     from calibrate.diagnostics.probe import LiveProbes, probe, probe_judges
 
@@ -42,7 +41,9 @@ def probe(
         raise InputError("--limit, --repeats and --fresh are for the live probes. Add --live.")
     if live:
         judges, budget, wanted = source.judges(names), flags.options(), options.where(where)
-        results = Calibrations(output.run(current_calibrations(judges, budget))).where(**wanted)
+        results = calibrate.Calibrations(output.run(current_calibrations(judges, budget))).where(
+            **wanted
+        )
         found = output.run(probe_judges(judges, results.judges, own, calls, budget))
     else:
         found = probe(source.results(names, where), own=own)
@@ -56,7 +57,7 @@ def probe(
 def tune(
     names: options.Judges = None,
     *,
-    source: VerdictSource,
+    source: options.VerdictSource,
     where: options.Where = None,
     target: Annotated[
         float, Option(metavar="SHARE", help="The agreement that a review band should bring.")
@@ -73,13 +74,11 @@ def tune(
     html: options.Html = None,
 ) -> None:
     """Find the cut, review band and panel that best match people. No model is called."""
-    from calibrate.tuning.tune import tune
-
     if save and (source.recorded or where):
         raise InputError("--save changes a judge of calibrate.toml: drop --labels and --where.")
     costs = options.costs(cost)
     results = source.results(names, where)
-    found = tune(results, target=target, costs=costs, max_panel_cost=max_panel_cost)
+    found = calibrate.tune(results, target=target, costs=costs, max_panel_cost=max_panel_cost)
     output.emit(found, as_json, html)
     if not save:
         return
@@ -99,15 +98,13 @@ def tune(
 def align(
     names: options.Judges = None,
     *,
-    source: VerdictSource,
+    source: options.VerdictSource,
     proposer: Annotated[
         str | None,
         Option(metavar="MODEL", help="The model that writes revisions. By default, the judge's."),
     ] = None,
     budget: Annotated[int, Option(min=1, metavar="N", help="The most calls to make.")] = 1000,
-    max_cost: Annotated[
-        float | None, Option(min=0, metavar="USD", help="Stop, resumably, at this cost.")
-    ] = None,
+    max_cost: options.MaxCost = None,
     proposals: Annotated[int, Option(min=1, metavar="N", help="How many revisions to try.")] = 3,
     examples: Annotated[int, Option(min=0, metavar="N", help="The most examples to add.")] = 4,
     save: Annotated[bool, Option("--save", help="Apply a revision that wins.")] = False,
@@ -121,8 +118,7 @@ def align(
     from calibrate.project.editing import edits
     from calibrate.project.judges import load_judges
     from calibrate.render.display import ResultSet
-    from calibrate.tuning.align import align
-    from calibrate.tuning.proposals import criteria_of
+    from calibrate.tuning.align import criteria_of
 
     project = Project.load(source.config)
     judges, _ = load_judges(project, source.names(names))
@@ -133,7 +129,7 @@ def align(
     model = proposer and load_judges(project, [metric.name], proposer)[0][0].metric.judge_model
     results = source.results([metric.name])
     with output.only_results():
-        found = align(
+        found = calibrate.align(
             results,
             metric,
             model=model,

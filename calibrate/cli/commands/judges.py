@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
+import calibrate
 from calibrate.cli import options, output
-from calibrate.cli.options import Reading, RunFlags, VerdictSource
 from calibrate.core.verdict import MAX_DROP
 from calibrate.render.target import checked_target
 
@@ -52,19 +52,18 @@ def run(
     as_json: options.Json = False,
     config: options.Config = None,
     *,
-    flags: RunFlags,
+    flags: options.RunFlags,
 ) -> None:
     """Run each judge several times on your labelled cases: kappa, jitter and what it gets wrong."""
     from calibrate.calibration.gold import gold_of
     from calibrate.calibration.ranking_view import calibrations_view
-    from calibrate.calibration.result import Calibrations
     from calibrate.calibration.run import forecast_judges, run_judges
     from calibrate.data.verdicts import write_verdicts
     from calibrate.judging.dry_run import first_prompt, forecast_view
 
     judges = [
         judge.with_settings(repeats=repeats, concurrency=concurrency)
-        for judge in VerdictSource(config=config).judges(names, model, base_url)
+        for judge in options.VerdictSource(config=config).judges(names, model, base_url)
     ]
     out = out and checked_target(out, (".csv",), judges[0].project.inputs())
     golds = [gold_of(judge, unlabelled=unlabelled, limit=limit) for judge in judges]
@@ -76,7 +75,9 @@ def run(
         found = output.run(forecast_judges(judges, golds, flags.options(), fresh=fresh))
         output.emit(forecast_view(found), as_json)
         return
-    results = Calibrations(output.run(run_judges(judges, golds, flags.options(), fresh=fresh)))
+    results = calibrate.Calibrations(
+        output.run(run_judges(judges, golds, flags.options(), fresh=fresh))
+    )
     output.emit(calibrations_view(results, ranked=False), as_json, most=show)
     if out is not None:
         write_verdicts(out, [(result.criterion or "", result.verdicts) for result in results])
@@ -94,7 +95,7 @@ def agree(
         Path | None, Argument(help="The judge's verdicts, unless LABELS holds both.")
     ] = None,
     *,
-    reading: Reading,
+    reading: options.Reading,
     where: options.Where = None,
     alt_test: Annotated[
         float | None,
@@ -105,10 +106,9 @@ def agree(
     html: options.Html = None,
 ) -> None:
     """Compare recorded verdicts with people's labels. No model is called."""
-    from calibrate.calibration.agree import agree
     from calibrate.render.view import view_of
 
-    results = agree(labels, verdicts, **reading.keywords()).where(**options.where(where))
+    results = calibrate.agree(labels, verdicts, **reading.keywords()).where(**options.where(where))
     view = view_of(results)
     if alt_test is None:
         view = replace(view, data=lambda: {"judges": _entries(results, [None] * len(results))})
@@ -141,14 +141,12 @@ def compare(
         float, Option(metavar="D", help="The loss of kappa that would matter to you.")
     ] = MAX_DROP,
     min_kappa: options.MinKappa = None,
-    flags: RunFlags,
-    source: VerdictSource,
+    flags: options.RunFlags,
+    source: options.VerdictSource,
     html: options.Html = None,
     as_json: options.Json = False,
 ) -> None:
     """Rank judges, models or prompts, and name the cheapest that is not shown to be worse."""
-    from calibrate.calibration.compare import compare
-
     costs = options.costs(cost)
     if source.recorded:
         source.refuse_live_options(model=model, base_url=base_url, repeats=repeats)
@@ -162,13 +160,13 @@ def compare(
             judges += [judge for judge in swapped if judge.config not in [j.config for j in judges]]
         judges = [judge.with_settings(repeats=repeats) for judge in judges]
         if len(judges) < 2:
-            compare()
+            calibrate.compare()
         results = output.run(current_calibrations(judges, flags.options()))
         results = [
             replace(result, name=f"{result.name} ({judge.config.model})") if model else result
             for judge, result in zip(judges, results, strict=True)
         ]
-    found = compare(results, costs=costs, margin=margin, min_kappa=min_kappa)
+    found = calibrate.compare(results, costs=costs, margin=margin, min_kappa=min_kappa)
     output.emit(found, as_json, html)
     stopped = any(result.usage and result.usage.unmeasured for result in results)
     if stopped or any(each.best is None for each in found):
@@ -180,13 +178,12 @@ def report(
     html: options.Html = None,
     browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
     *,
-    source: VerdictSource,
+    source: options.VerdictSource,
 ) -> None:
     """Write calibrate-report.html from stored or recorded verdicts. No model is called."""
     import webbrowser
 
     from calibrate.calibration.ranking_view import calibrations_view
-    from calibrate.calibration.result import Calibrations
     from calibrate.render.html import save
 
     path = html or DEFAULT
@@ -199,7 +196,7 @@ def report(
         results, skipped = output.run(stored_results(judges))
         for reason in skipped:
             output.note(reason)
-        save(calibrations_view(Calibrations(results), project_contexts(judges)), path)
+        save(calibrations_view(calibrate.Calibrations(results), project_contexts(judges)), path)
     output.show(f"Wrote {path}")
     if browser:
         webbrowser.open(path.resolve().as_uri())

@@ -1,12 +1,15 @@
 """The commands that choose, use and gather labels: `sample`, `estimate` and `label`."""
 
+import sys
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+import calibrate
 from calibrate.cli import options, output
-from calibrate.cli.options import RunFlags, VerdictSource
 from calibrate.core.errors import InputError, listing
 from calibrate.render.text import count
 
@@ -17,7 +20,7 @@ if TYPE_CHECKING:
 def sample(
     names: options.Judges = None,
     *,
-    source: VerdictSource,
+    source: options.VerdictSource,
     size: Annotated[int, Option(min=1, metavar="N", help="How many cases to choose.")] = 100,
     out: Annotated[Path, Option(metavar="FILE", help="The new CSV file.")] = Path("queue.csv"),
     min_kappa: Annotated[
@@ -25,12 +28,11 @@ def sample(
         Option(min=-1, max=1, metavar="K", help="The floor to settle. By default, the judge's."),
     ] = None,
     seed: Annotated[int, Option(min=0, metavar="N", help="Another seed, another sample.")] = 0,
-    flags: RunFlags,
+    flags: options.RunFlags,
     as_json: options.Json = False,
 ) -> None:
     """Choose the cases to label next, and say how many more would settle the floor."""
     from calibrate.render.display import ResultSet
-    from calibrate.sampling.sample import sample
 
     if out.exists():
         raise InputError(f"{out} exists, and may hold labels. Move it, or name another with --out.")
@@ -39,12 +41,14 @@ def sample(
     if source.recorded:
         results = source.results(names)
         _one([f"{result.name} {result.criterion or ''}".strip() for result in results])
-        queue = sample(results, size=size, min_kappa=min_kappa, seed=seed)
+        queue = calibrate.sample(results, size=size, min_kappa=min_kappa, seed=seed)
     elif source.verdicts:
         read = ("criterion", "scale", "pass_label", "threshold", "columns", "encoding")
         reading = {key: source.keywords()[key] for key in read}
         reading["judge"] = source.names(names)
-        queue = sample(None, source.verdicts, size=size, min_kappa=min_kappa, seed=seed, **reading)
+        queue = calibrate.sample(
+            None, source.verdicts, size=size, min_kappa=min_kappa, seed=seed, **reading
+        )
     else:
         from calibrate.sampling.live import sample_judge
 
@@ -70,7 +74,7 @@ def _one(found: list[str]) -> None:
 def estimate(
     names: options.Judges = None,
     *,
-    source: VerdictSource,
+    source: options.VerdictSource,
     design: Annotated[
         str | None,
         Option(
@@ -86,7 +90,7 @@ def estimate(
         str | None, Option(metavar="LABEL", help="On a wider scale, the worst label that passes.")
     ] = None,
     where: options.Where = None,
-    flags: RunFlags,
+    flags: options.RunFlags,
     as_json: options.Json = False,
 ) -> None:
     """Estimate the true pass rate behind a judge's verdicts on unlabelled traffic."""
@@ -95,11 +99,9 @@ def estimate(
     if where and (traffic or not source.recorded):
         raise InputError("--where needs --labels, with the traffic among the --verdicts.")
     if source.recorded:
-        from calibrate.sampling.estimate import estimate
-
         reading = {key: source.keywords()[key] for key in ("columns", "encoding", "threshold")}
         rates = [
-            estimate(result, traffic, design=design, pass_at=pass_at, **reading)
+            calibrate.estimate(result, traffic, design=design, pass_at=pass_at, **reading)
             for result in source.results(names, where)
         ]
     else:
@@ -145,8 +147,6 @@ def label(
     config: options.Config = None,
 ) -> None:
     """Label cases, blind, on a local page or in a spreadsheet."""
-    from dataclasses import replace
-
     from calibrate.labelling.session import LabellingSession
     from calibrate.labelling.task import Setup, Task
     from calibrate.project.config import Project
@@ -203,9 +203,7 @@ def _progress(session: "LabellingSession") -> str:
 
 def _serve(session: "LabellingSession", port: int, browser: bool) -> None:
     import asyncio
-    import sys
     import webbrowser
-    from contextlib import suppress
 
     from calibrate.labelling.server import serve
 
@@ -233,7 +231,6 @@ def _export(session: "LabellingSession", path: Path) -> None:
 
 
 def _import(session: "LabellingSession", path: Path) -> None:
-    from calibrate.core.errors import listing
     from calibrate.labelling.spreadsheet import import_sheet
 
     done = import_sheet(session, path)
