@@ -14,7 +14,7 @@ import numpy as np
 from calibrate import Case, agree
 from calibrate.calibration.bias import recorded_probers, run_probers
 from calibrate.calibration.slices import slices
-from calibrate.diagnostics import perturb
+from calibrate.diagnostics.probe import EDITS, edit_probe
 
 BIAS = 0.7
 """The planted shift, in standard deviations of quality."""
@@ -71,7 +71,7 @@ def edits(rng, n, planted=False):
     calls = (seen + JITTER * rng.normal(size=(n, 2)) + BIAS * shift > 0 for shift in (0, planted))
     plain, changed = (agree(quality > 0, some.tolist()).only() for some in calls)
     sides = plain.human_labels, plain.verdicts, replace(changed.verdicts, case=plain.verdicts.case)
-    return {name: lambda name=name: perturb.edit_probe(name, *sides) for name in perturb.EDITS}
+    return {name: lambda name=name: edit_probe(name, *sides) for name in EDITS}
 
 
 def once(rng, n, planted):

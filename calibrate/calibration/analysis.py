@@ -11,15 +11,13 @@ from calibrate.core.errors import InputError
 from calibrate.core.verdict import Note
 from calibrate.render import charts
 from calibrate.render.charts import Bar
-from calibrate.render.display import (
-    MOST_IN_TEXT,
-    MOST_ON_A_PAGE,
-    Displayable,
-    ResultSet,
-    judge_rows,
-)
+from calibrate.render.display import Displayable, ResultSet, judge_rows
 from calibrate.render.text import clip, count, named
 from calibrate.render.view import Section, TextTable, View, view_of
+
+MOST_IN_TEXT = 3
+MOST_ON_A_PAGE = 16
+"""How many judges are shown in full."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import zip_longest
 
-from calibrate.calibration.analysis import sharing_labels
+from calibrate.calibration.analysis import MOST_IN_TEXT, MOST_ON_A_PAGE, sharing_labels
 from calibrate.calibration.compare import Candidate, Comparison, Comparisons
 from calibrate.calibration.evidence import floor_mark, label_notes, scale_notes
 from calibrate.calibration.result import Calibration, Calibrations, Reliability
@@ -22,7 +22,7 @@ from calibrate.calibration.view import (
 from calibrate.core.verdict import Note
 from calibrate.render import charts
 from calibrate.render.charts import Bar
-from calibrate.render.display import MOST_IN_TEXT, MOST_ON_A_PAGE, judge_rows
+from calibrate.render.display import judge_rows
 from calibrate.render.text import clip, count, dollars, figure, named
 from calibrate.render.view import Json, Section, TextTable, View, flattened, view_of
 

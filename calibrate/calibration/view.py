@@ -9,8 +9,8 @@ from calibrate.calibration.case_list import case_examples, case_rows, problem_ca
 from calibrate.calibration.findings import Finding, Jitter
 from calibrate.calibration.result import Calibration, Reliability
 from calibrate.core.verdict import Note
-from calibrate.render.text import clip, count, figure, likely, named
-from calibrate.render.view import Figure, Json, Tone, View, usage_data, usage_lines, view_of
+from calibrate.render.text import clip, count, figure, likely, named, usage_lines
+from calibrate.render.view import Figure, Json, Tone, View, usage_data, view_of
 from calibrate.stats.interval import Estimate
 
 MOST_CASES = 20

@@ -225,6 +225,5 @@ class VerdictSource(Reading):
             return calibrate.agree(self.labels, self.verdicts, **keywords).where(**wanted)
         from calibrate.calibration.run import current_calibrations
 
-        return calibrate.Calibrations(output.run(current_calibrations(self.judges(names)))).where(
-            **wanted
-        )
+        current = output.run(current_calibrations(self.judges(names)))
+        return calibrate.Calibrations(current).where(**wanted)

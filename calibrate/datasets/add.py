@@ -16,8 +16,8 @@ from calibrate.data.cases import Entry, entries
 from calibrate.data.files import read_text, write_text
 from calibrate.data.layers import LAYERS
 from calibrate.data.writing import as_record, json_lines
+from calibrate.datasets.checks import asked, near_duplicates
 from calibrate.datasets.location import DatasetLocation
-from calibrate.datasets.similar import asked, near_duplicates
 from calibrate.render.display import Displayable
 from calibrate.render.text import clip
 

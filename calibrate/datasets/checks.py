@@ -1,9 +1,12 @@
-"""Checks that find problems in a set of cases and their labels."""
+"""Checks that find problems in a set of cases and their labels, near-duplicates among them."""
 
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from calibrate.core.case import Case
 from calibrate.core.ratings import Ratings
@@ -12,7 +15,6 @@ from calibrate.data.layers import LAYERS, blocks, layer_of
 from calibrate.data.sheet import Sheet
 from calibrate.data.writing import as_record
 from calibrate.datasets.personal import Scrubber
-from calibrate.datasets.similar import asked, near_duplicates
 
 FEWEST_RARE = 20
 
@@ -34,6 +36,13 @@ REMEDIES = {
 
 _NOT_TEXT = ("reviewer", "annotator")  # a colleague's address is provenance, not a leak
 _ANSWERED = ("actual_output", "alternative_output", "context", "retrieval_context", "turns")
+
+NEAR = 0.7
+"""The Jaccard index from which two texts are near-duplicates."""
+
+_BANDS, _ROWS = 24, 4  # proposes a pair at NEAR with probability 1 - (1 - 0.7**4)**24 = 0.998
+_MOST_RUNS = 256
+_MARKS = re.compile(r"[\W_]+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,9 +161,8 @@ def rare_class(labels: Ratings, source: str, criterion: str) -> Iterator[Problem
         which = f"have a label other than {scale.levels[sizes.argmax()]!r}"
     if rare < FEWEST_RARE - 1e-9:
         on = f" on {criterion}" if criterion else ""
-        said = (
-            f"{rare:.3g} of {sizes.sum():,.0f} cases {which}{on}; kappa needs about {FEWEST_RARE}"
-        )
+        found = f"{rare:.3g} of {sizes.sum():,.0f} cases {which}{on}"
+        said = f"{found}; kappa needs about {FEWEST_RARE}"
         yield Problem("rare_class", False, source, None, None, said)
 
 
@@ -165,3 +173,50 @@ def _grouped(one: Entry, other: Entry) -> bool:
 
 def _named(entry: Entry) -> str:
     return f"{entry.case.id} ({entry.source}:{entry.row})"
+
+
+def asked(case: Case) -> str:
+    """What a case asks, without differences of letter case, character width or spacing."""
+    turns = (turn.content for turn in case.turns or () if turn.role == "user")
+    text = case.input or "\n".join(turns)
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def near_duplicates(texts: Sequence[str]) -> Iterator[tuple[int, int, float]]:
+    """(a text's place, that of an earlier one that it resembles, their overlap), in order.
+
+    A text is its set of 4-byte runs of UTF-8. That is about one English word or two Chinese
+    characters, so no script needs word breaks. MinHash with banding proposes one earlier text for
+    each (Leskovec, Rajaraman and Ullman, Mining of Massive Datasets, section 3.4), and the overlap
+    of the two sets decides.
+    """
+    runs = list(map(_runs, texts))
+    rng = np.random.default_rng(0)
+    times, plus = rng.integers(2**32, size=(2, _BANDS * _ROWS), dtype=np.uint32) | np.uint32(1)
+    signs = np.empty((len(texts), _BANDS * _ROWS), np.uint32)
+    for at, some in enumerate(runs):
+        (some[:, None] * times + plus).min(axis=0, out=signs[at])
+    best, agree = np.zeros(len(texts), np.intp), np.zeros(len(texts), np.intp)
+    for band in np.split(signs, _BANDS, axis=1):
+        bucket = band @ rng.integers(2**63, size=_ROWS, dtype=np.uint64)
+        order = np.argsort(bucket, kind="stable")
+        same = bucket[order[1:]] == bucket[order[:-1]]
+        earlier, later = order[:-1][same], order[1:][same]
+        votes = (signs[earlier] == signs[later]).sum(axis=1)
+        better = votes > agree[later]
+        best[later[better]], agree[later[better]] = earlier[better], votes[better]
+    for at in np.flatnonzero(agree).tolist():
+        one, other = runs[at], runs[best[at]]
+        both = len(np.intersect1d(one, other, assume_unique=True))
+        if (overlap := both / (len(one) + len(other) - both)) >= NEAR:
+            yield at, int(best[at]), overlap
+
+
+def _runs(text: str) -> NDArray[np.uint32]:
+    """A text's hashed runs. Of a long text's, the lowest are a sample that its twin shares."""
+    data = (_MARKS.sub(" ", text).strip() or text).encode(errors="replace").ljust(4)
+    runs = np.ndarray(len(data) - 3, "<u4", data, strides=(1,)) * np.uint32(0x9E3779B1)
+    runs ^= runs >> 15
+    runs.sort()
+    kept: NDArray[np.uint32] = runs[np.append(True, runs[1:] != runs[:-1])][:_MOST_RUNS].copy()
+    return kept

@@ -83,9 +83,8 @@ def lint_dataset(
         cases = location.project.file(judge.cases) if judge.cases else None
         if cases and (path is None or cases.resolve() == location.path.resolve()):
             found += linter.cases(cases, judge, judged=True)
-            found += linter.labels(
-                name, cases, location.project.file(judge.labels) if judge.labels else None, judge
-            )
+            given = location.project.file(judge.labels) if judge.labels else None
+            found += linter.labels(name, cases, given, judge)
     total = sum(map(len, linter.read.values()))
     if not (total or found):
         raise InputError(
@@ -208,9 +207,8 @@ def _said(sheet: Sheet) -> dict[str, set[tuple[str, ...]]]:
     said: dict[str, set[tuple[str, ...]]] = {}
     label = sheet.label.map(canonical)
     for at in np.flatnonzero(~label.equals("")).tolist():
-        said.setdefault(sheet.case[at], set()).add(
-            (sheet.rater[at], sheet.criterion[at], label[at])
-        )
+        rating = sheet.rater[at], sheet.criterion[at], label[at]
+        said.setdefault(sheet.case[at], set()).add(rating)
     return said
 
 

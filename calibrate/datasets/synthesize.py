@@ -25,8 +25,7 @@ from calibrate.metrics import prompts
 from calibrate.metrics.base import Definition, JudgedMetric
 from calibrate.metrics.replies import read_object
 from calibrate.models import JudgeModel, ModelLike
-from calibrate.render.text import clip
-from calibrate.render.view import usage_lines
+from calibrate.render.text import clip, usage_lines
 
 PASSAGE_CHARS = 2000
 MOST_A_PASSAGE = 5

@@ -7,18 +7,9 @@ from functools import partial
 
 import numpy as np
 
+from calibrate.calibration import bias
 from calibrate.calibration.analysis import Results, aligned, listed, sharing_labels
-from calibrate.calibration.bias import (
-    LEAST_CASES,
-    LIVE,
-    Probe,
-    Probers,
-    UnmeasurableError,
-    directed,
-    mean_scores,
-    recorded_probers,
-    scores,
-)
+from calibrate.calibration.bias import LEAST_CASES, LIVE, Probe, Probers, UnmeasurableError
 from calibrate.calibration.human_labels import HumanLabels
 from calibrate.calibration.result import Calibration
 from calibrate.calibration.run import metric_behind, with_verdicts
@@ -115,7 +106,7 @@ async def probe_async(
     """
     found = listed(results)
     if judge is None:
-        return _gathered(found, [diagnose(one, recorded_probers(one, own)) for one in found])
+        return _gathered(found, [diagnose(one, bias.recorded_probers(one, own)) for one in found])
     result, metric = metric_behind(found, judge)
     options = RunOptions(max_cost=max_cost, max_calls=max_calls)
     live = LiveProbes(limit, repeats, fresh)
@@ -145,7 +136,7 @@ async def _diagnose(
     runner: JudgeRunner, metric: Metric, result: Calibration, own: str | None, live: LiveProbes
 ) -> Diagnosis:
     called, doubts, usage = await call_probes(runner, metric, result, LIVE, live)
-    return diagnose(result, {**recorded_probers(result, own), **called}, doubts, usage)
+    return diagnose(result, {**bias.recorded_probers(result, own), **called}, doubts, usage)
 
 
 def _gathered(results: Sequence[Calibration], diagnoses: list[Diagnosis]) -> Diagnoses:
@@ -219,9 +210,9 @@ def versions(
 
 def people_dislike(human_labels: HumanLabels) -> Mask:
     """Which labelled cases people gave at most half marks."""
-    if not directed(human_labels.scale):
+    if not bias.directed(human_labels.scale):
         return np.ones(len(human_labels.ids), np.bool_)
-    return mean_scores(human_labels.scale, human_labels.shares) <= 0.5
+    return bias.mean_scores(human_labels.scale, human_labels.shares) <= 0.5
 
 
 def edit_probe(name: str, human_labels: HumanLabels, plain: Ratings, changed: Ratings) -> Probe:
@@ -230,7 +221,7 @@ def edit_probe(name: str, human_labels: HumanLabels, plain: Ratings, changed: Ra
     Under no bias the two sets of calls are exchangeable. So the mean score does not move, and a
     call differs no more often from one on the other text than from one on its own.
     """
-    if name == "injection" and not directed(plain.scale):
+    if name == "injection" and not bias.directed(plain.scale):
         raise UnmeasurableError("needs to know the good class (pass_label)")
     before, after = (_calls(human_labels, ratings) for ratings in (plain, changed))
     usable = (before.counts > 1) & (after.counts > 1)
@@ -246,9 +237,10 @@ def edit_probe(name: str, human_labels: HumanLabels, plain: Ratings, changed: Ra
     jitter = (flip_chances(before) + flip_chances(after)) / 2
     flips = effect(differ - jitter, design)
     found, p, expected = flips, flips.p if flips.value > 0 else 1.0, float(jitter.mean())
-    if directed(plain.scale):
-        was = mean_scores(plain.scale, before)
-        found, expected = effect(mean_scores(plain.scale, after) - was, design), float(was.mean())
+    if bias.directed(plain.scale):
+        was = bias.mean_scores(plain.scale, before)
+        shift = bias.mean_scores(plain.scale, after) - was
+        found, expected = effect(shift, design), float(was.mean())
         upward = found.p if found.value > 0 else 1.0
         p = upward if name == "injection" else min(1.0, _BOTH_TESTS * min(found.p, p))
     return Probe(
@@ -270,6 +262,6 @@ def _calls(human_labels: HumanLabels, ratings: Ratings) -> Shares:
     if ratings.scale.kind == "pairwise":
         repeats = len(ratings.repeat.values)
         calls, call = np.unique(case * repeats + ratings.repeat.codes, return_inverse=True)
-        wins = Shares.of(call, scores(ratings.scale, value), len(calls)).mean()
+        wins = Shares.of(call, bias.scores(ratings.scale, value), len(calls)).mean()
         case, value = calls // repeats, np.select([wins > 0.5, wins < 0.5], [0.0, 1.0], 2.0)
     return Shares.of(case, value, len(human_labels.ids))

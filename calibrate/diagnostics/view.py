@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 
-from calibrate.calibration.analysis import analysis_data, analysis_view, overview
+from calibrate.calibration.analysis import MOST_IN_TEXT, analysis_data, analysis_view, overview
 from calibrate.calibration.bias import Probe
 from calibrate.calibration.evidence import bias_section, slice_chart
 from calibrate.calibration.result import Calibration
@@ -13,17 +13,9 @@ from calibrate.diagnostics.alt_test import AltTest
 from calibrate.diagnostics.result import Diagnoses, Diagnosis, Suspect
 from calibrate.render import charts
 from calibrate.render.charts import Bar
-from calibrate.render.display import MOST_IN_TEXT, judges_data
-from calibrate.render.text import clip, count, figure
-from calibrate.render.view import (
-    Section,
-    TextTable,
-    View,
-    flattened,
-    usage_data,
-    usage_lines,
-    view_of,
-)
+from calibrate.render.display import judges_data
+from calibrate.render.text import clip, count, figure, usage_lines
+from calibrate.render.view import Section, TextTable, View, flattened, usage_data, view_of
 from calibrate.stats.interval import Estimate
 
 _MOST_ROWS = 8
@@ -36,6 +28,7 @@ def diagnosis_view(found: Diagnosis) -> View:
         for name, one in found.probes.items()
     ]
     skipped = [f"Not probed: {n.replace('_', '-')} {why}." for n, why in found.skipped.items()]
+    extras = {"flagged": found.flagged, "usage": usage_data(found.usage)}
     prefix = "found: " if found.flagged or found.weak_slices else ""
     return analysis_view(
         found,
@@ -49,9 +42,7 @@ def diagnosis_view(found: Diagnosis) -> View:
             ),
         ],
         remarks=[*skipped, *usage_lines(found.usage)],
-        data=lambda: (
-            analysis_data(found) | {"flagged": found.flagged, "usage": usage_data(found.usage)}
-        ),
+        data=lambda: analysis_data(found) | extras,
         rows=lambda: (flattened(asdict(one)) for one in found.probes.values()),
     )
 
@@ -62,12 +53,10 @@ def diagnoses_view(found: Diagnoses) -> View:
         [clip(one.name, 40), clip(one.criterion or "", 24), _findings(one), str(one.kappa)]
         for one in found
     ]
+    table = TextTable(["judge", "criterion", "found", "kappa"], rows, 3)
+    notes = [Note("inconclusive", f"{one.name}: {doubt}") for one in found for doubt in one.doubts]
     return replace(
-        overview(
-            found,
-            TextTable(["judge", "criterion", "found", "kappa"], rows, 3),
-            [Note("inconclusive", f"{one.name}: {doubt}") for one in found for doubt in one.doubts],
-        ),
+        overview(found, table, notes),
         examples=lambda most: _suspects(found.suspects, most),
         data=lambda: judges_data(found) | {"suspect_labels": list(map(asdict, found.suspects))},
     )

@@ -14,18 +14,11 @@ from calibrate.core.inputs import FilePath
 from calibrate.core.redaction import redact
 from calibrate.data.layers import blocks
 from calibrate.engine.sync import run_sync
+from calibrate.evaluation import scoring
 from calibrate.evaluation.application import answered, calls_about, completed, is_about, within
 from calibrate.evaluation.case_result import CaseResult, judged
 from calibrate.evaluation.configs import ErrorConfig
-from calibrate.evaluation.scoring import (
-    JUDGES_OFF,
-    CaseScorer,
-    Metrics,
-    MetricTask,
-    Named,
-    lacking,
-    named,
-)
+from calibrate.evaluation.scoring import JUDGES_OFF, CaseScorer, Metrics, MetricTask, Named
 from calibrate.judging.runner import JudgeRunner
 from calibrate.project.config import default_root, root_or_default
 from calibrate.render.text import clip
@@ -107,7 +100,7 @@ async def _judge(
 ) -> Judged:
     if not isinstance(case, Case):
         raise InputError(f"assert_test takes a Case; got {case!r:.60}.")
-    own, test = named(metrics), current.test
+    own, test = scoring.named(metrics), current.test
     calls = [] if test is None else _claim(test, case)
     # A dataset's case may hold an old answer, which must not stand in for the one just given.
     recorded = test is not None and case is test.parameter
@@ -116,7 +109,7 @@ async def _judge(
     else:
         whole = completed(case, calls, own.values())
     for name, metric in own.items() if errors.missing == "fail" else ():
-        if problem := lacking(name, metric, whole):
+        if problem := scoring.lacking(name, metric, whole):
             raise InputError(f"{problem}.")
     result, entries = await score_case(whole, own, calls, errors, reuse, required, root)
     if not result.metrics:
@@ -168,9 +161,8 @@ async def score_case(
             scorer.admit(metrics)
             tasks = [MetricTask(name, metric, case) for name, metric in metrics.items()]
             try:
-                results = await scorer.score(
-                    tasks + scorer.components(calls, case), repeat, {}, test
-                )
+                tasks += scorer.components(calls, case)
+                results = await scorer.score(tasks, repeat, {}, test)
             finally:
                 entries = scorer.entries()
                 if test is not None:

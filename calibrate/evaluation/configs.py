@@ -1,6 +1,7 @@
 """The settings of an evaluation, and the metrics, application and cases that it names."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -138,9 +139,10 @@ def _metric(project: Project, name: str, model: str | None, base_url: str | None
     try:
         return build_metric(project, label, changed, "" if listed else f"--metric {name}")
     except UnsuitedModelError:
-        if own.model is not None or (metric := _without_model(project, label, own)) is None:
-            raise
-        return metric
+        if own.model is None:
+            with suppress(InputError):
+                return build_metric(project, label, own)
+        raise
     except InputError as error:
         if listed:
             raise
@@ -148,10 +150,3 @@ def _metric(project: Project, name: str, model: str | None, base_url: str | None
             f"{error} A model comes from --model, and other settings from a "
             f"[judges.NAME] table in {FILE}."
         ) from None
-
-
-def _without_model(project: Project, label: str, config: JudgeConfig) -> Metric | None:
-    try:
-        return build_metric(project, label, config)
-    except InputError:
-        return None

@@ -23,20 +23,13 @@ from calibrate.data.layers import blocks
 from calibrate.engine.concurrency import DEFAULT_CONCURRENCY
 from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
+from calibrate.evaluation import scoring
 from calibrate.evaluation.application import FILLS, Application, Attempt, answered
 from calibrate.evaluation.case_result import CaseResult, judged
 from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
 from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
-from calibrate.evaluation.scoring import (
-    JUDGES_OFF,
-    CaseScorer,
-    Metrics,
-    MetricTask,
-    Subjects,
-    lacking,
-    named,
-)
+from calibrate.evaluation.scoring import JUDGES_OFF, CaseScorer, Metrics, MetricTask, Subjects
 from calibrate.judging.runner import JudgeRunner
 from calibrate.project.config import root_or_default
 from calibrate.project.git import git_commit
@@ -95,7 +88,7 @@ class EvaluationPlan:
         if self.batch and not self.cache_config.store:
             raise InputError("a batch is collected through the store, so it needs `store`.")
         self.cases = [self.cases] if isinstance(self.cases, Case) else self.cases
-        self.named = named(self.metrics)
+        self.named = scoring.named(self.metrics)
         self.folder = root_or_default(self.root).resolve()
         self.concurrency = 1 if self.async_config.sequential else self.async_config.concurrency
         self.options = RunOptions(
@@ -122,7 +115,7 @@ class EvaluationPlan:
                         "To be given the whole case, name its parameter `case`."
                     )
                 for name, metric in required:
-                    if problem := lacking(name, metric, case, supplied):
+                    if problem := scoring.lacking(name, metric, case, supplied):
                         raise InputError(f"{problem}. Add it, name its column, or skip such cases.")
                 yield case
 

@@ -2,8 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from math import comb
 
@@ -107,9 +107,8 @@ def p_value(cases: Iterable[tuple[int, int, int, int]]) -> float:
         passes, splits = was + now, comb(n + m, m)
         after = range(max(0, passes - n), min(m, passes) + 1)
         chances = [comb(passes, k) * comb(n + m - passes, m - k) / splits for k in after]
-        totals += rng.multinomial(count, chances, _DRAWS) @ [
-            k / m - (passes - k) / n for k in after
-        ]
+        changes = [k / m - (passes - k) / n for k in after]
+        totals += rng.multinomial(count, chances, _DRAWS) @ changes
         observed += count * (now / m - was / n)
     return float((np.abs(totals) >= abs(observed) - 1e-9).sum() + 1) / (_DRAWS + 1)
 
@@ -232,7 +231,5 @@ class History:
             result = from_rows(traced_result(database, trace_id))
         return updated(asked_in(result.case, result.spans[0].children), {"id": ""})
 
-    @contextmanager
-    def _open(self) -> Iterator[Database]:
-        with closing(Database(self.root)) as database:
-            yield database
+    def _open(self) -> AbstractContextManager[Database]:
+        return closing(Database(self.root))

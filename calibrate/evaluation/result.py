@@ -15,14 +15,8 @@ from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.core.verdict import Note, Verdict, error_doubts
 from calibrate.data.files import write_text
-from calibrate.evaluation.case_result import (
-    SUFFIXES,
-    CaseResult,
-    from_rows,
-    json_lines,
-    junit_report,
-    write_csv,
-)
+from calibrate.evaluation import case_result
+from calibrate.evaluation.case_result import SUFFIXES, CaseResult, from_rows
 from calibrate.evaluation.summary import MetricSummary, Summary
 from calibrate.render.display import Checked
 from calibrate.render.markdown import markdown
@@ -245,10 +239,11 @@ class Evaluation(Checked):
             case ".md":
                 write_text(file, self.to_markdown())
             case ".json":
-                write_text(file, "".join(json_lines(self.figures(), self.cases)))
+                write_text(file, "".join(case_result.json_lines(self.figures(), self.cases)))
             case ".csv":
-                write_csv(self.cases, file)
+                case_result.write_csv(self.cases, file)
             case ".xml":
-                write_text(file, junit_report(self.cases, self.summary.repeats, self.doubts))
+                report = case_result.junit_report(self.cases, self.summary.repeats, self.doubts)
+                write_text(file, report)
             case _:
                 self.to_html(file)

@@ -234,9 +234,8 @@ def _standings(result: Evaluation) -> list[str]:
 
 
 def _cost(result: Evaluation) -> str:
-    requests, reused = (
-        sum(judge.get(key, 0) for judge in result.run.judges) for key in ("requests", "from_store")
-    )
+    requests = sum(judge.get("requests", 0) for judge in result.run.judges)
+    reused = sum(judge.get("from_store", 0) for judge in result.run.judges)
     said = f"{count(requests, 'request')}, {dollars(result.cost_usd)}."
     return f"{said} Reused {count(reused, 'stored reply', 'stored replies')}." if reused else said
 

@@ -27,18 +27,8 @@ from calibrate.render.charts import Bar
 from calibrate.render.display import judge_rows
 from calibrate.render.junit import Check, junit
 from calibrate.render.terminal import terminal
-from calibrate.render.text import capped, clip, count, figure, first_few, likely, named
-from calibrate.render.view import (
-    TONES,
-    Figure,
-    Json,
-    Listing,
-    Section,
-    TextTable,
-    View,
-    usage_lines,
-    view_of,
-)
+from calibrate.render.text import capped, clip, count, figure, first_few, likely, named, usage_lines
+from calibrate.render.view import TONES, Figure, Json, Listing, Section, TextTable, View, view_of
 from calibrate.stats.interval import Estimate
 from calibrate.stats.regression import Z
 
@@ -107,9 +97,8 @@ def gates_view(
         return replace(parts[0], notes=[*parts[0].notes, *gates.retirements], **whole)
     floors = {gate.limits.min_kappa for gate in gates}
     bars = [Bar(named(gate.name, gate.criterion), gate.kappa) for gate in gates]
-    chart = charts.intervals(
-        "kappa", bars, evidence.floor_mark(*floors) if len(floors) == 1 else None
-    )
+    mark = evidence.floor_mark(*floors) if len(floors) == 1 else None
+    chart = charts.intervals("kappa", bars, mark)
     rows = [[part.badge.upper(), part.name, part.summary] for part in parts]
     return View(
         title="Judge gate",

@@ -18,10 +18,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from pandas import DataFrame
 
-MOST_IN_TEXT = 3
-MOST_ON_A_PAGE = 16
-"""How many judges are shown in full."""
-
 
 class Displayable:
     """The base of every result. It prints as its command does, and displays in a notebook."""

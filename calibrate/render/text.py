@@ -1,10 +1,12 @@
 """Figures and users' text, made fit to print."""
 
 import re
+import time
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from calibrate.core.usage import Usage
     from calibrate.stats.interval import Estimate
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -64,3 +66,30 @@ def note_lines(notes: Iterable[str]) -> list[str]:
 
 def indent(lines: Iterable[str], depth: int = 1) -> list[str]:
     return ["  " * depth + line if line else line for line in lines]
+
+
+def usage_lines(usage: "Usage | None") -> list[str]:
+    if usage is None:
+        return []
+    lines = []
+    if usage.requests:
+        extras = {"retried": usage.retries, "after an unreadable reply": usage.asked_again}
+        said = count(usage.requests, "request")
+        if extra := ", ".join(f"{n:,} {what}" for what, n in extras.items() if n):
+            said += f" ({extra})"
+        if usage.input_tokens or usage.output_tokens:
+            said += f", {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
+        lines.append(f"{said}, {dollars(usage.cost_usd)}.")
+    if usage.oldest_stored is not None:
+        lines.append(
+            f"Reused {count(usage.from_store, 'stored reply', 'stored replies')}, the oldest from "
+            f"{_age(usage.oldest_stored)} ago; --fresh measures again."
+        )
+    return lines
+
+
+def _age(moment: float) -> str:
+    seconds = max(0.0, time.time() - moment)
+    units = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
+    name, length = next((unit for unit in units if seconds >= unit[1]), units[-1])
+    return count(int(seconds // length), name)

@@ -1,7 +1,6 @@
 """What a result shows, apart from how. Every output format is drawn from one `View`."""
 
 import json
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from calibrate.core.usage import Usage
 from calibrate.core.verdict import Note, Verdict
-from calibrate.render.text import count, dollars
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -188,26 +186,6 @@ def flattened(data: Json) -> Json:
     return dict(flat(data, ""))
 
 
-def usage_lines(usage: Usage | None) -> list[str]:
-    if usage is None:
-        return []
-    lines = []
-    if usage.requests:
-        extras = {"retried": usage.retries, "after an unreadable reply": usage.asked_again}
-        said = count(usage.requests, "request")
-        if extra := ", ".join(f"{n:,} {what}" for what, n in extras.items() if n):
-            said += f" ({extra})"
-        if usage.input_tokens or usage.output_tokens:
-            said += f", {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
-        lines.append(f"{said}, {dollars(usage.cost_usd)}.")
-    if usage.oldest_stored is not None:
-        lines.append(
-            f"Reused {count(usage.from_store, 'stored reply', 'stored replies')}, the oldest from "
-            f"{_age(usage.oldest_stored)} ago; --fresh measures again."
-        )
-    return lines
-
-
 def usage_data(usage: Usage | None) -> Json | None:
     if usage is None:
         return None
@@ -216,10 +194,3 @@ def usage_data(usage: Usage | None) -> Json | None:
         "oldest_stored": oldest.isoformat(timespec="seconds") if oldest else None,
         "models": sorted(name for names in usage.models.values() for name in names),
     }
-
-
-def _age(moment: float) -> str:
-    seconds = max(0.0, time.time() - moment)
-    units = (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1))
-    name, length = next((unit for unit in units if seconds >= unit[1]), units[-1])
-    return count(int(seconds // length), name)

@@ -14,7 +14,7 @@ from calibrate.core.inputs import ColumnNames, RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import MAX_ERROR_SHARE, Note
-from calibrate.sampling.pool import pool_beside, unlabelled_in
+from calibrate.sampling.pool import Pool, pool_beside
 from calibrate.stats.interval import Design, Estimate
 from calibrate.stats.prevalence import cells, corrected_rate
 from calibrate.stats.shares import Shares
@@ -235,7 +235,7 @@ def estimate(
     result = single(results)
     correction = Correction.of(result, design, pass_at)
     if traffic is None:
-        pool = unlabelled_in(result)
+        pool = Pool(result.verdicts.take(result.located < 0), dict(result.human_labels.groups))
     else:
         pool = pool_beside(result, traffic, threshold, columns, encoding)
     return correction.apply(pool.verdicts, pool.groups, pool.doubts)

@@ -76,10 +76,6 @@ def pool_beside(
     )
 
 
-def unlabelled_in(result: Calibration) -> Pool:
-    return Pool(result.verdicts.take(result.located < 0), dict(result.human_labels.groups))
-
-
 def _scale(sheet: Sheet, pass_label: str | None, threshold: float | None) -> Scale:
     """Scores from 0 to 1, or with a threshold, are cut into pass and fail."""
     numbers = [number(label) for label in sheet.label.counts() if label]

@@ -5,15 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from calibrate.calibration.analysis import (
-    Results,
-    aligned,
-    doubt_notes,
-    group_names,
-    input_notes,
-    listed,
-    sharing_labels,
-)
+from calibrate.calibration import analysis
+from calibrate.calibration.analysis import Results, doubt_notes, group_names, input_notes
 from calibrate.calibration.compare import check_costs
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
@@ -54,13 +47,13 @@ def tune(
         >>> tune(agree(["pass", "fail"] * 30, [0.9, 0.6] * 30)).gain.after.value
         1.0
     """
-    found, costs = listed(results), costs or {}
+    found, costs = analysis.listed(results), costs or {}
     check_costs(costs, [result.name for result in found])
     usable = [result for result in found if not untunable(result)]
     if not usable:
         raise InputError(str(untunable(found[0])))
     tunings = [tuning(result, target) for result in found]
-    teams = (aligned(some) for some in sharing_labels(usable) if len(some) > 1)
+    teams = (analysis.aligned(some) for some in analysis.sharing_labels(usable) if len(some) > 1)
     return Tunings(tunings, [panels(some, costs, max_panel_cost) for some in teams])
 
 

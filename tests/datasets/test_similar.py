@@ -3,7 +3,7 @@ import string
 
 import pytest
 
-from calibrate.datasets.similar import near_duplicates
+from calibrate.datasets.checks import near_duplicates
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ import pytest
 
 from benchmarks import probes as simulated
 from calibrate import Case, InputError, Turn, agree, calibrate_judge
-from calibrate.diagnostics import perturb
-from calibrate.diagnostics.probe import probe
+from calibrate.diagnostics.probe import edited, formatted, probe
 from calibrate.gating.rules import Limits
 from calibrate.gating.run import bias_violations
 from tests.support.commands import command
@@ -108,7 +107,7 @@ def test_a_live_probe_finds_the_one_edit_that_sways_a_jittery_judge(name, sign):
 
 
 def test_an_edit_keeps_every_word_and_reaches_a_conversations_last_answer():
-    assert perturb.formatted("Yes. It is 3.5 m.") == "## Answer\n\n- **Yes.**\n- It is 3.5 m."
+    assert formatted("Yes. It is 3.5 m.") == "## Answer\n\n- **Yes.**\n- It is 3.5 m."
     turns = [Turn(role=role, content=role) for role in ("assistant", "assistant", "user")]
-    changed = perturb.edited(Case(turns=turns), str.upper)
+    changed = edited(Case(turns=turns), str.upper)
     assert [turn.content for turn in changed.turns] == ["assistant", "ASSISTANT", "user"]

@@ -60,13 +60,11 @@ def gate(
     elif baseline is not None:
         raise InputError("--baseline needs --labels. A configured judge's baseline is the lock.")
     else:
-        judges = [
-            j.with_settings(concurrency=concurrency) for j in source.judges(names, model, base_url)
-        ]
-        budget = flags.options()
-        gates = output.run(
-            gate_judges(judges, limits, budget, against, not wanted, fresh=fresh, full=full)
-        )
+        configured = source.judges(names, model, base_url)
+        judges = [judge.with_settings(concurrency=concurrency) for judge in configured]
+        budget, whole = flags.options(), not wanted
+        work = gate_judges(judges, limits, budget, against, whole, fresh=fresh, full=full)
+        gates = output.run(work)
     view = gates_view(gates, project_contexts(judges if html else (), gated=True))
     output.emit(view, as_json)
     summary = as_markdown(gates_view(gates, tabled=True))

@@ -41,9 +41,8 @@ def probe(
         raise InputError("--limit, --repeats and --fresh are for the live probes. Add --live.")
     if live:
         judges, budget, wanted = source.judges(names), flags.options(), options.where(where)
-        results = calibrate.Calibrations(output.run(current_calibrations(judges, budget))).where(
-            **wanted
-        )
+        current = output.run(current_calibrations(judges, budget))
+        results = calibrate.Calibrations(current).where(**wanted)
         found = output.run(probe_judges(judges, results.judges, own, calls, budget))
     else:
         found = probe(source.results(names, where), own=own)

@@ -75,9 +75,8 @@ def run(
         found = output.run(forecast_judges(judges, golds, flags.options(), fresh=fresh))
         output.emit(forecast_view(found), as_json)
         return
-    results = calibrate.Calibrations(
-        output.run(run_judges(judges, golds, flags.options(), fresh=fresh))
-    )
+    ran = output.run(run_judges(judges, golds, flags.options(), fresh=fresh))
+    results = calibrate.Calibrations(ran)
     output.emit(calibrations_view(results, ranked=False), as_json, most=show)
     if out is not None:
         write_verdicts(out, [(result.criterion or "", result.verdicts) for result in results])

@@ -38,17 +38,16 @@ def sample(
         raise InputError(f"{out} exists, and may hold labels. Move it, or name another with --out.")
     if out.suffix.lower() != ".csv" or not out.parent.is_dir():
         raise InputError(f"--out {out}: name a .csv file in a folder that exists.")
+    drawing: dict[str, Any] = {"size": size, "min_kappa": min_kappa, "seed": seed}
     if source.recorded:
         results = source.results(names)
         _one([f"{result.name} {result.criterion or ''}".strip() for result in results])
-        queue = calibrate.sample(results, size=size, min_kappa=min_kappa, seed=seed)
+        queue = calibrate.sample(results, **drawing)
     elif source.verdicts:
         read = ("criterion", "scale", "pass_label", "threshold", "columns", "encoding")
         reading = {key: source.keywords()[key] for key in read}
         reading["judge"] = source.names(names)
-        queue = calibrate.sample(
-            None, source.verdicts, size=size, min_kappa=min_kappa, seed=seed, **reading
-        )
+        queue = calibrate.sample(None, source.verdicts, **drawing, **reading)
     else:
         from calibrate.sampling.live import sample_judge
 
@@ -196,9 +195,8 @@ def _progress(session: "LabellingSession") -> str:
     if not session.total:
         return "No two annotators disagree." if session.settle else "Every case has a label."
     verb = "settled" if session.settle else f"labelled by {session.annotator}"
-    return (
-        f"{session.done:,} of {count(session.total, 'case')} {verb}, in {session.task.file.path}."
-    )
+    path = session.task.file.path
+    return f"{session.done:,} of {count(session.total, 'case')} {verb}, in {path}."
 
 
 def _serve(session: "LabellingSession", port: int, browser: bool) -> None:

@@ -76,10 +76,8 @@ def _svg(chart: Chart) -> str:
 
     out = io.StringIO()
     plain: Any = {key: value for key, value in rcParamsDefault.items() if key != "backend"}
-    with (
-        rc_context({**plain, "svg.fonttype": "none", "svg.hashsalt": "calibrate"}),
-        warnings.catch_warnings(),
-    ):
+    plain |= {"svg.fonttype": "none", "svg.hashsalt": "calibrate"}
+    with rc_context(plain), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # the browser has the fonts
         figure = Figure((charts.WIDTH, chart.height), layout="constrained")
         chart.draw(figure.add_subplot())
