@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import zip_longest
 
-from calibrate.calibration.analysis import sharing_labels
+from calibrate.calibration.analysis import MOST_IN_TEXT, MOST_ON_A_PAGE, sharing_labels
 from calibrate.calibration.compare import Candidate, Comparison, Comparisons
-from calibrate.calibration.evidence import floor_mark
-from calibrate.calibration.notes import label_notes, scale_notes
+from calibrate.calibration.evidence import floor_mark, label_notes, scale_notes
 from calibrate.calibration.result import Calibration, Calibrations, Reliability
 from calibrate.calibration.view import (
     NO_CONTEXT,
@@ -23,10 +22,9 @@ from calibrate.calibration.view import (
 from calibrate.core.verdict import Note
 from calibrate.render import charts
 from calibrate.render.charts import Bar
-from calibrate.render.display import MOST_IN_TEXT, MOST_ON_A_PAGE, judge_rows
-from calibrate.render.document import flattened
+from calibrate.render.display import judge_rows
 from calibrate.render.text import clip, count, dollars, figure, named
-from calibrate.render.view import Json, Section, TextTable, View, view_of
+from calibrate.render.view import Json, Section, TextTable, View, flattened, view_of
 
 _MOST_CHARTED = 12
 
@@ -65,9 +63,8 @@ def calibrations_view(
 
 @view_of.register
 def comparison_view(comparison: Comparison) -> View:
-    return replace(
-        comparisons_view(Comparisons([comparison])), data=lambda: _comparison_data(comparison)
-    )
+    view = comparisons_view(Comparisons([comparison]))
+    return replace(view, data=lambda: _comparison_data(comparison))
 
 
 @view_of.register
@@ -106,9 +103,8 @@ def _overview(
     headline = "No judge is clearly reliable."
     if good:
         noun = "judges" if judges == len(results) else "results"
-        headline = (
-            f"{good} of {len(results)} {noun} {'is' if good == 1 else 'are'} clearly reliable."
-        )
+        verb = "is" if good == 1 else "are"
+        headline = f"{good} of {len(results)} {noun} {verb} clearly reliable."
     lines = [f"{'The rest' if good else 'Verdicts'}: {rest}."] if rest else []
     if len(results) > MOST_ON_A_PAGE:
         lines.append(f"The best {MOST_ON_A_PAGE} are shown in full. Name another with --judge.")

@@ -23,21 +23,13 @@ from calibrate.data.layers import blocks
 from calibrate.engine.concurrency import DEFAULT_CONCURRENCY
 from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
-from calibrate.evaluation.application import FILLS, Application, Attempt
+from calibrate.evaluation import scoring
+from calibrate.evaluation.application import FILLS, Application, Attempt, answered
 from calibrate.evaluation.case_result import CaseResult, judged
 from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
 from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
-from calibrate.evaluation.scoring import (
-    JUDGES_OFF,
-    CaseScorer,
-    Metrics,
-    MetricTask,
-    Subjects,
-    lacking,
-    named,
-)
-from calibrate.evaluation.traced import answered
+from calibrate.evaluation.scoring import JUDGES_OFF, CaseScorer, Metrics, MetricTask, Subjects
 from calibrate.judging.runner import JudgeRunner
 from calibrate.project.config import root_or_default
 from calibrate.project.git import git_commit
@@ -96,7 +88,7 @@ class EvaluationPlan:
         if self.batch and not self.cache_config.store:
             raise InputError("a batch is collected through the store, so it needs `store`.")
         self.cases = [self.cases] if isinstance(self.cases, Case) else self.cases
-        self.named = named(self.metrics)
+        self.named = scoring.named(self.metrics)
         self.folder = root_or_default(self.root).resolve()
         self.concurrency = 1 if self.async_config.sequential else self.async_config.concurrency
         self.options = RunOptions(
@@ -123,7 +115,7 @@ class EvaluationPlan:
                         "To be given the whole case, name its parameter `case`."
                     )
                 for name, metric in required:
-                    if problem := lacking(name, metric, case, supplied):
+                    if problem := scoring.lacking(name, metric, case, supplied):
                         raise InputError(f"{problem}. Add it, name its column, or skip such cases.")
                 yield case
 
@@ -152,9 +144,8 @@ class EvaluationPlan:
             async with self.runner(place) as runner:
                 run = Run("evaluate", self.identifier, git_commit=git_commit(self.folder))
                 run.dataset = self._source()
-                result = await self._record(
-                    Recorder(run, kept), self.scorer(runner), cases, attempts
-                )
+                recorder = Recorder(run, kept)
+                result = await self._record(recorder, self.scorer(runner), cases, attempts)
         if self.display_config.print_results:
             print(terminal(view_of(result), self.display_config.show))
         return result
@@ -236,11 +227,9 @@ class EvaluationPlan:
     def _source(self) -> str | None:
         """The dataset's name: its path from the project's root, the same on every machine."""
         source = self.cases.source if isinstance(self.cases, Dataset) else self.cases
-        if (
-            not isinstance(source, str | os.PathLike)
-            or not (path := Path(source).resolve()).exists()
-        ):
+        if not isinstance(source, str | os.PathLike) or not Path(source).resolve().exists():
             return None
+        path = Path(source).resolve()
         inside = path.is_relative_to(self.folder)
         return (path.relative_to(self.folder) if inside else path).as_posix()
 

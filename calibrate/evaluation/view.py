@@ -2,22 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
 from calibrate.core.verdict import Verdict
 from calibrate.data.layers import layer_of
-from calibrate.evaluation.case_list import case_listing
-from calibrate.evaluation.case_result import CaseResult
-from calibrate.evaluation.exports import case_data, measurement_rows
+from calibrate.evaluation.case_result import CaseResult, MetricResult, case_data, measurement_rows
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.summary import NEAR, Summary
 from calibrate.render import charts
 from calibrate.render.charts import Bar
-from calibrate.render.document import SCHEMA_VERSION
 from calibrate.render.text import clip, count, dollars, figure, first_few, likely
-from calibrate.render.view import TONES, Figure, Section, TextTable, View, view_of
+from calibrate.render.view import (
+    SCHEMA_VERSION,
+    TONES,
+    Figure,
+    ListedCase,
+    Listing,
+    Section,
+    TextTable,
+    View,
+    view_of,
+)
+from calibrate.tracing.values import as_text
 
 _WORDS = {"error": "in error", "not_applicable": "not applicable"}
 _ORDER = ("passed", "failed", "flaky", "error", "not_applicable", "skipped")
@@ -34,15 +44,12 @@ _HEADLINES = {
 @view_of.register
 def evaluation_view(result: Evaluation) -> View:
     run, summary, total = result.run, result.summary, sum(result.counts.values())
-    names = [
-        f"Run {run.id}" if run.id else "Evaluation",
-        run.identifier,
-        (run.git_commit or "")[:8],
-    ]
+    number, commit = f"Run {run.id}" if run.id else "Evaluation", (run.git_commit or "")[:8]
     repeats = f" x {summary.repeats} repeats" if summary.repeats > 1 else ""
+    nouns = f"{result.noun.capitalize()}s"
     counted, reasons = outcomes(result.counts), _reasons(result)
     return View(
-        title=" · ".join(filter(None, names)),
+        title=" · ".join(filter(None, [number, run.identifier, commit])),
         summary=f"{count(total, result.noun)}{repeats}: {counted}. Pass rate {summary.pass_rate}",
         verdict=result.verdict,
         tone=TONES[result.verdict],
@@ -56,7 +63,7 @@ def evaluation_view(result: Evaluation) -> View:
         sections=[_pass_rates(result), *_metrics(summary), *_jitter(result)],
         charts=lambda: _histograms(result),
         examples=lambda most: _failures(result, most),
-        listing=lambda: case_listing(result),
+        listing=lambda: Listing(nouns, len(result.cases), partial(_entries, result)),
         remarks=[*_standings(result), _cost(result)],
         notes=result.notes,
         hints=_kept(result),
@@ -227,9 +234,8 @@ def _standings(result: Evaluation) -> list[str]:
 
 
 def _cost(result: Evaluation) -> str:
-    requests, reused = (
-        sum(judge.get(key, 0) for judge in result.run.judges) for key in ("requests", "from_store")
-    )
+    requests = sum(judge.get("requests", 0) for judge in result.run.judges)
+    reused = sum(judge.get("from_store", 0) for judge in result.run.judges)
     said = f"{count(requests, 'request')}, {dollars(result.cost_usd)}."
     return f"{said} Reused {count(reused, 'stored reply', 'stored replies')}." if reused else said
 
@@ -239,3 +245,71 @@ def _kept(result: Evaluation) -> list[str]:
         return []
     named = f" ({clip(run.identifier, 60)})" if run.identifier else ""
     return [f"Stored as run {run.id}{named}. See it: calibrate history show {run.id}"]
+
+
+def worst_first(result: Evaluation) -> Iterator[CaseResult]:
+    yield from result.failures()
+    yield from (one for one in result.cases if one.outcome in ("passed", "skipped"))
+
+
+def _entries(result: Evaluation, most: int) -> Iterator[ListedCase]:
+    flaky = set(result.flaky)
+    for one in islice(worst_first(result), most):
+        short = [m.name for m in one.metrics if m.outcome not in ("passed", "skipped")]
+        marks = [_word(one.outcome).capitalize(), *(["Flaky"] if one.name in flaky else [])]
+        ranked = sorted(one.metrics, key=lambda metric: metric.passed)
+        yield ListedCase(
+            f"{one.name} · repeat {one.repeat + 1}" if result.summary.repeats > 1 else one.name,
+            one.case,
+            _summary(short, one),
+            {"Outcome": marks, "Failing metric": list(dict.fromkeys(short))},
+            {
+                "Metrics": [(metric.name, _state(metric), metric.reason) for metric in ranked],
+                "Message": [("", "", one.message)] if one.message else [],
+            },
+            list(_spans(one)),
+        )
+
+
+def _summary(short: list[str], one: CaseResult) -> dict[str, str]:
+    passed = sum(metric.passed for metric in one.metrics)
+    met = {"Passed": f"{passed} of {count(len(one.metrics), 'metric')}"} if one.metrics else {}
+    return met | ({"Failing": ", ".join(short)} if short else {})
+
+
+def _word(outcome: str) -> str:
+    return outcome.replace("_", " ")
+
+
+def _state(metric: MetricResult) -> str:
+    if metric.score is None:
+        return f"error ({metric.error})" if metric.error else _word(metric.outcome)
+    label = f" ({metric.label})" if metric.label else ""
+    if metric.passed:
+        return f"✓ {metric.score:.4g}{label}"
+    return f"✕ {metric.score:.4g}{label}, needs {metric.threshold:g}"
+
+
+def _spans(one: CaseResult) -> Iterator[dict[str, Any]]:
+    """The trace as rows of a timeline, each with its place as shares of the whole."""
+    if not one.spans:
+        return
+    began = min(call.started_at for call in one.spans)
+    whole = max(call.started_at - began + (call.seconds or 0) for call in one.spans) or 1.0
+    for depth, call in one.spans[0].walk():
+        own = [metric for metric in one.metrics if metric.span_id == call.id]
+        short = (_word(metric.outcome) for metric in own if not metric.passed)
+        values = {"Input": call.input, "Output": call.output, "Error": call.error}
+        values |= call.attributes
+        took = (call.seconds or 0) * 1000
+        yield {
+            "name": call.name,
+            "kind": call.type,
+            "depth": depth,
+            "start": round((call.started_at - began) / whole, 3),
+            "width": round((call.seconds or 0) / whole, 3),
+            "took": f"{took:,.0f} ms" if took >= 10 else f"{took:.1f} ms",
+            "mark": "raised" if call.error else next(short, ""),
+            "fields": {key: as_text(value) for key, value in values.items() if value is not None},
+            "remarks": [(metric.name, _state(metric), metric.reason) for metric in own],
+        }

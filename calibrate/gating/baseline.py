@@ -1,4 +1,4 @@
-"""What a judge is compared with: its baseline in the lock, here or at a git ref."""
+"""What a judge is held to: its baseline in the lock, here or at a git ref, and any waiver."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,19 +9,24 @@ from typing import Any
 from calibrate.calibration.gold import GoldSet, gold_of
 from calibrate.calibration.result import Calibration
 from calibrate.core.errors import listing
+from calibrate.core.identity import digest, pinned
 from calibrate.core.verdict import Note
 from calibrate.data.files import read_text
-from calibrate.gating.limits import Limits
-from calibrate.gating.result import MissingJudge
-from calibrate.gating.waivers import standing_waiver
+from calibrate.gating.result import Gate, MissingJudge
+from calibrate.gating.rules import Limits
 from calibrate.judging.measurements import Measurements
+from calibrate.metrics.base import Metric
 from calibrate.project.config import FILE, JudgeConfig, Project
+from calibrate.project.fingerprint import fingerprint
 from calibrate.project.git import Revision
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
 from calibrate.render.text import count
 
 _READING = {"cases", "labels", "criterion", "columns", "encoding", "scale", "pass_label"}
+
+# These were objections to the old baseline. Against the new one they would be news.
+_SPENT = {"regression", "coverage", "gold"}
 
 
 @dataclass(frozen=True)
@@ -34,17 +39,13 @@ class BaseRevision:
     @classmethod
     def load(cls, ref: str, project: Project) -> "BaseRevision":
         revision = Revision.of(ref, project.root)
-        paths = (
-            revision.former(project.lock, project.lock.name),
-            revision.former(project.path, FILE),
-        )
+        lock_path = revision.former(project.lock, project.lock.name)
+        path = revision.former(project.path, FILE)
         with TemporaryDirectory() as folder:
-            lock, config = (revision.export(path, Path(folder)) for path in paths)
-            then = Project.parse(
-                read_text(config) if config else "", Path(f"{ref}:{paths[1].name}")
-            )
+            lock, config = (revision.export(one, Path(folder)) for one in (lock_path, path))
+            then = Project.parse(read_text(config) if config else "", Path(f"{ref}:{path.name}"))
             locked = Lock.load(lock, f"{ref}:{project.lock.name}") if lock else Lock()
-        return cls(revision, locked, replace(then, path=paths[1]))
+        return cls(revision, locked, replace(then, path=path))
 
     @property
     def judges(self) -> dict[str, JudgeConfig]:
@@ -146,10 +147,8 @@ def locked_result(locked: Locked, name: str, gold: GoldSet) -> Calibration:
 
 def differences(then: GoldSet, now: GoldSet) -> list[str]:
     """The cases that were removed, edited or relabelled. New ones can excuse nothing."""
-    texts, (old, new) = (
-        {case.id: case.content() for case in now.cases},
-        (gold.human_labels.by_case for gold in (then, now)),
-    )
+    texts = {case.id: case.content() for case in now.cases}
+    old, new = then.human_labels.by_case, now.human_labels.by_case
     kinds = {
         "removed": [case.id for case in then.cases if case.id not in texts],
         "edited": [c.id for c in then.cases if texts.get(c.id, c.content()) != c.content()],
@@ -163,3 +162,30 @@ def differences(then: GoldSet, now: GoldSet) -> list[str]:
 def _contents(path: Path) -> dict[Path, bytes]:
     files = [path] if path.is_file() else (file for file in path.rglob("*") if file.is_file())
     return {file.relative_to(path): file.read_bytes() for file in files}
+
+
+def waive(gate: Gate, judge: Judge, gold: GoldSet, reason: str, date: str) -> dict[str, Any]:
+    """The waiver for all that stands against `gate`, and all that was waived already."""
+    before = gate.waiver or {"objections": [], "rules": []}
+    return {
+        "reason": reason,
+        "date": date,
+        "objections": [*before["objections"], *gate.reasons],
+        "rules": sorted({*before["rules"], *(one.rule for one in gate.violations)} - _SPENT),
+        "change": _change(judge.metric, gold, Limits.of(judge.config)),
+    }
+
+
+def standing_waiver(
+    locked: Locked | None, metric: Metric, gold: GoldSet, limits: Limits
+) -> dict[str, Any] | None:
+    """The entry's waiver, if the judge, its limits, cases and labels are as they were then."""
+    waiver = locked.waiver if locked else None
+    return waiver if waiver and waiver["change"] == _change(metric, gold, limits) else None
+
+
+def _change(metric: Metric, gold: GoldSet, limits: Limits) -> str:
+    cases = {case.id: case.hash(metric.reads) for case in gold.cases}
+    chosen = pinned(replace(limits, strict=False), ("min_kappa", "max_drop"))
+    labels = gold.human_labels.by_case
+    return digest([fingerprint(metric), metric.threshold, metric.cuts, chosen, cases, labels])

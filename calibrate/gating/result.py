@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from calibrate.calibration.result import Calibration
 from calibrate.core.verdict import Note, Verdict
 from calibrate.gating import rules
-from calibrate.gating.change import Change
-from calibrate.gating.edits import Edit
-from calibrate.gating.limits import Limits, Violation
+from calibrate.gating.change import Change, Edit
+from calibrate.gating.rules import Limits, Violation
 from calibrate.render.display import Checked, ResultSet
 from calibrate.stats.interval import Estimate
 from calibrate.stats.regression import allowed_drop
@@ -106,7 +105,7 @@ class Gate(Checked):
         """What makes a pass weaker than it looks."""
         if self.verdict != "pass" or self.stopped_early:
             return []
-        return rules.weak_pass(self.result, self.change, self.limits)
+        return list(rules.weak_pass(self.result, self.change, self.limits))
 
 
 class MissingJudge(NamedTuple):

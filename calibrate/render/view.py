@@ -1,11 +1,14 @@
 """What a result shows, apart from how. Every output format is drawn from one `View`."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from enum import StrEnum
 from functools import singledispatch
 from typing import TYPE_CHECKING, Any, Literal
 
+from calibrate.core.usage import Usage
 from calibrate.core.verdict import Note, Verdict
 
 if TYPE_CHECKING:
@@ -20,6 +23,8 @@ TONES: dict[Verdict, Tone] = {
     Verdict.FAIL: "fail",
     Verdict.INCONCLUSIVE: "unsure",
 }
+
+SCHEMA_VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -160,3 +165,32 @@ def view_of(result: object) -> View:
     if not isinstance(result, View):
         raise TypeError(f"a {type(result).__name__} has no view")
     return result
+
+
+def document(data: Json) -> str:
+    """Strict JSON: an undefined figure is null."""
+    return json.dumps({"schema_version": SCHEMA_VERSION, **data}, indent=2, allow_nan=False)
+
+
+def flattened(data: Json) -> Json:
+    """The JSON without its lists, with `kappa`, `kappa_low` and so on for an estimate."""
+
+    def flat(found: Json, prefix: str) -> Iterator[tuple[str, Any]]:
+        for key, value in found.items():
+            name = prefix if key == "value" and prefix else f"{prefix}_{key}".lstrip("_")
+            if isinstance(value, dict):
+                yield from flat(value, name)
+            elif not isinstance(value, list | tuple):
+                yield name, value
+
+    return dict(flat(data, ""))
+
+
+def usage_data(usage: Usage | None) -> Json | None:
+    if usage is None:
+        return None
+    oldest = usage.oldest_stored and datetime.fromtimestamp(usage.oldest_stored, UTC)
+    return usage.to_record() | {
+        "oldest_stored": oldest.isoformat(timespec="seconds") if oldest else None,
+        "models": sorted(name for names in usage.models.values() for name in names),
+    }

@@ -1,4 +1,4 @@
-"""`calibrate gate`."""
+"""The commands that hold a judge to its baseline: `gate` and `accept`."""
 
 import os
 from dataclasses import replace
@@ -7,9 +7,8 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+import calibrate
 from calibrate.cli import options, output
-from calibrate.cli.run_flags import RunFlags
-from calibrate.cli.source import VerdictSource
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import MAX_DROP
 from calibrate.render.target import checked_target
@@ -32,8 +31,8 @@ def gate(
         bool, Option("--strict", help="A pass that rests on noise or few labels is inconclusive.")
     ] = False,
     concurrency: options.Concurrency = None,
-    flags: RunFlags,
-    source: VerdictSource,
+    flags: options.RunFlags,
+    source: options.VerdictSource,
     baseline: Annotated[
         str | None, Option(metavar="NAME", help="With --labels: the recorded judge to beat.")
     ] = None,
@@ -44,8 +43,8 @@ def gate(
 ) -> None:
     """Fail if a judge has got worse. Exits 0 for pass, 1 for fail, 3 for inconclusive."""
     from calibrate.gating.gate import gate_judges, gate_recorded
-    from calibrate.gating.limits import Limits
     from calibrate.gating.report import project_contexts
+    from calibrate.gating.rules import Limits
     from calibrate.gating.view import gates_view, junit_report
     from calibrate.render.markdown import markdown as as_markdown
 
@@ -61,13 +60,11 @@ def gate(
     elif baseline is not None:
         raise InputError("--baseline needs --labels. A configured judge's baseline is the lock.")
     else:
-        judges = [
-            j.with_settings(concurrency=concurrency) for j in source.judges(names, model, base_url)
-        ]
-        budget = flags.options()
-        gates = output.run(
-            gate_judges(judges, limits, budget, against, not wanted, fresh=fresh, full=full)
-        )
+        configured = source.judges(names, model, base_url)
+        judges = [judge.with_settings(concurrency=concurrency) for judge in configured]
+        budget, whole = flags.options(), not wanted
+        work = gate_judges(judges, limits, budget, against, whole, fresh=fresh, full=full)
+        gates = output.run(work)
     view = gates_view(gates, project_contexts(judges if html else (), gated=True))
     output.emit(view, as_json)
     summary = as_markdown(gates_view(gates, tabled=True))
@@ -79,3 +76,35 @@ def gate(
         output.save(junit, junit_report(gates))
     output.save_page(view, html)
     raise Exit(output.EXIT_CODES[gates.verdict])
+
+
+def accept(
+    names: options.Judges = None,
+    *,
+    force: Annotated[
+        bool, Option("--force", help="Accept a judge that fails, or retire one that is gone.")
+    ] = False,
+    reason: Annotated[
+        str | None, Option(metavar="TEXT", help="Why, for --force. It is kept in the lock.")
+    ] = None,
+    against: options.Against = None,
+    repeats: options.Repeats = None,
+    concurrency: options.Concurrency = None,
+    flags: options.RunFlags,
+    as_json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Make each judge, as it is now, the baseline in calibrate.lock. It must pass the gate."""
+    with output.only_results():
+        done = calibrate.accept(
+            names or (),
+            force=force,
+            reason=reason,
+            against=against,
+            repeats=repeats,
+            concurrency=concurrency,
+            config=config,
+            **vars(flags),
+        )
+    output.emit(done, as_json)
+    raise Exit(output.EXIT_CODES[done.verdict])
