@@ -205,8 +205,7 @@ class Calibration(Displayable):
     def icc(self) -> float | None:
         """On an ordinal scale, ICC(2,1) between the judge's mean and people's."""
         plain = self.scale.kind == "ordinal" and self.design.weight is None
-        found = icc(self._means) if plain else None
-        return None if found is None else found.absolute
+        return icc(self._means) if plain else None
 
     @cached_property
     def auc(self) -> float | None:

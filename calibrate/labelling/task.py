@@ -16,6 +16,7 @@ from calibrate.data.loading import by_criterion
 from calibrate.data.sheet import Sheet
 from calibrate.data.table import read_table
 from calibrate.labelling.file import LabelFile, Row
+from calibrate.metrics.prompts import annotator_question
 from calibrate.project.config import Project
 from calibrate.project.judges import load_judges
 
@@ -52,8 +53,8 @@ class Setup:
                 f"{project.path}, [judges.{metric.name}]: set `cases`, and `labels` to the CSV "
                 "file that the labels go to."
             )
-        # A user's subclass inherits a question that may no longer describe it.
-        question = "" if ":" in config.metric else metric.annotator_question
+        # A user's class may have the name of a built-in one, whose question would not describe it.
+        question = "" if ":" in config.metric else annotator_question(type(metric))
         return cls(
             cases=cases,
             labels=labels,

@@ -31,9 +31,6 @@ class ArgumentCorrectness(SteppedMetric):
     needs: ClassVar = ("tools_called",)
     needs_one_of: ClassVar = ("input", "turns")
     tasks: ClassVar = ("arguments",)
-    annotator_question: ClassVar = (
-        "The share of tool calls whose arguments are right for the request. It needs no reference."
-    )
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         parts = self.parts(case, *self.reads)
@@ -67,7 +64,6 @@ class RoleAdherence(SteppedMetric):
     needs_one_of: ClassVar = ("turns", "actual_output")
     may_read: ClassVar = ("input",)
     tasks: ClassVar = ("in_role",)
-    annotator_question: ClassVar = "The share of the assistant's replies that keep to `role`."
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -99,9 +95,6 @@ class KnowledgeRetention(SteppedMetric):
     needs: ClassVar = ("turns",)
     may_read: ClassVar = ("actual_output",)
     tasks: ClassVar = ("remembered",)
-    annotator_question: ClassVar = (
-        "The share of the assistant's replies that forget nothing the user said before."
-    )
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         if not (replies := _replies(case)):

@@ -30,7 +30,6 @@ class AnswerRelevancy(SteppedMetric):
 
     needs: ClassVar = ("input", "actual_output")
     tasks: ClassVar = ("statements", "relevant")
-    annotator_question: ClassVar = "The share of the answer's statements that address the input."
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         statements = await self.list_items(ask, "statements", "actual_output", case)
@@ -62,9 +61,6 @@ class Faithfulness(SteppedMetric):
     needs_one_of: ClassVar = ("retrieval_context", "context")
     may_read: ClassVar = ("input",)
     tasks: ClassVar = ("claims", "supported")
-    annotator_question: ClassVar = (
-        "The share of the answer's claims that the context supports. Silence is not support."
-    )
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         claims = await self.list_items(ask, "claims", "actual_output", case, "input")
@@ -98,10 +94,6 @@ class Summarization(SteppedMetric):
 
     needs: ClassVar = ("input", "actual_output")
     tasks: ClassVar = ("claims", "supported", "points", "covered")
-    annotator_question: ClassVar = (
-        "The lower of two shares: of the summary's claims that the text in `input` supports, and "
-        "of the text's key points that the summary covers."
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -146,7 +138,6 @@ class PromptAlignment(SteppedMetric):
     needs: ClassVar = ("actual_output",)
     may_read: ClassVar = ("input",)
     tasks: ClassVar = ("followed",)
-    annotator_question: ClassVar = "The share of `instructions` that the answer follows."
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -61,8 +61,6 @@ class Metric(ABC):
     version: ClassVar[str | None] = None
     detects_harm: ClassVar[bool] = False
     """Whether a person's "yes" could mean "harmful", so that yes/no labels need a `pass_label`."""
-    annotator_question: ClassVar[str] = ""
-    """What annotators are shown when they label for a built-in metric that has no `criteria`."""
 
     def __init_subclass__(cls) -> None:
         own = vars(cls)

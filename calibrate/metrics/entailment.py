@@ -47,9 +47,6 @@ class Entailment(JudgedMetric):
     needs_one_of: ClassVar = ("retrieval_context", "context")
     may_read: ClassVar = ()
     version: ClassVar = "1"
-    annotator_question: ClassVar = (
-        "The chance that the context entails the answer's least supported sentence."
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

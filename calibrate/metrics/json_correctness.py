@@ -41,10 +41,6 @@ class JsonCorrectness(Metric):
     needs: ClassVar = ("actual_output",)
     may_read: ClassVar = ()
     version: ClassVar = "1"
-    annotator_question: ClassVar = (
-        "1 if the whole answer is strict JSON that fits `schema`, a pydantic model or a JSON "
-        "Schema."
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -45,9 +45,6 @@ class AgentLoopDetection(Metric):
     needs_one_of: ClassVar = ("tools_called", "turns")
     may_read: ClassVar = ()
     version: ClassVar = "1"
-    annotator_question: ClassVar = (
-        "1 unless the agent repeats a call, stagnates, or goes twice round a cycle of calls."
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -52,9 +52,6 @@ class Panel(Composite):
     combine: Literal["vote", "mean"] = "vote"
 
     raters: ClassVar = "judges"
-    annotator_question: ClassVar = (
-        "The `vote` or the `mean` of `judges`, each asked `samples` times."
-    )
 
     def __post_init__(self) -> None:
         judges = self.judges if isinstance(self.judges, Sequence) else [self.judges]

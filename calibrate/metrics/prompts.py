@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -31,6 +32,12 @@ def built_in(name: str) -> str:
 def task(name: str) -> str:
     """What one step of a ready-made metric asks, in plain words."""
     return (_FOLDER / "tasks" / f"{name}.txt").read_text("utf-8").strip()
+
+
+def annotator_question(kind: type) -> str:
+    """What annotators are shown for a built-in metric. Empty for one that has `criteria`."""
+    questions = tomllib.loads((_FOLDER / "annotator_questions.toml").read_text("utf-8"))
+    return str(questions.get(kind.__name__, ""))
 
 
 def record(**properties: Mapping[str, Any]) -> dict[str, Any]:

@@ -32,9 +32,6 @@ class ContextualPrecision(SteppedMetric):
 
     needs: ClassVar = ("input", "expected_output", "retrieval_context")
     tasks: ClassVar = ("useful",)
-    annotator_question: ClassVar = (
-        "Average precision: the mean, over the useful passages, of the share useful down to each."
-    )
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         if not case.retrieval_context:
@@ -66,9 +63,6 @@ class ContextualRecall(SteppedMetric):
     needs: ClassVar = ("expected_output", "retrieval_context")
     may_read: ClassVar = ("input",)
     tasks: ClassVar = ("claims", "supported")
-    annotator_question: ClassVar = (
-        "The share of the expected output's claims that the retrieved passages support."
-    )
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         claims = await self.list_items(ask, "claims", "expected_output", case, "input")
@@ -97,7 +91,6 @@ class ContextualRelevancy(SteppedMetric):
 
     needs: ClassVar = ("input", "retrieval_context")
     tasks: ClassVar = ("on_topic",)
-    annotator_question: ClassVar = "The share of the retrieved passages that bear on the input."
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         if not case.retrieval_context:

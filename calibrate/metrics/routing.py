@@ -45,7 +45,6 @@ class Cascade(Composite):
     accept: Sequence[Metric] = ()
 
     raters: ClassVar = "judge"
-    annotator_question: ClassVar = "Asks `judge` only where cheaper checks cannot decide."
 
     def __post_init__(self) -> None:
         for name in ("require", "accept"):
@@ -121,10 +120,6 @@ class DecisionTree(Composite):
 
     question: Metric
     branches: Mapping[str, float | Metric] = field(hash=False)
-
-    annotator_question: ClassVar = (
-        "Measures with `question`, and goes down the branch for its verdict."
-    )
 
     def __post_init__(self) -> None:
         if not isinstance(self.branches, Mapping):

@@ -40,9 +40,6 @@ class ExactMatch(Metric):
     needs: ClassVar = ("actual_output", "expected_output")
     may_read: ClassVar = ()
     version: ClassVar = "1"
-    annotator_question: ClassVar = (
-        "1 if the answer equals the expected output, apart from the white space at its ends."
-    )
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         actual = _comparable(case.actual_output or "", self.ignore_case).strip()
@@ -79,9 +76,6 @@ class PatternMatch(Metric):
     needs: ClassVar = ("actual_output",)
     may_read: ClassVar = ()
     version: ClassVar = "1"
-    annotator_question: ClassVar = (
-        "1 if a regular expression matches the `full` answer, is found by `search`, or is absent."
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -130,9 +124,6 @@ class Contains(Metric):
     ignore_case: bool = False
 
     version: ClassVar = "1"
-    annotator_question: ClassVar = (
-        "1 if the answer holds `all`, `any` or `none` of some texts: by default, the expected one."
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

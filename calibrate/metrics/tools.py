@@ -56,9 +56,6 @@ class ToolCorrectness(Metric):
     needs: ClassVar = ("tools_called", "expected_tools")
     may_read: ClassVar = ()
     version: ClassVar = "1"
-    annotator_question: ClassVar = (
-        "The share of the expected calls that were made. One call counts for only one of them."
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()

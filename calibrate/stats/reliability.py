@@ -1,6 +1,6 @@
 """Coefficients of agreement among any number of raters."""
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
@@ -75,22 +75,11 @@ def gwet_ac1(table: Floats) -> float | None:
     return float((p.trace() - chance) / (1 - chance))
 
 
-class ICC(NamedTuple):
-    """Shrout and Fleiss' (1979) intraclass correlations, for one rater and for the mean of all.
+def icc(matrix: Floats) -> float | None:
+    """Shrout and Fleiss' (1979) ICC(2,1) of a complete matrix: cases in rows, raters in columns.
 
-    Against people, use `absolute`: `consistency` forgives a judge that is always a point high.
+    It measures absolute agreement, so it does not forgive a judge that is always a point high.
     """
-
-    oneway: float | None
-    absolute: float | None
-    consistency: float | None
-    oneway_mean: float | None
-    absolute_mean: float | None
-    consistency_mean: float | None
-
-
-def icc(matrix: Floats) -> ICC | None:
-    """The intraclass correlations of a complete matrix: cases in rows, raters in columns."""
     n, k = matrix.shape
     if n < 2 or k < 2 or not np.ptp(matrix):
         return None
@@ -98,17 +87,9 @@ def icc(matrix: Floats) -> ICC | None:
     by_case, by_rater = centred.mean(axis=1), centred.mean(axis=0)
     cases = k * (by_case @ by_case) / (n - 1)
     raters = n * (by_rater @ by_rater) / (k - 1)
-    within = ((centred - by_case[:, None]) ** 2).sum() / (n * (k - 1))
     error = ((centred - by_case[:, None] - by_rater) ** 2).sum() / ((n - 1) * (k - 1))
-    fractions = (
-        (cases - within, cases + (k - 1) * within),
-        (cases - error, cases + (k - 1) * error + k * (raters - error) / n),
-        (cases - error, cases + (k - 1) * error),
-        (cases - within, cases),
-        (cases - error, cases + (raters - error) / n),
-        (cases - error, cases),
-    )
-    return ICC(*(float(top / bottom) if bottom > 1e-12 else None for top, bottom in fractions))
+    total = cases + (k - 1) * error + k * (raters - error) / n
+    return float((cases - error) / total) if total > 1e-12 else None
 
 
 def _chance_factor(distance: Distance) -> float:

@@ -9,6 +9,7 @@ from calibrate import InputError, agree, metrics
 from calibrate.labelling.session import LabellingSession
 from calibrate.labelling.task import Setup, Task
 from calibrate.metrics.criteria import CriteriaMetric
+from calibrate.metrics.prompts import annotator_question
 from calibrate.project.config import Project
 from tests.support.browser import HOSTILE
 from tests.support.commands import command
@@ -214,4 +215,4 @@ def test_annotators_are_asked_the_judges_question(table, question):
 def test_every_built_in_metric_has_a_question_or_criteria():
     for name in metrics.BUILT_IN.values():
         kind = getattr(metrics, name)
-        assert kind.annotator_question or issubclass(kind, CriteriaMetric), name
+        assert annotator_question(kind) or issubclass(kind, CriteriaMetric), name

@@ -63,7 +63,7 @@ def test_gwet_2014():
 
 def test_shrout_and_fleiss_1979():
     found = icc(table("9 2 5 8 / 6 1 3 2 / 8 4 6 8 / 7 1 2 6 / 10 5 6 9 / 6 2 4 7"))
-    assert found == close((0.165742, 0.289764, 0.714841, 0.442797, 0.620051, 0.909316))
+    assert found == close(0.289764)
 
 
 @pytest.mark.parametrize(
