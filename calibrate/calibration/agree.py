@@ -10,11 +10,10 @@ from calibrate.core.inputs import CasesLike, ColumnNames, RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note
-from calibrate.data.labels import infer_scale, read_labels
+from calibrate.data.labels import infer_scale, read_labels, sampled_in
 from calibrate.data.loading import Texts, both_sheets, column_notes, groups_in, matched
 from calibrate.data.sheet import Sheet
 from calibrate.data.verdicts import MismatchError, VerdictReader, verdict_records
-from calibrate.data.weights import sampled_in
 from calibrate.render.text import count
 
 

@@ -14,8 +14,8 @@ from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.verdict import MAX_DROP, MAX_ERROR_SHARE
 from calibrate.render.display import Displayable, ResultSet
 from calibrate.render.text import clip
-from calibrate.stats.difference import kappa_difference
 from calibrate.stats.interval import Estimate
+from calibrate.stats.kappa import kappa_difference
 from calibrate.stats.regression import TOLERANCE
 
 _MOST_NAMES = 4

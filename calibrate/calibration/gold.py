@@ -17,13 +17,11 @@ from calibrate.core.scale import ANSWERS, Scale, canonical, number
 from calibrate.core.spill import SpillList
 from calibrate.core.verdict import Note
 from calibrate.data.cases import CaseSet, read_cases
-from calibrate.data.labels import infer_scale, read_labels
+from calibrate.data.labels import infer_scale, read_labels, sampled_in
 from calibrate.data.layout import Layout
-from calibrate.data.lists import is_table
-from calibrate.data.loading import by_criterion, column_notes, groups_in, label_sheet
+from calibrate.data.loading import by_criterion, column_notes, groups_in, is_table, label_sheet
 from calibrate.data.sheet import Sheet
 from calibrate.data.table import from_records
-from calibrate.data.weights import sampled_in
 from calibrate.metrics.base import Metric
 from calibrate.project.judges import Judge
 from calibrate.render.text import count

@@ -13,9 +13,8 @@ from calibrate.core.column import Column, Floats, Ints, Mask
 from calibrate.core.ratings import Ratings
 from calibrate.stats.kappa import kappa_value
 from calibrate.stats.reliability import krippendorff_alpha
-from calibrate.stats.repeats import flip_chances, standard_deviations
 from calibrate.stats.shares import Paired, Shares, totals
-from calibrate.stats.votes import median_of, plurality_of
+from calibrate.stats.votes import flip_chances, median_of, plurality_of, standard_deviations
 
 if TYPE_CHECKING:
     from calibrate.core.case import Case

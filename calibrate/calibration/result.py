@@ -19,14 +19,12 @@ from calibrate.core.score import NOT_APPLICABLE
 from calibrate.core.usage import UnitCost, Usage
 from calibrate.core.verdict import MIN_KAPPA, Note, error_doubts
 from calibrate.render.display import Displayable, ResultSet
-from calibrate.stats.association import Association, association, auc
 from calibrate.stats.distance import Distance
 from calibrate.stats.interval import Design, Estimate, proportion
 from calibrate.stats.kappa import extreme_fill, kappa, kappa_value, varies
-from calibrate.stats.recall import recall
-from calibrate.stats.reliability import gwet_ac1, icc
+from calibrate.stats.reliability import Association, association, auc, gwet_ac1, icc
 from calibrate.stats.shares import Paired, Shares, nearest_level
-from calibrate.stats.table import ClassScores, class_scores
+from calibrate.stats.table import ClassScores, class_scores, recall
 
 if TYPE_CHECKING:
     from calibrate.core.case import Case

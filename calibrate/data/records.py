@@ -1,10 +1,10 @@
-"""JSON and JSON Lines, as numbered records."""
+"""JSON and JSON Lines as numbered records, and the form into which importers turn them."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from jiter import from_json
 
@@ -85,3 +85,25 @@ def _parse(text: str, path: Path, line: int) -> Any:
         raise InputError(
             f"{path}, line {line}, column {column}: not valid JSON: {problem[:120]}."
         ) from None
+
+
+class Rating(NamedTuple):
+    """A person's label or a judge's verdict. A label of None is missing."""
+
+    rater: Any
+    label: Any
+    criterion: Any = None
+    score: Any = None
+    reason: Any = None
+    error: Any = None
+
+
+class Item(NamedTuple):
+    """One case, with its fields under their usual names, and how it was rated."""
+
+    row: int
+    key: Any
+    """The tool's own name for the case, which serves where `case` has no id."""
+    case: Mapping[str, Any]
+    labels: Sequence[Rating] = ()
+    verdicts: Sequence[Rating] = ()

@@ -1,5 +1,6 @@
-"""Ratings in long form as they were written, before a scale is applied."""
+"""Ratings in long form, before a scale is applied, and matching two sheets' rows by their text."""
 
+from collections import Counter
 from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
@@ -11,6 +12,7 @@ from calibrate.core.scale import canonical
 
 Ids = Literal["own", "borrowed", "none"]
 """Whether the cases' ids are the user's, another tool's own numbering, or only row numbers."""
+_Text = tuple[str, str]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -101,3 +103,91 @@ class Sheet:
             f"{self.source} repeats {copies:,} of its ratings, first in row "
             f"{self.row[filled].min()}. Each counts once."
         )
+
+
+def aligned(one: Sheet, other: Sheet) -> tuple[Sheet, Sheet]:
+    """Both sheets with one set of ids: the user's own, where either has those."""
+    if one.ids != "own" and (other.ids == "own" or (one.ids, other.ids) == ("none", "borrowed")):
+        return aligned(other, one)[::-1]
+    texts = any(one.input.values) and any(other.input.values)
+    if other.ids == "own" and not (texts and set(one.case.values).isdisjoint(other.case.values)):
+        return one, other
+    both = any(one.output.values) and any(other.output.values)
+    ours, theirs = (_texts(sheet, both) if texts else [] for sheet in (one, other))
+    ids = {text: one.case[row] for row, text in reversed(list(enumerate(ours))) if text[0]}
+    if ids.keys().isdisjoint(theirs):
+        return one, _by_id(one, other, texts)
+    if not both:
+        for sheet, keys in ((one, ours), (other, theirs)):
+            _refuse_ambiguity(sheet, keys, set(ours) & set(theirs))
+    same = {(text, one.case[row]) for row, text in enumerate(ours)} if one.ids == "own" else ()
+    found = [
+        other.case[row] if (text, other.case[row]) in same else ids.get(text)
+        for row, text in enumerate(theirs)
+    ]
+    strays = (f"{other.case[row]} of {other.source}" for row in range(len(found)))
+    other = _renamed(other, [case or stray for case, stray in zip(found, strays, strict=True)])
+    if one.ids != "own":
+        one = _renamed(one, [ids.get(text, one.case[row]) for row, text in enumerate(ours)])
+    how = "inputs and outputs" if both else "inputs"
+    note = f"Joined {other.source} to {one.source} by the text of their {how}."
+    return one, replace(other, ids=one.ids).noting(note)
+
+
+def _texts(sheet: Sheet, with_output: bool) -> list[_Text]:
+    def spelled(column: Column) -> list[str]:
+        values = [" ".join(cell.split()) for cell in column.values]
+        return [values[code] for code in column.codes.tolist()]
+
+    outputs = spelled(sheet.output) if with_output else [""] * len(sheet.row)
+    return list(zip(spelled(sheet.input), outputs, strict=True))
+
+
+def _by_id(one: Sheet, other: Sheet, texts: bool) -> Sheet:
+    """With no text in common, a tool's own ids serve only if one side has all the other's."""
+    if other.ids == "own":
+        return other
+    ours, theirs = set(one.case.values), set(other.case.values)
+    if other.ids == "borrowed" and one.ids != "none" and (ours <= theirs or theirs <= ours):
+        return other.noting(f"Joined by the ids that the tool gave in {other.source}.")
+    why = (
+        f"and none of its cases ({listing(other.input.values, 2)}) has the text of one in "
+        f"{one.source} ({listing(one.input.values, 2)})"
+        if texts
+        else f"that match those in {one.source} ({listing(one.case.values, 3)})"
+    )
+    raise InputError(
+        f"{other.source} has no case ids {why}. Give both an id column, or both an `input` column, "
+        "or give the cases with --cases."
+    )
+
+
+def _refuse_ambiguity(sheet: Sheet, texts: list[_Text], shared: set[_Text]) -> None:
+    """An input alone does not tell two answers to it apart."""
+    first: dict[_Text, int] = {}
+    for row, text in enumerate(texts):
+        at = first.setdefault(text, row)
+        two = sheet.ids == "own" and sheet.case[at] != sheet.case[row]
+        if text in shared and (two or sheet.output[at] != sheet.output[row]):
+            raise InputError(
+                f"{sheet.source}, rows {sheet.row[at]} and {sheet.row[row]}: two cases have the "
+                f"input {text[0][:60]!r}. To join by text, give both files an `output` column too."
+            )
+
+
+def _renamed(sheet: Sheet, ids: list[str]) -> Sheet:
+    sheet = replace(sheet, case=Column.of(ids))
+    if any(sheet.repeat.values):  # a tool that judged one text twice has repeated itself
+        sheet = replace(sheet, repeat=occurrences(sheet))
+    return sheet.without_copies("give each case an id")
+
+
+def occurrences(sheet: Sheet) -> Column:
+    """For each row, how many before it have the same judge on the same case."""
+    keys = np.stack([c.codes for c in (sheet.case, sheet.rater, sheet.criterion, sheet.order)], 1)
+    seen: Counter[tuple[int, ...]] = Counter()
+    counts = []
+    for key in map(tuple, keys.tolist()):
+        counts.append(seen[key])
+        seen[key] += 1
+    return Column.of(counts).map(str)

@@ -18,7 +18,7 @@ from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.layers import LAYERS
 from calibrate.data.loading import by_criterion, label_sheet
 from calibrate.data.sheet import Sheet
-from calibrate.data.source import open_source
+from calibrate.data.table import open_source
 from calibrate.datasets import checks
 from calibrate.datasets.checks import REMEDIES, Problem
 from calibrate.datasets.location import DatasetLocation, checked_out, entries_at, revision

@@ -21,8 +21,8 @@ from calibrate.core.identity import digest
 from calibrate.core.ratings import Ratings
 from calibrate.stats.effects import effect
 from calibrate.stats.interval import Design
-from calibrate.stats.repeats import flip_chances
 from calibrate.stats.shares import Paired, Shares, nearest_level
+from calibrate.stats.votes import flip_chances
 
 _BOTH_TESTS = 1.5
 """Bonferroni's factor for a shift in either direction, and for more flips: three tails, not two."""

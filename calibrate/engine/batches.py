@@ -19,14 +19,19 @@ from calibrate.core.errors import NoVerdictError, ProviderError, TransientError
 from calibrate.core.identity import digest
 from calibrate.engine import retries
 from calibrate.engine.call import Call, storable
-from calibrate.engine.services import SessionServices
+from calibrate.engine.options import SessionServices
 from calibrate.models.base import Send
-from calibrate.models.connection import Connection
-from calibrate.models.failures import NotFoundError
-from calibrate.models.hosted import WHOLE_BATCH, HostedModel, Outcomes
-from calibrate.models.prices import BATCH_SHARE
-from calibrate.store import batched
-from calibrate.store.replies import Stored, add_reply
+from calibrate.models.connection import Connection, NotFoundError
+from calibrate.models.hosted import BATCH_SHARE, WHOLE_BATCH, HostedModel, Outcomes
+from calibrate.store.replies import (
+    Batched,
+    Stored,
+    add_reply,
+    find_batched,
+    outstanding_batches,
+    save_batch,
+    take_batch,
+)
 
 QUIET_SECONDS = 0.5
 FIRST_POLL = 0.5
@@ -68,7 +73,7 @@ class Batches:
     async def earlier(self, call: Call, wait: bool) -> Stored | None:
         """The reply from a batch that an earlier run sent. Unless told to `wait`, one look."""
         possible = call.place.generation is not None and self._left
-        found = batched.find(self._database, call.place) if possible else None
+        found = find_batched(self._database, call.place) if possible else None
         if found is None or found[0] not in self._left:
             return None
         batch, name = found
@@ -88,7 +93,7 @@ class Batches:
 
     @cached_property
     def _left(self) -> dict[str, float]:
-        return batched.outstanding(self._database, self._identity)
+        return outstanding_batches(self._database, self._identity)
 
     def _paid(self, call: Call, result: _Result) -> Stored:
         if isinstance(result, Exception):
@@ -119,8 +124,8 @@ class Batches:
                 batch = await retries.within(
                     _TRANSFER_SECONDS, self._model.submit(connection, bodies)
                 )
-                rows = (batched.Batched(n, one.call.place, one.refused) for n, one in named.items())
-                batched.save(self._database, batch, self._identity, rows)
+                rows = (Batched(n, one.call.place, one.refused) for n, one in named.items())
+                save_batch(self._database, batch, self._identity, rows)
                 return batch
 
         try:
@@ -185,7 +190,7 @@ class Batches:
             return False
         results: dict[str, _Result] = {}
         with self._database.transaction():  # another process may have collected it first
-            rows = batched.take(self._database, batch)
+            rows = take_batch(self._database, batch)
             for name in outcomes.keys() - {WHOLE_BATCH}:
                 place, refused = rows.get(name, (None, frozenset()))
                 results[name] = _result(connection, outcomes[name], features.get(name, []), refused)

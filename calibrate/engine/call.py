@@ -1,11 +1,13 @@
-"""One sample that a metric is waiting for."""
+"""One sample that a metric is waiting for, and how repeats share a request or a cached prompt."""
 
+import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.usage import Usage
-from calibrate.store.replies import CacheKey
+from calibrate.store.replies import CacheKey, Stored
 
 
 class Call(NamedTuple):
@@ -32,3 +34,60 @@ def storable(reply: Reply, refused: frozenset[str]) -> Reply:
         return reply
     # A cut through a surrogate pair leaves half of it, which no encoding can hold.
     return replace(reply, text=reply.text.encode(errors="replace").decode())
+
+
+_GATHERING_SECONDS = 0.005
+
+Draw = Callable[[list[Call]], Awaitable[list[Stored]]]
+"""Sends one request for some calls, and gives the samples for the first few of them."""
+
+
+def together(draw: Draw, most: int) -> Callable[[Call], Awaitable[Stored]]:
+    """Up to `most` calls that ask the same at the same time share a request. None is bought ahead.
+
+    A call that gets no sample, because the server gave too few or failed, goes again.
+    """
+    gathering: dict[str, tuple[list[Call], asyncio.Future[list[Stored]]]] = {}
+
+    async def send(call: Call) -> Stored:
+        while (group := gathering.get(call.question)) and len(group[0]) < most:
+            at = len(group[0])
+            group[0].append(call)
+            if at < len(samples := await asyncio.shield(group[1])):
+                return samples[at]
+        group = gathering[call.question] = [call], asyncio.get_running_loop().create_future()
+        samples = []
+        try:
+            try:
+                seen = 0
+                while seen < len(group[0]) < most:  # a pause of the process must not split it
+                    seen = len(group[0])
+                    await asyncio.sleep(_GATHERING_SECONDS)
+            finally:
+                if gathering.get(call.question) is group:
+                    del gathering[call.question]
+            samples = await draw(group[0])
+            return samples[0]
+        finally:
+            group[1].set_result(samples)
+
+    return send
+
+
+def after_first(draw: Draw) -> Draw:
+    """A provider caches a prompt only once it has answered it, so repeats wait for the first."""
+    firsts: dict[str, asyncio.Event] = {}
+
+    async def held(calls: list[Call]) -> list[Stored]:
+        question = calls[0].question
+        if question in firsts:
+            await firsts[question].wait()
+        if question in firsts or calls[0].place.repeat:
+            return await draw(calls)
+        firsts[question] = asyncio.Event()
+        try:
+            return await draw(calls)
+        finally:
+            firsts.pop(question).set()
+
+    return held

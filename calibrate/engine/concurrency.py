@@ -6,13 +6,87 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from calibrate.engine.rate import RateLimiter
-
+_SCATTERED = 0.45
+"""The share of rejections that, short of a run of them, does not show a rate limit."""
+_EVIDENCE = 3.2
+_PERIOD_SECONDS = 1.0
+_PERIOD_REQUESTS = 12
+_FRUITLESS_PERIODS = 6
+_LONGEST_PAUSE = 10.0
 DEFAULT_CONCURRENCY = 32
 PROBES = 4
 _FIRST_WINDOW = 64
 _WIDEST_WINDOW = 400
 _GROWTH = 3
+
+
+class RateLimiter:
+    """Unlimited until requests are rejected in a run; then the rate that is getting through.
+
+    A provider under load also rejects a share of requests however slowly they come. Slowing down
+    does not help with those, so they are left to the retries.
+    """
+
+    def __init__(self, gap: float = 0.0) -> None:
+        self.rate = math.inf
+        self.next_at = -math.inf
+        """When the next request may go."""
+        self._gap = gap
+        self._since = -math.inf
+        self._sent = self._rejected = 0
+        self._before = 0.0
+        """The rate that got through in the period before this one."""
+        self._evidence, self._scattered = 0.0, _SCATTERED
+        self._clean = self._in_a_row = self._lossy_periods = 0
+        self._number = self._last_rejected = self._last_cut = 0
+
+    def sent(self, now: float) -> int:
+        """Count a request, and give its number."""
+        paced = self.rate < math.inf
+        if now - self._since >= _PERIOD_SECONDS and self._sent >= _PERIOD_REQUESTS * paced:
+            self._review(now)
+        self.next_at = max(self.next_at + 1 / self.rate, now + 0.5 / self.rate, now + self._gap)
+        self._sent += 1
+        self._number += 1
+        self._clean += 1
+        # Gently near the limit just met, and ever faster while nothing objects.
+        self.rate *= 1 + min(0.0001 * self._clean, 0.05)
+        return self._number
+
+    def rejected(self, number: int, now: float) -> None:
+        passed = max(number - self._last_rejected - 1, 0)
+        self._last_rejected = max(number, self._last_rejected)
+        if number <= self._last_cut:  # it had left before we slowed down
+            self.rate = max(self.rate - 0.9, 0.5 * self.rate, 10.0)
+            return
+        self._rejected += 1
+        if self.rate == math.inf:
+            self._evidence = max(self._evidence - passed * self._scattered, 0) + 1 - self._scattered
+            if self._evidence < 1 and self._scattered < 0.7:  # one more that stood alone
+                self._scattered += 0.01
+            if self._evidence >= _EVIDENCE:
+                self.rate = max(0.9 * max(self._sent - self._rejected, self._before), 10.0)
+                self._before, self._last_cut, self._clean = self.rate, self._number, 100
+                self._since, self._sent, self._rejected, self._evidence = now, 0, 0, 0.0
+                self.next_at = now + 1 / self.rate
+            return
+        self._clean, self._in_a_row = 0, 1 if passed else self._in_a_row + 1
+        if self._in_a_row > 1:  # a wall: knock on it less and less often
+            pause = 1.6 ** min(self._in_a_row, 30) / min(self.rate, 50.0)
+            self.next_at = max(self.next_at, now + min(pause, _LONGEST_PAUSE))
+
+    def _review(self, now: float) -> None:
+        through = max(self._sent - self._rejected, 0) / (now - self._since)
+        if self.rate < math.inf:
+            share = self._rejected / self._sent
+            self._lossy_periods = self._lossy_periods + (share < 0.8) if share > 0.04 else 0
+            if self._lossy_periods >= _FRUITLESS_PERIODS:
+                self.rate, self._lossy_periods = math.inf, 0
+                self._scattered = min(self._scattered + 0.2, 0.85)
+            elif self._rejected and through:
+                self.rate = min(self.rate, max(through, self._before))
+        self._before = through or self._before
+        self._since, self._sent, self._rejected = now, 0, 0
 
 
 class Ticket(NamedTuple):

@@ -10,16 +10,12 @@ from calibrate.core.errors import InputError, NoVerdictError, ProviderError, Tra
 from calibrate.core.identity import digest
 from calibrate.engine import retries
 from calibrate.engine.batches import Batches
-from calibrate.engine.budget import prompt_tokens
-from calibrate.engine.call import Call, storable, without
+from calibrate.engine.call import Call, after_first, storable, together, without
 from calibrate.engine.concurrency import PROBES, ConcurrencyLimiter, Ticket
-from calibrate.engine.services import SessionServices
-from calibrate.engine.sharing import after_first, together
+from calibrate.engine.options import SessionServices, prompt_tokens
 from calibrate.models.base import JudgeModel, Send
-from calibrate.models.connection import Connection
-from calibrate.models.failures import UnsupportedError
-from calibrate.models.hosted import HostedModel
-from calibrate.models.prices import BATCH_SHARE
+from calibrate.models.connection import Connection, UnsupportedError
+from calibrate.models.hosted import BATCH_SHARE, HostedModel
 from calibrate.store.replies import Stored
 
 ATTEMPTS_UNREACHED = 3

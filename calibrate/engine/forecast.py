@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.case import Case
-from calibrate.engine.budget import prompt_tokens
 from calibrate.engine.call import Call, without
 from calibrate.engine.endpoint import Endpoint
+from calibrate.engine.options import prompt_tokens
 from calibrate.engine.sampler import Sampler
 
 T = TypeVar("T")

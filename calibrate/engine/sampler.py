@@ -18,13 +18,12 @@ from calibrate.core.identity import request_key
 from calibrate.core.redaction import redact
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
-from calibrate.engine.budget import OutOfBudgetError
 from calibrate.engine.call import Call
 from calibrate.engine.endpoint import Endpoint
+from calibrate.engine.options import OutOfBudgetError
 from calibrate.engine.session import Session
-from calibrate.metrics.base import Definition, Metric
+from calibrate.metrics.base import Definition, Metric, reply_scope
 from calibrate.models.hosted import HostedModel
-from calibrate.project.fingerprint import reply_scope
 from calibrate.store.replies import CacheKey, SampleEpoch, Stored
 from calibrate.tracing.spans import note_reply
 

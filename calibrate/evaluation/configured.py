@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from calibrate.core.errors import InputError, unknown
 from calibrate.metrics import BUILT_IN, Metric
-from calibrate.project.building import UnsuitedModelError, build_metric, import_object, with_model
 from calibrate.project.config import FILE, JudgeConfig, Project, find_config
+from calibrate.project.judges import UnsuitedModelError, build_metric, import_object, with_model
 
 
 class Inputs(NamedTuple):

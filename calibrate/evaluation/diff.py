@@ -9,8 +9,8 @@ import numpy as np
 
 from calibrate.core.errors import listing
 from calibrate.render.display import Displayable
-from calibrate.store.cases import CaseTotals, case_totals
 from calibrate.store.database import Database
+from calibrate.store.records import CaseTotals, case_totals
 from calibrate.store.runs import Run
 
 ALPHA = 0.05

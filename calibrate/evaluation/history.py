@@ -15,8 +15,8 @@ from calibrate.evaluation.recorder import stored
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.traced import asked_in, updated
 from calibrate.project.config import root_or_default
-from calibrate.store.cases import traced_result
 from calibrate.store.database import Database
+from calibrate.store.records import traced_result
 from calibrate.store.runs import (
     Run,
     delete_runs,

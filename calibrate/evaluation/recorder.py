@@ -13,9 +13,8 @@ from calibrate.core.usage import Usage, total
 from calibrate.evaluation.case_result import CaseResult, hide_secrets, to_rows
 from calibrate.evaluation.result import Evaluation, StoredResults
 from calibrate.evaluation.summary import Aggregator, Summary
-from calibrate.store.cases import add_results
 from calibrate.store.database import Database
-from calibrate.store.records import Rows
+from calibrate.store.records import Rows, add_results
 from calibrate.store.runs import Run
 
 MOST_HELD = 20_000

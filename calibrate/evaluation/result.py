@@ -23,9 +23,8 @@ from calibrate.render.markdown import markdown
 from calibrate.render.target import checked_target
 from calibrate.render.view import Json, view_of
 from calibrate.stats.interval import Estimate
-from calibrate.store.cases import failed_results, results_from
 from calibrate.store.database import Database
-from calibrate.store.records import Rows
+from calibrate.store.records import Rows, failed_results, results_from
 from calibrate.store.runs import Run
 
 _MOST_IN_MARKDOWN = 100

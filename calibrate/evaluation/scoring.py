@@ -17,9 +17,8 @@ from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.traced import component_case, within
 from calibrate.judging.runner import JudgeRunner
 from calibrate.judging.status import CalibrationStatus
-from calibrate.metrics.base import Metric
+from calibrate.metrics.base import Metric, fingerprint
 from calibrate.metrics.function import MetricLike, as_metric
-from calibrate.project.fingerprint import fingerprint
 from calibrate.tracing import spans
 from calibrate.tracing.current import Trace
 from calibrate.tracing.values import encodable

@@ -16,8 +16,8 @@ from calibrate.core.identity import pinned
 from calibrate.data.layers import layer_of
 from calibrate.evaluation.case_result import WORST_FIRST, CaseResult
 from calibrate.stats.interval import Estimate, proportion
-from calibrate.stats.repeats import standard_deviations
 from calibrate.stats.shares import Shares
+from calibrate.stats.votes import standard_deviations
 
 MOST_SPREADS = 1000
 NEAR = 2.0

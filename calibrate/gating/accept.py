@@ -16,8 +16,8 @@ from calibrate.gating.rules import EVIDENCE
 from calibrate.gating.run import GateRun, run_all
 from calibrate.gating.waivers import waive
 from calibrate.judging.judge_run import JudgeRun
+from calibrate.metrics.base import fingerprint
 from calibrate.project.config import Project
-from calibrate.project.fingerprint import fingerprint
 from calibrate.project.judges import load_judges
 from calibrate.project.lock import Lock, Locked, raw
 

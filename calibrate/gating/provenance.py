@@ -9,7 +9,7 @@ from calibrate.core.verdict import Note
 from calibrate.gating.baseline import Terms
 from calibrate.gating.edits import Edit, edits
 from calibrate.judging.judge_run import JudgeRun
-from calibrate.project.fingerprint import fingerprint
+from calibrate.metrics.base import fingerprint
 from calibrate.project.lock import Locked
 
 

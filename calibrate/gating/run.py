@@ -25,7 +25,7 @@ from calibrate.gating.provenance import edits_since, origins
 from calibrate.gating.result import Gate, Prediction
 from calibrate.judging.judge_run import JudgeRun
 from calibrate.judging.runner import JudgeRunner, each_judge
-from calibrate.project.fingerprint import fingerprint
+from calibrate.metrics.base import fingerprint
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock
 

@@ -7,8 +7,7 @@ from calibrate.calibration.gold import GoldSet
 from calibrate.core.identity import digest, pinned
 from calibrate.gating.limits import Limits
 from calibrate.gating.result import Gate
-from calibrate.metrics.base import Metric
-from calibrate.project.fingerprint import fingerprint
+from calibrate.metrics.base import Metric, fingerprint
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Locked
 

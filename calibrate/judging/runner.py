@@ -17,8 +17,7 @@ from calibrate.engine.session import Session
 from calibrate.judging.judge_run import JudgeRun
 from calibrate.judging.measurements import Measurements
 from calibrate.judging.status import lock_under, same_judge
-from calibrate.metrics.base import Definition, Metric
-from calibrate.project.fingerprint import fingerprint
+from calibrate.metrics.base import Definition, Metric, fingerprint
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
 from calibrate.render.progress import progress

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from calibrate.metrics.base import Metric
-from calibrate.project.fingerprint import fingerprint
+from calibrate.metrics.base import Metric, fingerprint
 from calibrate.project.lock import FILE, Lock, Locked
 
 

@@ -5,6 +5,9 @@ from .agents import (
 )
 from .answers import (
     AnswerRelevancy as AnswerRelevancy,
+    ContextualPrecision as ContextualPrecision,
+    ContextualRecall as ContextualRecall,
+    ContextualRelevancy as ContextualRelevancy,
     Faithfulness as Faithfulness,
     PromptAlignment as PromptAlignment,
     Summarization as Summarization,
@@ -20,18 +23,16 @@ from .harms import (
     PIILeakage as PIILeakage,
     Toxicity as Toxicity,
 )
-from .json_correctness import JsonCorrectness as JsonCorrectness
-from .loops import AgentLoopDetection as AgentLoopDetection
 from .pairwise import Pairwise as Pairwise
 from .panel import Panel as Panel
-from .retrieval import (
-    ContextualPrecision as ContextualPrecision,
-    ContextualRecall as ContextualRecall,
-    ContextualRelevancy as ContextualRelevancy,
-)
 from .routing import Cascade as Cascade, DecisionTree as DecisionTree
 from .rubric import Correctness as Correctness, Rubric as Rubric, TaskCompletion as TaskCompletion
-from .text import Contains as Contains, ExactMatch as ExactMatch, PatternMatch as PatternMatch
-from .tools import ToolCorrectness as ToolCorrectness
+from .text import (
+    Contains as Contains,
+    ExactMatch as ExactMatch,
+    JsonCorrectness as JsonCorrectness,
+    PatternMatch as PatternMatch,
+)
+from .tools import AgentLoopDetection as AgentLoopDetection, ToolCorrectness as ToolCorrectness
 
 BUILT_IN: dict[str, str]

@@ -12,7 +12,7 @@ from calibrate.core.ask import Ask
 from calibrate.core.case import CONTENT, Case
 from calibrate.core.code import blocking, call, code_definition, snake_case
 from calibrate.core.errors import InputError
-from calibrate.core.identity import METRIC_FIELDS, default_of
+from calibrate.core.identity import METRIC_FIELDS, default_of, digest
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics.replies import PARSER_VERSION
@@ -20,6 +20,7 @@ from calibrate.metrics.settings import UnknowableError, plain
 from calibrate.models import JudgeModel, ModelLike, resolve_model
 
 Definition = dict[str, Any]
+_READING = ("parser", "pass_label", "threshold", "combine")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -253,3 +254,21 @@ def _in_thread(measure: Callable[..., Score]) -> Any:
         return await call(measure, self, case, blocking(ask))
 
     return measure_async
+
+
+def fingerprint(metric: Metric) -> str | None:
+    """Changes when a raw score could. None for code with no `version`, which may always have."""
+    definition = metric.definition()
+    return None if definition is None else digest(definition)
+
+
+def reply_scope(metric: Metric) -> str | None:
+    """What a judge's replies are filed under: its fingerprint, less how a reply is read."""
+    definition = metric.definition()
+    return None if definition is None else digest(_asking(definition))
+
+
+def _asking(definition: object) -> object:
+    if isinstance(definition, dict):
+        return {key: _asking(item) for key, item in definition.items() if key not in _READING}
+    return list(map(_asking, definition)) if isinstance(definition, list) else definition

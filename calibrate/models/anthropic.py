@@ -7,8 +7,7 @@ from typing import Any
 from calibrate.core.ask import Reply, Request, Stop
 from calibrate.core.errors import InputError
 from calibrate.models.connection import Connection, Json
-from calibrate.models.hosted import HostedModel, Outcomes
-from calibrate.models.prices import Tokens
+from calibrate.models.hosted import HostedModel, Outcomes, Tokens
 
 MAX_TOKENS = 4096
 """The API requires a cap. `params = { max_tokens = N }` sets another."""

@@ -2,23 +2,28 @@
 
 import asyncio
 import json
+import math
 import os
 from abc import abstractmethod
 from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import KW_ONLY, dataclass, field
+from functools import lru_cache
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 from urllib.parse import urlsplit
 
 from calibrate.core.ask import Reply, Request
-from calibrate.core.errors import InputError, MissingKeyError, ProviderError
+from calibrate.core.errors import InputError, MissingKeyError, ProviderError, unknown
 from calibrate.core.redaction import is_secret_name
 from calibrate.models.base import JudgeModel
-from calibrate.models.connection import Connection, Json
-from calibrate.models.failures import Sender
-from calibrate.models.prices import Tokens, check_prices, list_price, own_price
+from calibrate.models.connection import Connection, Json, Sender
 
+BATCH_SHARE = 0.5
+"""Both vendors bill a batched request at half the price."""
+
+_PARTS = ("input", "output", "cache_read", "cache_write")
+_unpriced: set[tuple[str, str]] = set()
 Outcomes = dict[str, tuple[int, Any]]
 """The status and JSON of each request that a batch reached, by its custom id."""
 
@@ -32,6 +37,56 @@ _MISPLACED = {
     "extra_body": "put its keys in params itself, which is sent as the body",
     "extra_headers": "for headers of your own, pass a client that you have built",
 }
+
+
+class Tokens(NamedTuple):
+    """`input` includes the tokens read from the provider's cache and written to it."""
+
+    input: int
+    output: int
+    cache_read: int = 0
+    cache_write: int = 0
+
+
+def check_prices(prices: Mapping[str, float]) -> None:
+    for part, price in prices.items():
+        if part not in _PARTS:
+            raise unknown("price", part, _PARTS, "prices")
+        if not isinstance(price, int | float) or not 0 <= price < math.inf:
+            raise InputError(f"prices are US dollars a million tokens; got {part} = {price!r}.")
+    if not {"input", "output"} <= set(prices):
+        raise InputError("prices needs both `input` and `output`, in US dollars a million tokens.")
+
+
+def own_price(prices: Mapping[str, float], tokens: Tokens) -> float:
+    """Cached tokens with no price of their own cost as much as other input."""
+    uncached = tokens._replace(input=tokens.input - tokens.cache_read - tokens.cache_write)
+    rates = (prices.get(part, prices["input"]) for part in _PARTS)
+    return sum(rate * count for rate, count in zip(rates, uncached, strict=True)) / 1e6
+
+
+@lru_cache(maxsize=8192)
+def list_price(provider: str, model: str, tokens: Tokens, tier: str | None) -> float | None:
+    """US dollars, or None for a model with no known price."""
+    if (provider, model) in _unpriced:
+        return None
+    from genai_prices import Usage, calc_price
+
+    try:
+        usage = Usage(
+            input_tokens=tokens.input,
+            output_tokens=tokens.output,
+            cache_read_tokens=tokens.cache_read or None,
+            cache_write_tokens=tokens.cache_write or None,
+        )
+        context = {"service_tier": tier} if tier else None
+        price = calc_price(usage, model, provider_id=provider, price_context=context)
+        return float(price.total_price)
+    except LookupError:
+        _unpriced.add((provider, model))
+    except ValueError:  # counts that do not add up
+        pass
+    return None
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions and Batch APIs, and any server that copies them."""
+"""OpenAI's Chat Completions and Batch APIs, and the providers that copy them."""
 
 import json
 from collections.abc import Sequence
@@ -8,8 +8,7 @@ from typing import Any, ClassVar
 from calibrate.core.ask import Reply, Request, Stop
 from calibrate.core.identity import digest
 from calibrate.models.connection import Connection, Json
-from calibrate.models.hosted import WHOLE_BATCH, HostedModel, Outcomes
-from calibrate.models.prices import Tokens
+from calibrate.models.hosted import WHOLE_BATCH, HostedModel, Outcomes, Tokens
 
 _STOPS: dict[str, Stop] = {"length": "truncated", "content_filter": "refused", "error": "empty"}
 _BATCHED_PATH = "/v1/chat/completions"
@@ -143,3 +142,50 @@ def _logprobs(choice: Json) -> Json:
         for token in (choice.get("logprobs") or {}).get("content") or ()
     ]
     return {"tokens": tokens} if tokens else {}
+
+
+class _Compatible(OpenAIModel):
+    price_list: ClassVar[str | None] = None
+    batch_limits = None
+
+
+class OllamaModel(_Compatible):
+    """`ollama:NAME`, on this machine. OLLAMA_API_KEY is sent if it is set."""
+
+    provider = "ollama"
+    vendor_url = "http://localhost:11434/v1"
+    needs_key = False
+
+    @property
+    def max_concurrency(self) -> int:
+        return 8  # it queues the rest, where they would only run down their deadline
+
+
+class VLLMModel(_Compatible):
+    """`vllm:NAME`, on this machine. VLLM_API_KEY is sent if it is set."""
+
+    provider = "vllm"
+    vendor_url = "http://localhost:8000/v1"
+    needs_key = False
+
+
+class GeminiModel(_Compatible):
+    """`gemini:NAME`. The key is read from GEMINI_API_KEY."""
+
+    provider = "gemini"
+    vendor_url = "https://generativelanguage.googleapis.com/v1beta/openai"
+    price_list = "google"
+
+
+class OpenRouterModel(_Compatible):
+    """`openrouter:VENDOR/NAME`. The key is read from OPENROUTER_API_KEY."""
+
+    provider = "openrouter"
+    vendor_url = "https://openrouter.ai/api/v1"
+    price_list = "openrouter"
+
+    def body(self, request: Request) -> Json:
+        body = super().body(request)
+        if self.params:  # or else it silently drops those that the upstream provider lacks
+            body["provider"] = {"require_parameters": True, **self.params.get("provider", {})}
+        return body

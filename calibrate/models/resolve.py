@@ -6,11 +6,15 @@ from typing import Any
 
 from calibrate.core.errors import InputError, unknown
 from calibrate.models.anthropic import AnthropicModel
-from calibrate.models.base import JudgeModel
-from calibrate.models.compatible import GeminiModel, OllamaModel, OpenRouterModel, VLLMModel
-from calibrate.models.function import FunctionModel
+from calibrate.models.base import FunctionModel, JudgeModel
 from calibrate.models.local import LocalModel
-from calibrate.models.openai import OpenAIModel
+from calibrate.models.openai import (
+    GeminiModel,
+    OllamaModel,
+    OpenAIModel,
+    OpenRouterModel,
+    VLLMModel,
+)
 
 ModelLike = str | JudgeModel | Callable[[str], Any]
 """What `model` takes: `provider:NAME`, a `JudgeModel`, or a function from a prompt to text."""

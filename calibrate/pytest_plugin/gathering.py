@@ -13,9 +13,8 @@ from calibrate.project.config import default_root
 from calibrate.project.git import git_commit
 from calibrate.render.terminal import terminal
 from calibrate.render.view import view_of
-from calibrate.store.cases import add_items
 from calibrate.store.database import StoreError
-from calibrate.store.records import Rows
+from calibrate.store.records import Rows, add_items
 from calibrate.store.runs import Run
 
 DATASET = "tests"

@@ -14,7 +14,7 @@ from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import MAX_ERROR_SHARE, Note
 from calibrate.stats.interval import Design, Estimate
-from calibrate.stats.prevalence import cells, corrected_rate
+from calibrate.stats.sampling import cells, corrected_rate
 from calibrate.stats.shares import Shares
 from calibrate.stats.table import class_scores
 

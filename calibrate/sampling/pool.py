@@ -9,8 +9,7 @@ from calibrate.core.inputs import ColumnNames, RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale, number
 from calibrate.data.labels import infer_scale
-from calibrate.data.lists import bare_sheet, is_table
-from calibrate.data.loading import by_criterion, groups_in, open_table
+from calibrate.data.loading import bare_sheet, by_criterion, groups_in, is_table, open_table
 from calibrate.data.sheet import Sheet
 from calibrate.data.verdicts import VerdictReader
 

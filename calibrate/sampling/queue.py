@@ -14,9 +14,9 @@ from calibrate.core.errors import InputError
 from calibrate.core.inputs import FilePath
 from calibrate.core.ratings import Ratings
 from calibrate.data.writing import write_rows
-from calibrate.stats.allocation import LEAST, allocate, times_to_settle
 from calibrate.stats.interval import Estimate, Units
 from calibrate.stats.kappa import kappa_rows
+from calibrate.stats.sampling import LEAST, allocate, times_to_settle
 from calibrate.stats.shares import Shares
 
 MOST_BANDS = 5

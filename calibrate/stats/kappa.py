@@ -148,3 +148,18 @@ def pseudo_cases(distance: Distance) -> tuple[Floats, Floats]:
     gap = distance.between(a, b)
     rows = np.column_stack([np.ones(len(a)), gap, distance.left(a), distance.right(b)])
     return rows[gap > 0], rows[gap == 0]
+
+
+def kappa_difference(
+    reference: Shares, one: Shares, other: Shares, distance: Distance, design: Design
+) -> Estimate:
+    """`one`'s kappa less `other`'s, on cases that both answered, resampled together."""
+    if not varies(reference, distance):
+        return Estimate()
+    ours, theirs = Paired.of(reference, one), Paired.of(reference, other)
+    both, pattern = np.unique(
+        ours.pattern * len(theirs.counts) + theirs.pattern, return_inverse=True
+    )
+    first, second = np.divmod(both, len(theirs.counts))
+    rows = np.hstack([kappa_rows(ours, distance)[first], kappa_rows(theirs, distance)[second]])
+    return kappa_gap(Units.of(rows, pattern, *design), distance)

@@ -1,4 +1,7 @@
-"""What a vote among ratings would give. A tied vote is split equally, never dropped."""
+"""Several ratings of one case: what a vote among them would give, and how much they differ.
+
+A tied vote is split equally, never dropped.
+"""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -6,6 +9,7 @@ from math import comb
 
 import numpy as np
 
+from calibrate.core.column import Floats
 from calibrate.stats.shares import Paired, Shares, totals
 
 
@@ -73,3 +77,16 @@ def _draws(tally: tuple[int, ...], voters: int) -> Iterator[tuple[tuple[int, ...
         for here in range(min(tally[0], voters) + 1):
             for rest, ways in _draws(tally[1:], voters - here):
                 yield (here, *rest), ways * comb(tally[0], here)
+
+
+def flip_chances(repeats: Shares) -> Floats:
+    """For each case with two or more calls, the chance that two fall on different levels."""
+    merged, n = repeats.rounded().merged(), repeats.counts
+    differ = (1 - totals(merged.case, merged.share**2, repeats.size)) * n / (n - 1)
+    return np.where(merged.counts > 1, differ, 0.0)
+
+
+def standard_deviations(repeats: Shares) -> Floats:
+    """For each case with two or more calls, their sample standard deviation."""
+    deviation = (repeats.value - repeats.mean()[repeats.case]).round(12)
+    return np.sqrt(totals(repeats.case, deviation**2, repeats.size) / (repeats.counts - 1))

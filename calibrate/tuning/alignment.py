@@ -11,7 +11,7 @@ from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError
 from calibrate.core.identity import digest
-from calibrate.stats.heldout import Gain, KappaScorer
+from calibrate.stats.cuts import Gain, KappaScorer
 from calibrate.stats.kappa import kappa_of_sums, varies
 
 if TYPE_CHECKING:

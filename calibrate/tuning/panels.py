@@ -12,7 +12,7 @@ from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats
 from calibrate.core.errors import InputError
 from calibrate.core.scale import Scale
-from calibrate.stats.heldout import KappaScorer, folds
+from calibrate.stats.cuts import KappaScorer, folds
 from calibrate.stats.interval import Estimate
 from calibrate.stats.kappa import kappa_of_sums
 from calibrate.stats.shares import Shares

@@ -10,7 +10,7 @@ from calibrate.calibration.analysis import Analysis
 from calibrate.core.column import Floats
 from calibrate.render.display import Displayable, ResultSet
 from calibrate.render.view import Json
-from calibrate.stats.heldout import Gain
+from calibrate.stats.cuts import Gain
 from calibrate.stats.interval import Estimate
 from calibrate.tuning.panels import Panels
 

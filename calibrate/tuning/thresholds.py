@@ -11,7 +11,7 @@ from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import Note
 from calibrate.stats import cuts as fit
-from calibrate.stats.heldout import Gain, KappaScorer, folds
+from calibrate.stats.cuts import Gain, KappaScorer, folds
 from calibrate.stats.interval import Design, Estimate, proportion
 from calibrate.stats.shares import Shares, totals
 from calibrate.tuning.result import Band, Point, ProbabilityCalibration, Tuning

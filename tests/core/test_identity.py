@@ -7,8 +7,8 @@ import pytest
 
 from calibrate import Case, Request, Rubric, Turn, load_judge
 from calibrate.core.identity import digest, request_key
+from calibrate.metrics.base import fingerprint
 from calibrate.project import lock
-from calibrate.project.fingerprint import fingerprint
 from calibrate.store.records import item_id
 from tests.project.test_judge_tables import FULL, table
 from tests.support.places import ROOT

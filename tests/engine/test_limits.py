@@ -16,7 +16,7 @@ from calibrate.engine.options import RunOptions
 from calibrate.engine.session import Session
 from calibrate.judging.runner import JudgeRunner
 from calibrate.metrics import JudgedMetric
-from calibrate.models.failures import Sender
+from calibrate.models.connection import Sender
 from tests.support.clock import simulated
 
 

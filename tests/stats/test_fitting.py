@@ -3,12 +3,11 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pytest
 
-from calibrate.stats.allocation import allocate
-from calibrate.stats.cuts import best_band, best_cuts, by_fold, isotonic, logistic
+from calibrate.stats.cuts import best_band, best_cuts, by_fold, folds, isotonic, logistic
 from calibrate.stats.distance import Distance
 from calibrate.stats.effects import discoveries, effect
-from calibrate.stats.heldout import folds
 from calibrate.stats.interval import Design
+from calibrate.stats.sampling import allocate
 
 
 def bins_of(scores, said):

@@ -14,12 +14,9 @@ from calibrate.core.inputs import ColumnNames
 from calibrate.data import names
 from calibrate.data.cells import cell_text
 from calibrate.data.importers import deepeval, inspect, label_studio, langfuse, prodigy, promptfoo
-from calibrate.data.importers.item import Item, Rating
-from calibrate.data.join import occurrences
-from calibrate.data.records import Record
-from calibrate.data.sheet import Sheet
-from calibrate.data.source import Source
-from calibrate.data.table import text_column
+from calibrate.data.records import Item, Rating, Record
+from calibrate.data.sheet import Sheet, occurrences
+from calibrate.data.table import Source, text_column
 
 _IMPORTERS = (label_studio, langfuse, prodigy, deepeval, promptfoo, inspect)
 _ABSENT = {

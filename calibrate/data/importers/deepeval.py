@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from calibrate.data.importers.item import Item, Rating
-from calibrate.data.records import Record
+from calibrate.data.records import Item, Rating, Record
 
 NAME = "DeepEval"
 _FIELDS = (

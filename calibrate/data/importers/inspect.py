@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from calibrate.data.importers.item import Item, Rating
-from calibrate.data.records import Record
+from calibrate.data.records import Item, Rating, Record
 
 NAME = "Inspect"
 ON_REPEATS = "An epoch runs the application again too, so this jitter is not the judge's alone."

@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from calibrate.data.cells import cell_text
-from calibrate.data.importers.item import Item, Rating
-from calibrate.data.records import Record
+from calibrate.data.records import Item, Rating, Record
 from calibrate.data.table import Table
 
 NAME = "Label Studio"

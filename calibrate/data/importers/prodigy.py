@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from calibrate.data.importers.item import Item, Rating
-from calibrate.data.records import Record
+from calibrate.data.records import Item, Rating, Record
 
 NAME = "Prodigy"
 _ANSWERS = ("accept", "reject", "ignore")

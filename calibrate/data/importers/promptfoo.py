@@ -6,8 +6,7 @@ from typing import Any
 
 from calibrate.data import names
 from calibrate.data.cells import cell_text
-from calibrate.data.importers.item import Item, Rating
-from calibrate.data.records import Record
+from calibrate.data.records import Item, Rating, Record
 
 NAME = "promptfoo"
 
