@@ -16,8 +16,7 @@ import numpy as np
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats
 from calibrate.core.scale import Scale
-from calibrate.stats.effects import Effect, confirmed, discoveries, effect
-from calibrate.stats.interval import Design, Estimate
+from calibrate.stats.interval import Design, Effect, Estimate, confirmed, discoveries, effect
 from calibrate.stats.shares import Shares
 
 if TYPE_CHECKING:

@@ -12,9 +12,8 @@ from calibrate.core.errors import InputError, unknown
 from calibrate.core.identity import digest
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import MAX_LEVELS, Scale
-from calibrate.stats.distance import Distance
 from calibrate.stats.interval import Design, Estimate
-from calibrate.stats.kappa import kappa_value, kappa_within
+from calibrate.stats.kappa import Distance, kappa_value, kappa_within
 from calibrate.stats.reliability import Measurement, fleiss_kappa, krippendorff_alpha
 from calibrate.stats.shares import Paired, Shares, expand
 from calibrate.stats.votes import majority

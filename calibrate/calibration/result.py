@@ -19,9 +19,8 @@ from calibrate.core.score import NOT_APPLICABLE
 from calibrate.core.usage import UnitCost, Usage
 from calibrate.core.verdict import MIN_KAPPA, Note, error_doubts
 from calibrate.render.display import Displayable, ResultSet
-from calibrate.stats.distance import Distance
 from calibrate.stats.interval import Design, Estimate, proportion
-from calibrate.stats.kappa import extreme_fill, kappa, kappa_value, varies
+from calibrate.stats.kappa import Distance, extreme_fill, kappa, kappa_value, varies
 from calibrate.stats.reliability import Association, association, auc, gwet_ac1, icc
 from calibrate.stats.shares import Paired, Shares, nearest_level
 from calibrate.stats.table import ClassScores, class_scores, recall

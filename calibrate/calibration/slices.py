@@ -8,8 +8,7 @@ import numpy as np
 
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
-from calibrate.stats.effects import discoveries
-from calibrate.stats.interval import Estimate, Units
+from calibrate.stats.interval import Estimate, Units, discoveries
 from calibrate.stats.kappa import kappa_of_sums, kappa_of_units, kappa_rows
 from calibrate.stats.shares import nearest_level, totals
 

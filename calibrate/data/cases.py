@@ -1,4 +1,4 @@
-"""Reads cases from a file, a dataset's folder, a frame or a list."""
+"""Reads cases from a file, a frame, a list, or a dataset's folder with its layers."""
 
 import ast
 import json
@@ -19,16 +19,53 @@ from calibrate.core.inputs import ColumnNames
 from calibrate.core.spill import SpillList
 from calibrate.data import names
 from calibrate.data.cells import VERBATIM, cell_text, is_missing, passage_text
-from calibrate.data.files import as_path
+from calibrate.data.files import FORMATS, as_path
 from calibrate.data.importers import deepeval, read_export
-from calibrate.data.layers import case_files
 from calibrate.data.table import open_source
 
+FOLDER = "evals"
+LAYERS = ("core", "regression", "production")
 _PASSAGES = ("context", "retrieval_context")
 _TOOL_KEYS = ToolCall.model_fields
 _OBJECTS = {"tools_called": _TOOL_KEYS, "expected_tools": _TOOL_KEYS, "turns": Turn.model_fields}
 _ARGUMENTS = "arguments input_parameters args parameters input"
 _MOST_SHAPES = 1000
+
+
+def layer_of(case: Case) -> str | None:
+    """A case's layer: that of the folder it was read from, or else what its metadata says."""
+    layer = case.metadata.get("layer")
+    return None if layer is None else str(layer).strip().lower() or None
+
+
+def blocks(case: Case) -> bool:
+    """Whether a failure of this case fails the run. In production it is only reported."""
+    return layer_of(case) != "production"
+
+
+def case_files(path: Path) -> dict[Path, str | None]:
+    """The file itself, or a folder's files of cases, each with the layer that it lies in.
+
+    Outside the layers only JSON Lines count, which leaves room for labels and notes.
+    """
+    if not path.is_dir():
+        return {path: _layer_at(path, None)}
+    found = {}
+    for file in sorted(path.rglob("*")):
+        hidden = any(part.startswith((".", "~$")) for part in file.relative_to(path).parts)
+        layer = _layer_at(file, path)
+        if not hidden and file.suffix.lower() in (FORMATS if layer else (".jsonl",)):
+            found[file] = layer
+    return found
+
+
+def _layer_at(file: Path, root: Path | None) -> str | None:
+    # A project that merely lives under /srv/production must not stop blocking.
+    for folder in file.absolute().parents:
+        in_dataset = folder.parent.name == FOLDER or (root and folder.parent == root.absolute())
+        if in_dataset and folder.name.lower() in LAYERS:
+            return folder.name.lower()
+    return None
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,7 @@ from calibrate.core.case import Case
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.identity import digest
 from calibrate.core.inputs import CasesLike, ColumnNames, FilePath
-from calibrate.data.cases import read_cases
-from calibrate.data.layers import FOLDER, LAYERS, layer_of
+from calibrate.data.cases import FOLDER, LAYERS, layer_of, read_cases
 from calibrate.data.writing import as_record, write_cases
 
 

@@ -106,9 +106,9 @@ class Table:
     notes: tuple[str, ...] = ()
 
 
-def read_table(source: Any, name: str, encoding: str | None = None) -> Table:
+def read_table(source: Any, name: str) -> Table:
     """Read a file, a frame, a dict of columns or a list of dicts. Messages call the last `name`."""
-    return table_of(open_source(source, name, encoding))
+    return table_of(open_source(source, name))
 
 
 def table_of(source: Source) -> Table:

@@ -12,9 +12,8 @@ from filelock import FileLock
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.inputs import CasesLike, ColumnNames, FilePath
-from calibrate.data.cases import Entry, entries
+from calibrate.data.cases import LAYERS, Entry, entries
 from calibrate.data.files import read_text, write_text
-from calibrate.data.layers import LAYERS
 from calibrate.data.writing import as_record, json_lines
 from calibrate.datasets.location import DatasetLocation
 from calibrate.datasets.similar import asked, near_duplicates

@@ -7,8 +7,7 @@ import numpy as np
 
 from calibrate.core.case import Case
 from calibrate.core.ratings import Ratings
-from calibrate.data.cases import Entry
-from calibrate.data.layers import LAYERS, blocks, layer_of
+from calibrate.data.cases import LAYERS, Entry, blocks, layer_of
 from calibrate.data.sheet import Sheet
 from calibrate.data.writing import as_record
 from calibrate.datasets.personal import Scrubber

@@ -13,9 +13,8 @@ from calibrate.core.inputs import ColumnNames, FilePath
 from calibrate.core.scale import Scale, canonical
 from calibrate.core.verdict import Note, Verdict
 from calibrate.data import names
-from calibrate.data.cases import Entry, entries
+from calibrate.data.cases import LAYERS, Entry, entries
 from calibrate.data.labels import infer_scale, read_labels
-from calibrate.data.layers import LAYERS
 from calibrate.data.loading import by_criterion, label_sheet
 from calibrate.data.sheet import Sheet
 from calibrate.data.table import open_source

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from calibrate.data.cases import layer_of
 from calibrate.data.dataset import version_of
-from calibrate.data.layers import layer_of
 from calibrate.data.writing import as_record
 from calibrate.datasets.add import Added
 from calibrate.datasets.checks import REMEDIES, Problem

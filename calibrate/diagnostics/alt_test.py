@@ -11,8 +11,7 @@ from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import Note
-from calibrate.stats.effects import discoveries
-from calibrate.stats.interval import Estimate, proportion
+from calibrate.stats.interval import Estimate, discoveries, proportion
 from calibrate.stats.shares import Shares, expand, totals
 
 LEAST_CASES = 30

@@ -19,8 +19,7 @@ from calibrate.core.case import Case
 from calibrate.core.column import Mask
 from calibrate.core.identity import digest
 from calibrate.core.ratings import Ratings
-from calibrate.stats.effects import effect
-from calibrate.stats.interval import Design
+from calibrate.stats.interval import Design, effect
 from calibrate.stats.shares import Paired, Shares, nearest_level
 from calibrate.stats.votes import flip_chances
 

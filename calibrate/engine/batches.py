@@ -17,21 +17,14 @@ from typing import Any, NamedTuple, cast
 from calibrate.core.ask import Request
 from calibrate.core.errors import NoVerdictError, ProviderError, TransientError
 from calibrate.core.identity import digest
-from calibrate.engine import retries
 from calibrate.engine.call import Call, storable
+from calibrate.engine.concurrency import ATTEMPTS, retry, within
 from calibrate.engine.options import SessionServices
 from calibrate.models.base import Send
 from calibrate.models.connection import Connection, NotFoundError
 from calibrate.models.hosted import BATCH_SHARE, WHOLE_BATCH, HostedModel, Outcomes
-from calibrate.store.replies import (
-    Batched,
-    Stored,
-    add_reply,
-    find_batched,
-    outstanding_batches,
-    save_batch,
-    take_batch,
-)
+from calibrate.store import replies
+from calibrate.store.replies import Batched, Stored, add_reply
 
 QUIET_SECONDS = 0.5
 FIRST_POLL = 0.5
@@ -73,7 +66,7 @@ class Batches:
     async def earlier(self, call: Call, wait: bool) -> Stored | None:
         """The reply from a batch that an earlier run sent. Unless told to `wait`, one look."""
         possible = call.place.generation is not None and self._left
-        found = find_batched(self._database, call.place) if possible else None
+        found = replies.find_batched(self._database, call.place) if possible else None
         if found is None or found[0] not in self._left:
             return None
         batch, name = found
@@ -93,7 +86,7 @@ class Batches:
 
     @cached_property
     def _left(self) -> dict[str, float]:
-        return outstanding_batches(self._database, self._identity)
+        return replies.outstanding_batches(self._database, self._identity)
 
     def _paid(self, call: Call, result: _Result) -> Stored:
         if isinstance(result, Exception):
@@ -121,18 +114,16 @@ class Batches:
 
         async def attempt(_: int) -> str:
             with self._session.paying():
-                batch = await retries.within(
-                    _TRANSFER_SECONDS, self._model.submit(connection, bodies)
-                )
+                batch = await within(_TRANSFER_SECONDS, self._model.submit(connection, bodies))
                 rows = (Batched(n, one.call.place, one.refused) for n, one in named.items())
-                save_batch(self._database, batch, self._identity, rows)
+                replies.save_batch(self._database, batch, self._identity, rows)
                 return batch
 
         try:
             # After a lost answer the batch may exist, and sending it again would pay twice.
-            batch = await retries.retry(
+            batch = await retry(
                 attempt,
-                lambda error, n: error.kind in ("connection", "timeout") or n >= retries.ATTEMPTS,
+                lambda error, n: error.kind in ("connection", "timeout") or n >= ATTEMPTS,
             )
         except NotFoundError as error:
             raise ProviderError(f"{error} Does this endpoint take batches?") from None
@@ -166,7 +157,7 @@ class Batches:
     async def _watch(self, batch: str, features: dict[str, list[str]]) -> None:
         pause = FIRST_POLL
         try:
-            while not await retries.retry(lambda _: self._collect(batch, features)):
+            while not await retry(lambda _: self._collect(batch, features)):
                 await asyncio.sleep(pause)
                 pause = min(pause * 1.5, LONGEST_POLL)
         except (NoVerdictError, NotFoundError) as error:
@@ -183,14 +174,14 @@ class Batches:
         if now - self._left.get(batch, now) < _KEPT_SECONDS:
             try:
                 collecting = self._model.collect(connection, batch)
-                outcomes = await retries.within(_TRANSFER_SECONDS, collecting)
+                outcomes = await within(_TRANSFER_SECONDS, collecting)
             except (LookupError, TypeError, ValueError):
                 raise TransientError("server", "the response does not follow the API") from None
         if outcomes is None:
             return False
         results: dict[str, _Result] = {}
         with self._database.transaction():  # another process may have collected it first
-            rows = take_batch(self._database, batch)
+            rows = replies.take_batch(self._database, batch)
             for name in outcomes.keys() - {WHOLE_BATCH}:
                 place, refused = rows.get(name, (None, frozenset()))
                 results[name] = _result(connection, outcomes[name], features.get(name, []), refused)

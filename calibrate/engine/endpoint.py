@@ -8,10 +8,9 @@ from functools import cached_property, partial
 from calibrate.core.ask import Reply, Request
 from calibrate.core.errors import InputError, NoVerdictError, ProviderError, TransientError
 from calibrate.core.identity import digest
-from calibrate.engine import retries
 from calibrate.engine.batches import Batches
 from calibrate.engine.call import Call, after_first, storable, together, without
-from calibrate.engine.concurrency import PROBES, ConcurrencyLimiter, Ticket
+from calibrate.engine.concurrency import ATTEMPTS, PROBES, ConcurrencyLimiter, Ticket, retry, within
 from calibrate.engine.options import SessionServices, prompt_tokens
 from calibrate.models.base import JudgeModel, Send
 from calibrate.models.connection import Connection, UnsupportedError
@@ -82,7 +81,7 @@ class Endpoint:
 
     async def _retrying(self, calls: list[Call]) -> list[Stored]:
         try:
-            return await retries.retry(partial(self._adapting, calls), self._hopeless)
+            return await retry(partial(self._adapting, calls), self._hopeless)
         except TransientError as error:
             if not (self._reached or self._batched):
                 remedy = "Is it running, and is base_url right?"
@@ -109,7 +108,7 @@ class Endpoint:
         self._reached |= answered
         if self._batched:
             return faults >= BATCH_ROUNDS
-        return faults >= (retries.ATTEMPTS if self._reached else ATTEMPTS_UNREACHED)
+        return faults >= (ATTEMPTS if self._reached else ATTEMPTS_UNREACHED)
 
     async def _adapting(self, calls: list[Call], failures: int) -> list[Stored]:
         """One attempt, or more if the provider refuses a schema or logprobs."""
@@ -166,9 +165,9 @@ class Endpoint:
         try:
             if len(calls) > 1 and isinstance(send, Connection):
                 asking = send.several(request, len(calls))
-                replies = await retries.within(self.model.timeout, asking)
+                replies = await within(self.model.timeout, asking)
             else:
-                replies = [self._priced(await retries.within(self.model.timeout, send(request)))]
+                replies = [self._priced(await within(self.model.timeout, send(request)))]
         except TransientError as error:
             self.limiter.failed(ticket, error.kind)
             raise

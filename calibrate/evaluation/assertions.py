@@ -12,7 +12,7 @@ from calibrate.core.case import Case
 from calibrate.core.errors import InputError
 from calibrate.core.inputs import FilePath
 from calibrate.core.redaction import redact
-from calibrate.data.layers import blocks
+from calibrate.data.cases import blocks
 from calibrate.engine.sync import run_sync
 from calibrate.evaluation.case_result import CaseResult, judged
 from calibrate.evaluation.configs import ErrorConfig

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from calibrate.core.case import Case
 from calibrate.render.text import clip
-from calibrate.store.records import Rows, as_json
+from calibrate.store.runs import Rows, as_json
 from calibrate.tracing.spans import Span
 from calibrate.tracing.values import with_texts
 

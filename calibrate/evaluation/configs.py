@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from calibrate.core.errors import InputError
-from calibrate.metrics.settings import one_of
+from calibrate.metrics.base import one_of
 
 
 @dataclass(frozen=True, kw_only=True)

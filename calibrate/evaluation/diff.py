@@ -10,8 +10,7 @@ import numpy as np
 from calibrate.core.errors import listing
 from calibrate.render.display import Displayable
 from calibrate.store.database import Database
-from calibrate.store.records import CaseTotals, case_totals
-from calibrate.store.runs import Run
+from calibrate.store.runs import CaseTotals, Run, case_totals
 
 ALPHA = 0.05
 _DRAWS = 20_000

@@ -17,9 +17,8 @@ from calibrate.core.inputs import CasesLike, ColumnNames, FilePath
 from calibrate.core.redaction import redact, redactor
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
-from calibrate.data.cases import iter_cases
+from calibrate.data.cases import blocks, iter_cases
 from calibrate.data.dataset import Dataset, Version
-from calibrate.data.layers import blocks
 from calibrate.engine.concurrency import DEFAULT_CONCURRENCY
 from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
@@ -45,8 +44,7 @@ from calibrate.render.progress import progress
 from calibrate.render.terminal import terminal
 from calibrate.render.view import view_of
 from calibrate.store.database import StoreError
-from calibrate.store.records import item_id
-from calibrate.store.runs import Run
+from calibrate.store.runs import Run, item_id
 from calibrate.tracing import current, spans
 from calibrate.tracing.values import encodable
 

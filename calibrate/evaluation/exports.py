@@ -9,7 +9,7 @@ from calibrate.evaluation.case_result import CaseResult
 from calibrate.render.document import document
 from calibrate.render.junit import Check, junit
 from calibrate.render.view import Json
-from calibrate.store.records import SPAN_COLUMNS, as_json
+from calibrate.store.runs import SPAN_COLUMNS, as_json
 
 SUFFIXES = (".md", ".json", ".csv", ".xml", ".html")
 _METRIC_KEYS = ("outcome", "score", "threshold", "label", "reason", "error")

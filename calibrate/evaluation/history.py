@@ -16,7 +16,6 @@ from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.traced import asked_in, updated
 from calibrate.project.config import root_or_default
 from calibrate.store.database import Database
-from calibrate.store.records import traced_result
 from calibrate.store.runs import (
     Run,
     delete_runs,
@@ -24,6 +23,7 @@ from calibrate.store.runs import (
     list_runs,
     newest_evaluation,
     previous_like,
+    traced_result,
 )
 
 KINDS = ("evaluate", "pytest", "calibration", "gate")

@@ -14,8 +14,7 @@ from calibrate.evaluation.case_result import CaseResult, hide_secrets, to_rows
 from calibrate.evaluation.result import Evaluation, StoredResults
 from calibrate.evaluation.summary import Aggregator, Summary
 from calibrate.store.database import Database
-from calibrate.store.records import Rows, add_results
-from calibrate.store.runs import Run
+from calibrate.store.runs import Rows, Run, add_results
 
 MOST_HELD = 20_000
 """Past this many, a stored run's results are not also held in memory."""

@@ -24,8 +24,7 @@ from calibrate.render.target import checked_target
 from calibrate.render.view import Json, view_of
 from calibrate.stats.interval import Estimate
 from calibrate.store.database import Database
-from calibrate.store.records import Rows, failed_results, results_from
-from calibrate.store.runs import Run
+from calibrate.store.runs import Rows, Run, failed_results, results_from
 
 _MOST_IN_MARKDOWN = 100
 

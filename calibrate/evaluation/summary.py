@@ -13,7 +13,7 @@ from pydantic import TypeAdapter
 
 from calibrate.core.column import Ints, Mask
 from calibrate.core.identity import pinned
-from calibrate.data.layers import layer_of
+from calibrate.data.cases import layer_of
 from calibrate.evaluation.case_result import WORST_FIRST, CaseResult
 from calibrate.stats.interval import Estimate, proportion
 from calibrate.stats.shares import Shares

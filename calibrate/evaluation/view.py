@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 
 from calibrate.core.verdict import Verdict
-from calibrate.data.layers import layer_of
+from calibrate.data.cases import layer_of
 from calibrate.evaluation.case_list import case_listing
 from calibrate.evaluation.case_result import CaseResult
 from calibrate.evaluation.exports import case_data, measurement_rows

@@ -9,7 +9,7 @@ from calibrate.diagnostics.live import LiveProbes, call_probes
 from calibrate.gating.limits import Violation
 from calibrate.judging.runner import JudgeRunner
 from calibrate.metrics.base import Metric
-from calibrate.stats.effects import LEVEL
+from calibrate.stats.interval import LEVEL
 
 
 async def bias_violations(

@@ -11,8 +11,7 @@ from calibrate.gating import rules
 from calibrate.gating.change import Change
 from calibrate.gating.limits import Limits, Violation
 from calibrate.gating.result import Prediction
-from calibrate.stats.regression import allowed_drop
-from calibrate.stats.sequential import Predictor
+from calibrate.stats.regression import Predictor, allowed_drop
 
 # The range that benchmarks/early_stop.py covers.
 FEWEST_CASES = 50

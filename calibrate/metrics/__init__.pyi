@@ -1,38 +1,36 @@
-from .agents import (
-    ArgumentCorrectness as ArgumentCorrectness,
-    KnowledgeRetention as KnowledgeRetention,
-    RoleAdherence as RoleAdherence,
-)
-from .answers import (
-    AnswerRelevancy as AnswerRelevancy,
-    ContextualPrecision as ContextualPrecision,
-    ContextualRecall as ContextualRecall,
-    ContextualRelevancy as ContextualRelevancy,
-    Faithfulness as Faithfulness,
-    PromptAlignment as PromptAlignment,
-    Summarization as Summarization,
-)
-from .base import JudgedMetric as JudgedMetric, Metric as Metric
+from .agents import ArgumentCorrectness as ArgumentCorrectness
+from .agents import KnowledgeRetention as KnowledgeRetention
+from .agents import RoleAdherence as RoleAdherence
+from .answers import AnswerRelevancy as AnswerRelevancy
+from .answers import ContextualPrecision as ContextualPrecision
+from .answers import ContextualRecall as ContextualRecall
+from .answers import ContextualRelevancy as ContextualRelevancy
+from .answers import Faithfulness as Faithfulness
+from .answers import PromptAlignment as PromptAlignment
+from .answers import Summarization as Summarization
+from .base import JudgedMetric as JudgedMetric
+from .base import Metric as Metric
+from .composite import Panel as Panel
 from .deepeval import DeepEvalMetric as DeepEvalMetric
 from .entailment import Entailment as Entailment
-from .function import FunctionMetric as FunctionMetric, metric as metric
+from .function import FunctionMetric as FunctionMetric
+from .function import metric as metric
 from .geval import GEval as GEval
-from .harms import (
-    Bias as Bias,
-    Hallucination as Hallucination,
-    PIILeakage as PIILeakage,
-    Toxicity as Toxicity,
-)
-from .pairwise import Pairwise as Pairwise
-from .panel import Panel as Panel
-from .routing import Cascade as Cascade, DecisionTree as DecisionTree
-from .rubric import Correctness as Correctness, Rubric as Rubric, TaskCompletion as TaskCompletion
-from .text import (
-    Contains as Contains,
-    ExactMatch as ExactMatch,
-    JsonCorrectness as JsonCorrectness,
-    PatternMatch as PatternMatch,
-)
-from .tools import AgentLoopDetection as AgentLoopDetection, ToolCorrectness as ToolCorrectness
+from .harms import Bias as Bias
+from .harms import Hallucination as Hallucination
+from .harms import PIILeakage as PIILeakage
+from .harms import Toxicity as Toxicity
+from .routing import Cascade as Cascade
+from .routing import DecisionTree as DecisionTree
+from .rubric import Correctness as Correctness
+from .rubric import Pairwise as Pairwise
+from .rubric import Rubric as Rubric
+from .rubric import TaskCompletion as TaskCompletion
+from .text import Contains as Contains
+from .text import ExactMatch as ExactMatch
+from .text import JsonCorrectness as JsonCorrectness
+from .text import PatternMatch as PatternMatch
+from .tools import AgentLoopDetection as AgentLoopDetection
+from .tools import ToolCorrectness as ToolCorrectness
 
 BUILT_IN: dict[str, str]

@@ -7,7 +7,7 @@ from typing import ClassVar
 from calibrate.core.ask import Ask
 from calibrate.core.case import Case
 from calibrate.core.score import Score
-from calibrate.metrics.settings import texts
+from calibrate.metrics.base import texts
 from calibrate.metrics.steps import SteppedMetric, Verdict, share
 
 _NOTHING = Score(0.0, reason="Nothing was retrieved.")

@@ -1,22 +1,26 @@
-"""The base classes of all metrics, `Metric` and `JudgedMetric`."""
+"""The base classes of metrics, and how their settings are checked and fingerprinted."""
 
 import inspect
+import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
+from enum import Enum
 from functools import cached_property, partial, wraps
 from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel
 
 from calibrate.core.ask import Ask
 from calibrate.core.case import CONTENT, Case
 from calibrate.core.code import blocking, call, code_definition, snake_case
-from calibrate.core.errors import InputError
+from calibrate.core.errors import InputError, unknown
 from calibrate.core.identity import METRIC_FIELDS, default_of, digest
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics.replies import PARSER_VERSION
-from calibrate.metrics.settings import UnknowableError, plain
 from calibrate.models import JudgeModel, ModelLike, resolve_model
 
 Definition = dict[str, Any]
@@ -272,3 +276,51 @@ def _asking(definition: object) -> object:
     if isinstance(definition, dict):
         return {key: _asking(item) for key, item in definition.items() if key not in _READING}
     return list(map(_asking, definition)) if isinstance(definition, list) else definition
+
+
+class UnknowableError(Exception):
+    """A setting could change with nothing in it to show that it has."""
+
+
+def one_of(setting: str, given: object, known: tuple[str, ...]) -> None:
+    if given not in known:
+        raise unknown(setting, str(given), known)
+
+
+def texts(setting: str, given: Any) -> tuple[str, ...]:
+    """One text or several, as a tuple with nothing empty in it."""
+    many = isinstance(given, Iterable) and not isinstance(given, str)
+    items: tuple[Any, ...] = tuple(given) if many else (given,)
+    if not items or not all(isinstance(item, str) and item for item in items):
+        raise InputError(f"{setting} is a text or a list of texts, none empty; got {given!r:.60}.")
+    return tuple(sorted(items)) if isinstance(given, set | frozenset) else items
+
+
+def plain(value: Any) -> Any:
+    """A setting as JSON. Raises `UnknowableError` for code with no version, or an opaque object."""
+    match value:
+        case Enum():
+            return plain(value.value)
+        case float() if not math.isfinite(value):
+            return repr(value)
+        case None | str() | int() | float():
+            return value
+        case Mapping():
+            return {str(key): plain(item) for key, item in value.items()}
+        case set() | frozenset():
+            return sorted(map(plain, value), key=repr)
+        case list() | tuple():
+            return list(map(plain, value))
+        case Scale():
+            return [str(value), value.pass_label]
+        case re.Pattern():
+            return [value.pattern, value.flags]
+        case BaseModel():
+            return plain(value.model_dump())
+    if hasattr(value, "definition") and not isinstance(value, type):
+        definition = value.definition()
+    else:
+        definition = code_definition(value, getattr(value, "version", None))
+    if definition is None:
+        raise UnknowableError
+    return definition

@@ -12,9 +12,8 @@ from calibrate.core.case import CONTENT, Case
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
-from calibrate.metrics.base import Definition, JudgedMetric, in_order
+from calibrate.metrics.base import Definition, JudgedMetric, in_order, one_of, texts
 from calibrate.metrics.replies import read_score
-from calibrate.metrics.settings import one_of, texts
 
 _PLAIN_NAMES = {
     "input": "The user wrote",  # given a "Question", a small model answers it instead of judging

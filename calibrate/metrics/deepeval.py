@@ -14,9 +14,8 @@ from calibrate.core.case import Case
 from calibrate.core.code import blocking, call, code_definition
 from calibrate.core.errors import InputError, NoVerdictError, unknown
 from calibrate.core.score import Score
-from calibrate.metrics.base import Definition, Metric, in_order
+from calibrate.metrics.base import Definition, Metric, UnknowableError, in_order, plain
 from calibrate.metrics.deepeval_bridge import as_test_case, asked_model
-from calibrate.metrics.settings import UnknowableError, plain
 from calibrate.models import JudgeModel, ModelLike, resolve_model
 
 _BEYOND_TEXT = re.compile(r"deepeval\.metrics\.(voice|audio|transcription|multimodal|mcp)")

@@ -11,8 +11,7 @@ from calibrate.core.code import call, code_definition, code_name
 from calibrate.core.errors import InputError, NoVerdictError
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
-from calibrate.metrics.base import Definition, Metric
-from calibrate.metrics.settings import one_of, texts
+from calibrate.metrics.base import Definition, Metric, one_of, texts
 
 Function = Callable[[Case], Any]
 MetricLike = Metric | Function

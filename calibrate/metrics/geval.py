@@ -14,10 +14,9 @@ from calibrate.core.case import Case
 from calibrate.core.errors import InputError, NoVerdictError
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
-from calibrate.metrics.base import Definition
+from calibrate.metrics.base import Definition, texts
 from calibrate.metrics.criteria import CriteriaMetric
 from calibrate.metrics.replies import VERDICT_KEYS
-from calibrate.metrics.settings import texts
 from calibrate.metrics.steps import ITEMS, read_items
 from calibrate.models import JudgeModel
 

@@ -11,9 +11,8 @@ from calibrate.core.case import Case
 from calibrate.core.errors import InputError, NoVerdictError
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
-from calibrate.metrics.base import Definition, JudgedMetric, in_order
+from calibrate.metrics.base import Definition, JudgedMetric, in_order, one_of
 from calibrate.metrics.replies import from_fields, read_object
-from calibrate.metrics.settings import one_of
 from calibrate.models import JudgeModel
 
 ITEMS_A_CALL = 20

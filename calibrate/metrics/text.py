@@ -15,8 +15,7 @@ from calibrate.core.ask import Ask
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError, listing
 from calibrate.core.score import Score
-from calibrate.metrics.base import Metric
-from calibrate.metrics.settings import one_of, texts
+from calibrate.metrics.base import Metric, one_of, texts
 
 _MATCHES = Score(1.0, reason="The answer equals the expected output.")
 _MOST_PROBLEMS = 10

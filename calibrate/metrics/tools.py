@@ -15,8 +15,7 @@ from calibrate.core.case import Case
 from calibrate.core.errors import InputError, NoVerdictError, listing
 from calibrate.core.identity import digest
 from calibrate.core.score import Score
-from calibrate.metrics.base import Metric
-from calibrate.metrics.settings import one_of
+from calibrate.metrics.base import Metric, one_of
 from calibrate.tracing.values import revealed
 
 MAX_PAIRS = 1_000_000

@@ -14,8 +14,7 @@ from calibrate.project.git import git_commit
 from calibrate.render.terminal import terminal
 from calibrate.render.view import view_of
 from calibrate.store.database import StoreError
-from calibrate.store.records import Rows, add_items
-from calibrate.store.runs import Run
+from calibrate.store.runs import Rows, Run, add_items
 
 DATASET = "tests"
 _NAME = "calibrate-gatherer"

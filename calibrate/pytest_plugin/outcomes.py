@@ -14,7 +14,7 @@ from calibrate.evaluation.case_result import CaseResult, MetricResult, to_rows
 from calibrate.evaluation.configs import ErrorConfig
 from calibrate.evaluation.traced import asked_in, by_question, is_about
 from calibrate.pytest_plugin.repeats import without_repeat
-from calibrate.store.records import item_id
+from calibrate.store.runs import item_id
 from calibrate.tracing import spans
 from calibrate.tracing.current import RunningTest
 from calibrate.tracing.values import as_text, encodable, with_texts

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrate.core.column import Floats, Ints
-from calibrate.stats.distance import Distance
 from calibrate.stats.interval import Design, Estimate, Units
-from calibrate.stats.kappa import factor_rows, kappa_gap, kappa_of_units
+from calibrate.stats.kappa import Distance, factor_rows, kappa_gap, kappa_of_units
 from calibrate.stats.shares import totals
 
 MOST_BINS = 1000

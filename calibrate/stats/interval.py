@@ -3,6 +3,8 @@
 The lower bound adds one disagreeing case and the upper bound one agreeing case, as
 Clopper-Pearson does for a proportion, so perfect agreement on few cases is not reported as
 certainty. `benchmarks/coverage.py` measures its coverage.
+
+A difference between groups of cases is an `Effect`, whose interval comes from least squares.
 """
 
 import math
@@ -21,6 +23,7 @@ FEW_CLUSTERS = 20
 MANY_UNITS = 2000
 _MOST_PSEUDO_CELLS = 128
 _MOST_STRATA = 20
+LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -193,3 +196,58 @@ def _cluster_tail(sizes: Ints) -> float:
     effective = max(2.0, float(sizes.sum()) ** 2 / float(sizes @ sizes))
     inflation = math.sqrt((effective + 1) / (effective - 1))
     return float(ndtr(inflation * stdtrit(effective - 1, TAIL)))
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A difference with its 95% interval, and the two-sided p-value of its being 0."""
+
+    size: Estimate
+    p: float
+
+    @property
+    def value(self) -> float:
+        return self.size.value or 0.0
+
+
+def effect(outcome: Floats, design: Design, *columns: Floats) -> Effect:
+    """The coefficient of the first of `columns` in a regression, or with none, the mean.
+
+    `outcome` is a difference of two scores in [0, 1]. Half the pull of one case is allowed on top
+    of the error, as a continuity correction, so a few cases that all agree prove nothing.
+    """
+    from scipy.special import stdtr, stdtrit
+
+    n = len(outcome)
+    x = np.column_stack(columns or [np.ones(n)])
+    weighted = x.T * design.weights(n)
+    pulls = np.linalg.pinv(weighted @ x) @ weighted
+    fitted, pull = pulls @ outcome, pulls[0]
+    cluster = np.arange(n) if design.cluster is None else design.cluster
+    errors = totals(cluster, pull * (outcome - x @ fitted), 0)
+    shares = totals(cluster, pull**2, 0)
+    # Satterthwaite's count of the clusters that carry the estimate.
+    freedom = max(1.0, float(shares.sum() ** 2 / (shares @ shares)) - 1)
+    error = max(1e-12, math.sqrt(errors @ errors * (freedom + 1) / freedom))
+    value, allowance = round(float(fitted[0]), 13) + 0.0, float(np.abs(pull).max()) / 2
+    margin = allowance - float(stdtrit(freedom, TAIL)) * error
+    p = 2 * float(stdtr(freedom, min(0.0, allowance - abs(value)) / error))
+    return Effect(Estimate(value, value - margin, value + margin), p)
+
+
+def confirmed(plain: Effect, controlled: Effect) -> Effect:
+    """`plain`, significant only as far as both are, and in one direction (Berger 1982)."""
+    return Effect(
+        plain.size, max(plain.p, controlled.p) if plain.value * controlled.value > 0 else 1
+    )
+
+
+def discoveries(p: Floats, *, dependent: bool = False) -> Mask:
+    """Which tests to believe, with false discoveries held to 5% (Benjamini and Hochberg 1995).
+
+    With `dependent`, that holds however the tests depend on each other (with Yekutieli, 2001).
+    """
+    ranks, ordered = np.arange(1, len(p) + 1), np.sort(p)
+    limits = LEVEL * ranks / (len(p) * ((1 / ranks).sum() if dependent else 1))
+    found: Mask = p <= ordered[ordered <= limits].max(initial=-1)
+    return found

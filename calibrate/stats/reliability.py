@@ -6,8 +6,7 @@ from typing import Literal
 import numpy as np
 
 from calibrate.core.column import Floats
-from calibrate.stats.distance import Distance
-from calibrate.stats.kappa import kappa_within
+from calibrate.stats.kappa import Distance, kappa_within
 from calibrate.stats.shares import Paired, Shares, totals
 
 Measurement = Literal["nominal", "ordinal", "interval", "ratio"]

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from calibrate.core.column import Floats, Ints
-from calibrate.stats.distance import Distance
 from calibrate.stats.interval import Design, Estimate, Units
-from calibrate.stats.kappa import kappa_of_units
+from calibrate.stats.kappa import Distance, kappa_of_units
 
 LEAST = 2
 MOST_TIMES = 100

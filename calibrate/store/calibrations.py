@@ -15,8 +15,7 @@ from calibrate.core.identity import digest_rows
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.store.database import Database
-from calibrate.store.records import as_json
-from calibrate.store.runs import Run
+from calibrate.store.runs import Run, as_json
 from calibrate.tracing.values import encodable
 
 DETAILS_VERSION = 1

@@ -1,9 +1,9 @@
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from calibrate import Case, Dataset, InputError
-from calibrate.data.cases import iter_cases, read_cases
-from calibrate.data.layers import blocks, layer_of
+from calibrate.data.cases import blocks, iter_cases, layer_of, read_cases
 from tests.support.sheets import saved
 
 TEXT = st.one_of(

@@ -6,7 +6,8 @@ import json
 import zipfile
 
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from calibrate import InputError, agree
 from calibrate.data import files

@@ -2,7 +2,7 @@ import json
 
 from calibrate import Case, JudgeModel, Reply
 from calibrate.metrics import Entailment
-from calibrate.metrics.entailment import closest, sentences
+from calibrate.metrics.answers import closest, sentences
 from tests.support import scripted
 
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from calibrate import Case, InputError, metrics as m
+from calibrate import Case, InputError
+from calibrate import metrics as m
 from tests.support.scripted import Script, items, score, verdicts
 
 TURNS = [

@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 
 from calibrate.stats.cuts import best_band, best_cuts, by_fold, folds, isotonic, logistic
-from calibrate.stats.distance import Distance
-from calibrate.stats.effects import discoveries, effect
-from calibrate.stats.interval import Design
+from calibrate.stats.interval import Design, discoveries, effect
+from calibrate.stats.kappa import Distance
 from calibrate.stats.sampling import allocate
 
 

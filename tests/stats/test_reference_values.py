@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from calibrate import agree
-from calibrate.stats.distance import Distance
+from calibrate.stats.kappa import Distance
 from calibrate.stats.reliability import fleiss_kappa, gwet_ac, icc, krippendorff_alpha
 from calibrate.stats.table import cohen_kappa
 from tests.support.tables import KRIPPENDORFF, from_table, shares, table

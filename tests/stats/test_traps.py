@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from calibrate import agree, gate
-from calibrate.stats.distance import Distance
+from calibrate.stats.kappa import Distance
 from calibrate.stats.reliability import fleiss_kappa, gwet_ac
 from tests.support.tables import KRIPPENDORFF, from_table, shares, table
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from calibrate import Case, Rubric, calibrate_judge
-from calibrate.engine import batches, retries
+from calibrate.engine import batches, concurrency
 from calibrate.models import FunctionModel
 
 both_providers = pytest.mark.parametrize("provider", ["openai", "anthropic"])
@@ -91,7 +91,7 @@ def point_at(server, monkeypatch):
 
 def hurry(monkeypatch):
     """Make backoff and polling take milliseconds."""
-    monkeypatch.setattr(retries, "FIRST_DELAY", 0.001)
-    monkeypatch.setattr(retries, "LONGEST_DELAY", 0.005)
+    monkeypatch.setattr(concurrency, "FIRST_DELAY", 0.001)
+    monkeypatch.setattr(concurrency, "LONGEST_DELAY", 0.005)
     monkeypatch.setattr(batches, "QUIET_SECONDS", 0.03)
     monkeypatch.setattr(batches, "FIRST_POLL", 0.001)

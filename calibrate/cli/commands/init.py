@@ -10,7 +10,7 @@ from calibrate.cli import output
 
 def init(folder: Annotated[Path, Argument(help="Where the project goes.")] = Path()) -> None:
     """Start a project: calibrate.toml, example labels and a dataset. Nothing is overwritten."""
-    from calibrate.project.init import init
+    from calibrate.project.editing import init
 
     for path, made in init(folder).items():
         output.show(f"{'Made' if made else 'Kept'} {path}")
