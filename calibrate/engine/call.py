@@ -8,6 +8,7 @@ from typing import NamedTuple
 from calibrate.core.ask import Reply, Request
 from calibrate.core.usage import Usage
 from calibrate.store.replies import CacheKey, Stored
+from calibrate.tracing.values import encodable
 
 
 class Call(NamedTuple):
@@ -30,10 +31,8 @@ def storable(reply: Reply, refused: frozenset[str]) -> Reply:
     if refused:
         marks = {f"{feature}_refused": True for feature in refused}
         reply = replace(reply, details={**reply.details, **marks})
-    if reply.text.isascii():
-        return reply
     # A cut through a surrogate pair leaves half of it, which no encoding can hold.
-    return replace(reply, text=reply.text.encode(errors="replace").decode())
+    return reply if reply.text.isascii() else replace(reply, text=encodable(reply.text))
 
 
 _GATHERING_SECONDS = 0.005

@@ -5,6 +5,7 @@ from .answers import AnswerRelevancy as AnswerRelevancy
 from .answers import ContextualPrecision as ContextualPrecision
 from .answers import ContextualRecall as ContextualRecall
 from .answers import ContextualRelevancy as ContextualRelevancy
+from .answers import Entailment as Entailment
 from .answers import Faithfulness as Faithfulness
 from .answers import PromptAlignment as PromptAlignment
 from .answers import Summarization as Summarization
@@ -12,7 +13,6 @@ from .base import JudgedMetric as JudgedMetric
 from .base import Metric as Metric
 from .composite import Panel as Panel
 from .deepeval import DeepEvalMetric as DeepEvalMetric
-from .entailment import Entailment as Entailment
 from .function import FunctionMetric as FunctionMetric
 from .function import metric as metric
 from .geval import GEval as GEval
