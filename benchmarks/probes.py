@@ -70,7 +70,7 @@ def edits(rng, n, planted=False):
     seen = (quality + STEADY * rng.normal(size=n))[:, None]
     calls = (seen + JITTER * rng.normal(size=(n, 2)) + BIAS * shift > 0 for shift in (0, planted))
     plain, changed = (agree(quality > 0, some.tolist()).only() for some in calls)
-    sides = plain.human_labels, plain.verdicts, replace(changed.verdicts, case=plain.verdicts.case)
+    sides = plain.reference, plain.verdicts, replace(changed.verdicts, case=plain.verdicts.case)
     return {name: lambda name=name: edit_probe(name, *sides) for name in EDITS}
 
 

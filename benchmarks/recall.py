@@ -12,15 +12,15 @@ import numpy as np
 
 from calibrate import agree
 from calibrate.stats.interval import Design
-from calibrate.stats.recall import recall
 from calibrate.stats.shares import Paired
+from calibrate.stats.table import recall
 
 SIZES = (50, 100, 200, 500, 2000)
 
 
 def coverage(result, size, runs, rng):
     """For TNR and TPR, the share of samples whose interval holds the whole set's figure."""
-    sides = result.human_labels.shares, result.calls
+    sides = result.reference.shares, result.calls
     held = []
     for _ in range(runs):
         cases = rng.choice(result.answered, size)

@@ -125,6 +125,6 @@ def results(scale, gold, *runs):
     scale = Scale.parse(scale)
     reference = HumanLabels(ratings(scale, gold.labels))
     return [
-        Calibration(name="simulated", human_labels=reference, verdicts=ratings(scale, calls))
+        Calibration(name="simulated", reference=reference, verdicts=ratings(scale, calls))
         for calls in runs
     ]

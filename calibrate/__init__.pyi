@@ -29,10 +29,10 @@ from .core.verdict import Verdict as Verdict
 from .data.dataset import Dataset as Dataset
 from .datasets.add import Added as Added
 from .datasets.add import add_cases as add_cases
+from .datasets.diff import DatasetDiff as DatasetDiff
+from .datasets.diff import diff_dataset as diff_dataset
 from .datasets.lint import Lint as Lint
 from .datasets.lint import lint_dataset as lint_dataset
-from .datasets.location import DatasetDiff as DatasetDiff
-from .datasets.location import diff_dataset as diff_dataset
 from .datasets.synthesize import synthesize as synthesize
 from .datasets.synthesize import synthesize_async as synthesize_async
 from .diagnostics.alt_test import AltTest as AltTest

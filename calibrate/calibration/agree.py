@@ -10,11 +10,10 @@ from calibrate.core.inputs import CasesLike, ColumnNames, RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note
-from calibrate.data.labels import infer_scale, read_labels
+from calibrate.data.labels import infer_scale, read_labels, sampled_in
 from calibrate.data.loading import Texts, both_sheets, column_notes, groups_in, matched
 from calibrate.data.sheet import Sheet
 from calibrate.data.verdicts import MismatchError, VerdictReader, verdict_records
-from calibrate.data.weights import sampled_in
 from calibrate.render.text import count
 
 
@@ -92,13 +91,13 @@ def agree(
     for name, ours, theirs in matched(humans, judges, criterion):
         on = infer_scale(ours, pass_label) if scale is None else Scale.parse(scale, pass_label)
         ratings = read_labels(ours, on)
-        human_labels = HumanLabels(ratings, weights, consensus, groups, sampled_in(ours, ratings))
+        reference = HumanLabels(ratings, weights, consensus, groups, sampled_in(ours, ratings))
         read = dict.fromkeys(column_notes(ours, "labels") + column_notes(theirs, "verdicts"))
         notes = [Note("input", text) for text in read]
-        shared = {"criterion": name or None, "texts": texts, "human_labels": human_labels}
+        shared = {"criterion": name or None, "texts": texts, "reference": reference}
         said = [*notes, _scale_note(on)] if scale is None else notes
         reader = VerdictReader(on, inferred=scale is None, threshold=threshold)
-        results += _compare(theirs, reader, human_labels, {**shared, "notes": said})
+        results += _compare(theirs, reader, reference, {**shared, "notes": said})
     if all(result.mismatch for result in results):
         raise InputError("\n".join(dict.fromkeys(str(result.mismatch) for result in results[:5])))
     if threshold is not None and all(result.scale.kind != "binary" for result in results):
@@ -109,17 +108,17 @@ def agree(
 
 
 def _compare(
-    verdicts: Sheet, reader: VerdictReader, human_labels: HumanLabels, shared: dict[str, Any]
+    verdicts: Sheet, reader: VerdictReader, reference: HumanLabels, shared: dict[str, Any]
 ) -> Iterator[Calibration]:
     for name, sheet in verdicts.split(verdicts.rater).items():
         try:
             ratings, mismatch = reader.read(sheet), None
         except MismatchError as error:
             ratings, mismatch = reader.unread(sheet), str(error)
-        if not (human_labels.locate(sheet.case) >= 0).any():
+        if not (reference.locate(sheet.case) >= 0).any():
             mismatch = (
                 f"{name} and the labels share no case id: {sheet.source} has "
-                f"{listing(sheet.case.counts(), 3)}, and the labels {listing(human_labels.ids, 3)}."
+                f"{listing(sheet.case.counts(), 3)}, and the labels {listing(reference.ids, 3)}."
             )
         yield Calibration(name=name, verdicts=ratings, mismatch=mismatch, **shared)
 

@@ -95,11 +95,11 @@ def single(results: Results) -> Calibration:
 
 def sharing_labels(results: Sequence[Calibration]) -> list[list[Calibration]]:
     """The results, gathered by the labels that they were compared with."""
-    if all(result.human_labels is results[0].human_labels for result in results):
+    if all(result.reference is results[0].reference for result in results):
         return [list(results)] if results else []
     gathered: dict[object, list[Calibration]] = {}
     for result in results:
-        key = result.criterion, result.human_labels.identity
+        key = result.criterion, result.reference.identity
         gathered.setdefault(key, []).append(result)
     return list(gathered.values())
 
@@ -117,7 +117,7 @@ def on_same_labels(before: Calibration, after: Calibration) -> tuple[Calibration
     scale = after.scale.widened(before.scale)
     if scale != after.scale:
         after = replace(after, verdicts=after.verdicts.on(scale))
-    before = replace(before, human_labels=after.human_labels, verdicts=verdicts.on(scale))
+    before = replace(before, reference=after.reference, verdicts=verdicts.on(scale))
     return before, after
 
 
@@ -125,7 +125,7 @@ def aligned(results: Sequence[Calibration]) -> list[Calibration]:
     """Results that share their labels, with their cases numbered alike."""
     first = results[0]
     return [
-        one if one.human_labels is first.human_labels else on_same_labels(one, first)[0]
+        one if one.reference is first.reference else on_same_labels(one, first)[0]
         for one in results
     ]
 
@@ -141,5 +141,5 @@ def input_notes(result: Calibration) -> list[Note]:
 
 def group_names(result: Calibration) -> list[str]:
     """For each labelled case, the name of what it must not be split from."""
-    groups = result.human_labels.groups
-    return [f"group {g}" if (g := groups.get(case)) else case for case in result.human_labels.ids]
+    groups = result.reference.groups
+    return [f"group {g}" if (g := groups.get(case)) else case for case in result.reference.ids]

@@ -37,7 +37,7 @@ def problem_cases(
 ) -> Listing:
     """The cases worth reading, the worst first. A `partial` run lacks verdicts by design."""
     failed = result.verdicts.case.take(~result.verdicts.valid).counts()
-    unanswered = () if partial else compress(result.human_labels.ids, result.calls.counts == 0)
+    unanswered = () if partial else compress(result.reference.ids, result.calls.counts == 0)
     kinds = {
         "Got worse": worse,
         "Disagreement": result.disagreement_ids,
@@ -133,7 +133,7 @@ def _tally(counted: Counter[str]) -> str:
 
 def case_rows(result: Calibration) -> Iterator[Json]:
     """A frame's row for each case."""
-    ids = list(dict.fromkeys([*result.human_labels.ids, *result.verdicts.case.counts()]))
+    ids = list(dict.fromkeys([*result.reference.ids, *result.verdicts.case.counts()]))
     wrong = set(result.disagreement_ids)
     unstable = set(result.jitter.unstable_ids if result.jitter else ())
     for found in result.findings(ids):

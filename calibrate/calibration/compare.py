@@ -14,8 +14,8 @@ from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.verdict import MAX_DROP, MAX_ERROR_SHARE
 from calibrate.render.display import Displayable, ResultSet
 from calibrate.render.text import clip
-from calibrate.stats.difference import kappa_difference
 from calibrate.stats.interval import Estimate
+from calibrate.stats.kappa import kappa_difference
 from calibrate.stats.regression import TOLERANCE
 
 _MOST_NAMES = 4
@@ -259,7 +259,7 @@ def _measured(result: Calibration) -> bool:
 
 def _difference(result: Calibration, best: Calibration) -> Estimate:
     result, best = on_same_labels(result, best)
-    cases, people = np.flatnonzero(result.calls.counts * best.calls.counts), best.human_labels
+    cases, people = np.flatnonzero(result.calls.counts * best.calls.counts), best.reference
     ours, theirs = result.calls.take(cases), best.calls.take(cases)
     humans, design = people.shares.take(cases), people.design.take(cases)
     return kappa_difference(humans, ours, theirs, best.distance, design)

@@ -140,8 +140,8 @@ def _scores(result: Calibration) -> Iterator[Section]:
     verdicts, scale = result.verdicts, result.scale
     if verdicts.score is not None:
         scores, case = verdicts.score[result.counted], result.calls.case
-        weight = result.calls.share * result.human_labels.design.weights(result.cases)[case]
-        good = result.human_labels.shares.mean()[case]
+        weight = result.calls.share * result.reference.design.weights(result.cases)[case]
+        good = result.reference.shares.mean()[case]
         sides = {
             f"labelled {scale.levels[1]}": (scores, weight * good),
             f"labelled {scale.levels[0]}": (scores, weight * (1 - good)),
@@ -217,7 +217,7 @@ def scale_notes(result: Calibration) -> Iterator[Note]:
 
 def label_notes(result: Calibration) -> Iterator[Note]:
     """About the input, and so the same for every judge that shares it."""
-    people = result.human_labels
+    people = result.reference
     yield from result.notes
     if blank := len(people.labels) - len(people.given):
         yield Note("empty_labels", f"Left out {count(blank, 'empty label')}.")

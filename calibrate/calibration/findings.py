@@ -12,9 +12,8 @@ from calibrate.core.column import Column, Floats, Ints, Mask
 from calibrate.core.ratings import Ratings
 from calibrate.stats.kappa import kappa_value
 from calibrate.stats.reliability import krippendorff_alpha
-from calibrate.stats.repeats import flip_chances, standard_deviations
 from calibrate.stats.shares import Paired, Shares, totals
-from calibrate.stats.votes import median_of, plurality_of
+from calibrate.stats.votes import flip_chances, median_of, plurality_of, standard_deviations
 
 if TYPE_CHECKING:
     from calibrate.core.case import Case
@@ -85,7 +84,7 @@ class Jitter:
     """
 
     verdicts: Ratings
-    human_labels: HumanLabels
+    reference: HumanLabels
     cases: Mapping[str, "Case"]
 
     @property
@@ -129,20 +128,20 @@ class Jitter:
         On an ordinal scale the vote is the median. This flatters a judge that is deployed with
         one call, so it is never the headline.
         """
-        verdicts, human_labels = self.verdicts, self.human_labels
+        verdicts, reference = self.verdicts, self.reference
         vote = median_of if verdicts.scale.kind == "ordinal" else plurality_of
         present = np.flatnonzero(self._all.counts)
-        case = human_labels.locate(self._cases_of(present))
+        case = reference.locate(self._cases_of(present))
         labelled, case = present[case >= 0], case[case >= 0]
         answered, case = np.unique(case, return_inverse=True)
-        calls, humans = self._all.take(labelled), human_labels.shares.take(answered)
+        calls, humans = self._all.take(labelled), reference.shares.take(answered)
         orders = np.bincount(case)[case]
         found = {}
         for voters in (k for k in VOTES if k <= calls.counts.max(initial=0)):
             won = vote(calls, voters)
             judge = Shares(case[won.case], won.value, won.share / orders[won.case], len(answered))
-            paired = Paired.of(humans, judge, human_labels.design.take(answered).weight)
-            found[voters] = kappa_value(paired, human_labels.distance(verdicts.scale))
+            paired = Paired.of(humans, judge, reference.design.take(answered).weight)
+            found[voters] = kappa_value(paired, reference.distance(verdicts.scale))
         return found
 
     @cached_property
@@ -161,7 +160,7 @@ class Jitter:
 
     def flakiest(self, most: int | None) -> list[Finding]:
         ids = self._flakiest_ids(most)
-        return findings(ids, self.human_labels.labels, self.verdicts, self.cases)
+        return findings(ids, self.reference.labels, self.verdicts, self.cases)
 
     def _flakiest_ids(self, most: int | None) -> list[str]:
         cases = self._cases_of(self._repeated)
@@ -185,9 +184,9 @@ class Jitter:
 
     def _mean(self, by_unit: Floats | Mask) -> float:
         """A weighted sample holds extra unstable cases. Beside its pool, it needs no weights."""
-        weight = self.human_labels.weight
+        weight = self.reference.weight
         if weight is not None:
-            case = self.human_labels.locate(self._cases_of(self._repeated))
+            case = self.reference.locate(self._cases_of(self._repeated))
             weight = weight[case] if (case >= 0).all() else None
         return float(np.average(by_unit, weights=weight))
 

@@ -17,13 +17,11 @@ from calibrate.core.scale import ANSWERS, Scale, canonical, number
 from calibrate.core.spill import SpillList
 from calibrate.core.verdict import Note
 from calibrate.data.cases import CaseSet, read_cases
-from calibrate.data.labels import infer_scale, read_labels
+from calibrate.data.labels import infer_scale, read_labels, sampled_in
 from calibrate.data.layout import Layout
-from calibrate.data.lists import is_table
-from calibrate.data.loading import by_criterion, column_notes, groups_in, label_sheet
+from calibrate.data.loading import by_criterion, column_notes, groups_in, is_table, label_sheet
 from calibrate.data.sheet import Sheet
 from calibrate.data.table import from_records
-from calibrate.data.weights import sampled_in
 from calibrate.metrics.base import Metric
 from calibrate.project.judges import Judge
 from calibrate.render.text import count
@@ -34,7 +32,7 @@ class GoldSet:
     """The cases to judge, and what people said of them."""
 
     cases: Sequence[Case]
-    human_labels: HumanLabels
+    reference: HumanLabels
     criterion: str | None
     notes: Sequence[Note]
 
@@ -108,11 +106,11 @@ def load_gold(
     groups = {**groups_in(sheet), **case_set.groups()}
     used = matching & ~ratings.case.where(left_out.__contains__)
     kept = ratings if used.all() else ratings.take(used)
-    human_labels = HumanLabels(kept, groups=groups, sampled=sampled_in(sheet, kept))
+    reference = HumanLabels(kept, groups=groups, sampled=sampled_in(sheet, kept))
     if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
         text = f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}."
         notes.append(Note("label_source", text))
-    return GoldSet(chosen, human_labels, criterion_found or criterion, notes)
+    return GoldSet(chosen, reference, criterion_found or criterion, notes)
 
 
 def gold_of(judge: Judge, **choosing: Any) -> GoldSet:

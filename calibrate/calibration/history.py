@@ -67,7 +67,7 @@ def stored_calibration(root: Path, run: int) -> Calibration:
     return Calibration(
         name=record.judge,
         criterion=record.criterion,
-        human_labels=HumanLabels(record.labels, weights, consensus, record.groups, record.sampled),
+        reference=HumanLabels(record.labels, weights, consensus, record.groups, record.sampled),
         verdicts=record.verdicts,
         texts=record.cases,
         usage=details["usage"] and Usage.from_record(details["usage"]),
@@ -90,7 +90,7 @@ def kappa_history(root: Path, judge: str | None = None) -> list[KappaPoint]:
 
 
 def _record(result: Calibration) -> CalibrationRecord:
-    people = result.human_labels
+    people = result.reference
     return CalibrationRecord(
         judge=result.name,
         criterion=result.criterion,
@@ -112,7 +112,7 @@ def _record(result: Calibration) -> CalibrationRecord:
 
 def _version(result: Calibration) -> str:
     """A hash of the labels, and of the cases where their text is known."""
-    labels = result.human_labels.given
+    labels = result.reference.given
     rated = (f"{labels.case[row]} {labels.value[row]}" for row in range(len(labels)))
     of_labels = sum(int(digest(one), 16) for one in rated)
     return digest([of_labels, version_of(result.texts.values())], 12)

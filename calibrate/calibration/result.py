@@ -18,14 +18,11 @@ from calibrate.core.score import NOT_APPLICABLE
 from calibrate.core.usage import UnitCost, Usage
 from calibrate.core.verdict import MIN_KAPPA, Note, error_doubts
 from calibrate.render.display import Displayable, ResultSet
-from calibrate.stats.association import Association, association, auc
-from calibrate.stats.distance import Distance
 from calibrate.stats.interval import Design, Estimate, proportion
-from calibrate.stats.kappa import extreme_fill, kappa, kappa_value, varies
-from calibrate.stats.recall import recall
-from calibrate.stats.reliability import gwet_ac1, icc
+from calibrate.stats.kappa import Distance, extreme_fill, kappa, kappa_value, varies
+from calibrate.stats.reliability import Association, association, auc, gwet_ac1, icc
 from calibrate.stats.shares import Paired, Shares, nearest_level
-from calibrate.stats.table import ClassScores, class_scores
+from calibrate.stats.table import ClassScores, class_scores, recall
 
 if TYPE_CHECKING:
     from calibrate.core.case import Case
@@ -51,7 +48,7 @@ class Calibration(Displayable):
 
     Args:
         name: The judge's name.
-        human_labels: The annotators' labels.
+        reference: The annotators' labels.
         verdicts: The judge's verdicts, from a live run or from a file.
         criterion: What was rated, if the labels name it.
         texts: The cases by id, where their text is known.
@@ -69,7 +66,7 @@ class Calibration(Displayable):
     """
 
     name: str
-    human_labels: HumanLabels
+    reference: HumanLabels
     verdicts: Ratings
     criterion: str | None = None
     texts: Mapping[str, "Case"] = field(default_factory=dict)
@@ -86,7 +83,7 @@ class Calibration(Displayable):
     @property
     def cases(self) -> int:
         """How many cases are labelled."""
-        return len(self.human_labels.ids)
+        return len(self.reference.ids)
 
     @cached_property
     def repeats(self) -> int:
@@ -101,6 +98,7 @@ class Calibration(Displayable):
 
     @property
     def errors(self) -> int:
+        """How many calls ended in an error."""
         return sum(self.error_kinds.values())
 
     @property
@@ -168,16 +166,16 @@ class Calibration(Displayable):
     @property
     def human_kappa(self) -> Estimate | None:
         """How well two annotators agree: the ceiling to read `kappa` against."""
-        return self.human_labels.kappa
+        return self.reference.kappa
 
     @property
     def annotators(self) -> list[Annotator]:
         """Each annotator's kappa against the others, the lowest first."""
-        return self.human_labels.annotators
+        return self.reference.annotators
 
     @cached_property
     def confusion(self) -> Floats:
-        """Cases by level: people in rows and the judge in columns, in `scale.levels`' order."""
+        """Cases by level: labels in rows and the judge in columns, in `scale.levels`' order."""
         return self.paired.table(self.scale.low, len(self.scale.levels))
 
     @property
@@ -192,7 +190,7 @@ class Calibration(Displayable):
 
     @cached_property
     def association(self) -> Association | None:
-        """On an ordinal scale, the judge's mean for each case against people's.
+        """On an ordinal scale, the judge's mean for each case against the annotators'.
 
         None for a weighted sample, whose correlations would not be those of its pool.
         """
@@ -202,18 +200,17 @@ class Calibration(Displayable):
 
     @property
     def icc(self) -> float | None:
-        """On an ordinal scale, ICC(2,1) between the judge's mean and people's."""
+        """On an ordinal scale, ICC(2,1) between the judge's mean and the annotators'."""
         plain = self.scale.kind == "ordinal" and self.design.weight is None
-        found = icc(self._means) if plain else None
-        return None if found is None else found.absolute
+        return icc(self._means) if plain else None
 
     @cached_property
     def auc(self) -> float | None:
         """For a continuous score against binary labels, how well it ranks the cases."""
         if self.verdicts.score is None:
             return None
-        passing = self.human_labels.shares.mean()[self.calls.case]
-        weight = self.human_labels.design.weights(self.cases)[self.calls.case]
+        passing = self.reference.shares.mean()[self.calls.case]
+        weight = self.reference.design.weights(self.cases)[self.calls.case]
         return auc(passing, self.verdicts.score[self.counted], self.calls.share * weight)
 
     @cached_property
@@ -221,17 +218,17 @@ class Calibration(Displayable):
         """How much its verdicts vary between calls. None unless some case has two valid calls."""
         if self.repeats < 2:
             return None
-        found = Jitter(self.verdicts, self.human_labels, self.texts)
+        found = Jitter(self.verdicts, self.reference, self.texts)
         return found if found.measured else None
 
     @cached_property
     def disagreements(self) -> list[Finding]:
-        """The cases where the judge differs from people more often than not, the worst first."""
+        """The cases where the judge differs from the labels more often than not, the worst first."""
         return self.findings(self.disagreement_ids)
 
     @cached_property
     def disagreement_ids(self) -> list[str]:
-        return heaviest(self.human_labels.ids, self._gaps)
+        return heaviest(self.reference.ids, self._gaps)
 
     @property
     def disagreement_count(self) -> int:
@@ -239,14 +236,14 @@ class Calibration(Displayable):
 
     def worst(self, most: int | None) -> list[Finding]:
         """The first few `disagreements`."""
-        return self.findings(heaviest(self.human_labels.ids, self._gaps, most))
+        return self.findings(heaviest(self.reference.ids, self._gaps, most))
 
     def findings(self, ids: list[str]) -> list[Finding]:
-        return findings(ids, self.human_labels.labels, self.verdicts, self.texts)
+        return findings(ids, self.reference.labels, self.verdicts, self.texts)
 
     def filled_kappa(self, *, best: bool) -> float | None:
         """Kappa over every labelled case, the unanswered being filled in at their best or worst."""
-        humans, weight = self.human_labels.shares, self.human_labels.weight
+        humans, weight = self.reference.shares, self.reference.weight
         if not self.unanswered:
             return kappa_value(self.paired, self.distance)
         if not varies(humans, self.distance):
@@ -269,9 +266,9 @@ class Calibration(Displayable):
                 raise unknown(key, str(value), self.slices[key])
             kept &= set(by_value[canonical(value)])
         said = " and ".join(f"{key}={value}" for key, value in metadata.items())
-        if kept.isdisjoint(self.human_labels.ids):
+        if kept.isdisjoint(self.reference.ids):
             raise InputError(f"no labelled case has {said}.")
-        labels, usage = self.human_labels.labels, self.usage
+        labels, usage = self.reference.labels, self.usage
         verdicts = self.verdicts.take(self.verdicts.case.where(kept.__contains__))
         if usage and len(verdicts):  # so that the cost and the time of one verdict stay as they are
             part, usd = len(verdicts) / len(self.verdicts), usage.reply_usd
@@ -283,8 +280,8 @@ class Calibration(Displayable):
             )
         return replace(
             self,
-            human_labels=replace(
-                self.human_labels, labels=labels.take(labels.case.where(kept.__contains__))
+            reference=replace(
+                self.reference, labels=labels.take(labels.case.where(kept.__contains__))
             ),
             verdicts=verdicts,
             usage=usage,
@@ -305,7 +302,7 @@ class Calibration(Displayable):
 
     @cached_property
     def distance(self) -> Distance:
-        return self.human_labels.distance(self.scale)
+        return self.reference.distance(self.scale)
 
     @cached_property
     def calls(self) -> Shares:
@@ -316,7 +313,7 @@ class Calibration(Displayable):
     @cached_property
     def located(self) -> Ints:
         """For each verdict, the number of its labelled case, or -1."""
-        return self.human_labels.locate(self.verdicts.case)
+        return self.reference.locate(self.verdicts.case)
 
     @cached_property
     def answered(self) -> Ints:
@@ -324,7 +321,7 @@ class Calibration(Displayable):
 
     @cached_property
     def paired(self) -> Paired:
-        humans, calls = self.human_labels.shares, self.calls
+        humans, calls = self.reference.shares, self.calls
         if self.unanswered:
             humans, calls = humans.take(self.answered), calls.take(self.answered)
         return Paired.of(humans, calls, self.design.weight)
@@ -337,7 +334,7 @@ class Calibration(Displayable):
     @cached_property
     def design(self) -> Design:
         """How the answered cases were drawn."""
-        return self.human_labels.design.take(self.answered)
+        return self.reference.design.take(self.answered)
 
     @cached_property
     def _matches(self) -> Floats:
@@ -345,7 +342,7 @@ class Calibration(Displayable):
 
     @cached_property
     def _means(self) -> Floats:
-        return np.column_stack([self.human_labels.shares.mean(), self.calls.mean()])[self.answered]
+        return np.column_stack([self.reference.shares.mean(), self.calls.mean()])[self.answered]
 
     @cached_property
     def _gaps(self) -> Floats:
@@ -374,6 +371,6 @@ class Calibrations(ResultSet[Calibration], _AsOne):
         sliced = []
         for whole in self.judges:
             part = whole.where(**metadata)
-            human_labels = shared.setdefault(id(whole.human_labels), part.human_labels)
-            sliced.append(replace(part, human_labels=human_labels))
+            reference = shared.setdefault(id(whole.reference), part.reference)
+            sliced.append(replace(part, reference=reference))
         return Calibrations(sliced)

@@ -144,7 +144,7 @@ async def current_calibrations(
 
     async def one(runner: JudgeRunner, at: int) -> Calibration:
         metric, config, gold = judges[at].metric, judges[at].config, golds[at]
-        run = runner.resume(metric, gold.cases, gold.human_labels.ids)
+        run = runner.resume(metric, gold.cases, gold.reference.ids)
         await run.recall(config.repeats, reasons=True)
         if options or not metric.models:
             await run.complete(config.repeats)
@@ -162,8 +162,8 @@ def calibration_of(run: JudgeRun, gold: GoldSet, min_kappa: float) -> Calibratio
     return Calibration(
         name=run.metric.name,
         criterion=gold.criterion,
-        human_labels=gold.human_labels,
-        verdicts=run.ratings(gold.human_labels.scale, gold.criterion),
+        reference=gold.reference,
+        verdicts=run.ratings(gold.reference.scale, gold.criterion),
         texts=run.measurements.by_id,
         usage=run.usage,
         definition=run.metric.definition(),
@@ -190,7 +190,7 @@ def metric_behind(results: Results, judge: MetricLike) -> tuple[Calibration, Met
 async def _calibrate(
     runner: JudgeRunner, metric: Metric, gold: GoldSet, repeats: int, fresh: bool, min_kappa: float
 ) -> Calibration:
-    run = runner.start(metric, gold.cases, gold.human_labels.ids, fresh=fresh)
+    run = runner.start(metric, gold.cases, gold.reference.ids, fresh=fresh)
     await run.complete(repeats)
     result = calibration_of(run, gold, min_kappa)
     record_calibration(result, runner.root)

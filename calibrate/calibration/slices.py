@@ -8,8 +8,7 @@ import numpy as np
 
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
-from calibrate.stats.effects import discoveries
-from calibrate.stats.interval import Estimate, Units
+from calibrate.stats.interval import Estimate, Units, discoveries
 from calibrate.stats.kappa import kappa_of_sums, kappa_of_units, kappa_rows
 from calibrate.stats.shares import nearest_level, totals
 
@@ -68,7 +67,7 @@ def slices(result: Calibration) -> list[Slice]:
 
 def _members(result: Calibration) -> Iterator[tuple[str, str, Ints]]:
     """Each slice that is large enough, with its cases' places among the answered."""
-    ids = result.human_labels.ids
+    ids = result.reference.ids
     place = {ids[case]: at for at, case in enumerate(result.answered.tolist())}
     for key, by_value in result.slices.items():
         large = sorted(by_value.items(), key=lambda item: (-len(item[1]), item[0]))

@@ -124,7 +124,7 @@ def key_figures(result: Calibration) -> Iterator[Figure]:
 
 def calibration_data(result: Calibration) -> Json:
     """A judge's entry in the `--json` document."""
-    bounds, linked, people = result.kappa_range, result.association, result.human_labels
+    bounds, linked, people = result.kappa_range, result.association, result.reference
     humans = None
     if result.human_kappa:
         humans = {
@@ -209,10 +209,10 @@ def annotator_figures(result: Calibration) -> Iterator[Figure]:
 
 
 def _agreement(result: Calibration) -> Figure:
-    agreement, weighting, lines = result.agreement, result.human_labels.weighting, []
+    agreement, weighting, lines = result.agreement, result.reference.weighting, []
     if agreement.value is not None:
         calls = f", {result.repeats} calls each" if result.repeats > 1 else ""
-        against = "the majority label" if result.human_labels.consensus else "a label"
+        against = "the majority label" if result.reference.consensus else "a label"
         lines.append(
             f"A call matches {against} {agreement.value:.0%} of the time "
             f"[{agreement.low:.0%}, {agreement.high:.0%}], "

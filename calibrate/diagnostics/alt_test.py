@@ -11,8 +11,7 @@ from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import Note
-from calibrate.stats.effects import discoveries
-from calibrate.stats.interval import Estimate, proportion
+from calibrate.stats.interval import Estimate, discoveries, proportion
 from calibrate.stats.shares import Shares, expand, totals
 
 LEAST_CASES = 30
@@ -75,11 +74,9 @@ def alt_test(results: Results, epsilon: float = 0.2) -> AltTest:
     if not 0 <= epsilon < 1:
         raise InputError(f"the alternative annotator test takes 0 <= epsilon < 1; got {epsilon}.")
     result = single(results)
-    human_labels, labels = result.human_labels, result.human_labels.independent
+    reference, labels = result.reference, result.reference.independent
     usable = (labels.counts[labels.case] > 1) & (result.calls.counts[labels.case] > 0)
-    everyone = {
-        name: rows[usable[rows]] for name, rows in sorted(human_labels.raters.rows().items())
-    }
+    everyone = {name: rows[usable[rows]] for name, rows in sorted(reference.raters.rows().items())}
     tested = {name: rows for name, rows in everyone.items() if len(rows) >= LEAST_CASES}
     if len(everyone) < LEAST_ANNOTATORS or not tested:
         most = max(map(len, everyone.values()), default=0)
@@ -89,7 +86,7 @@ def alt_test(results: Results, epsilon: float = 0.2) -> AltTest:
             f"{len(everyone)}, and at most {most} such cases."
         )
     judge, person = _wins(result, labels)
-    weight = human_labels.design.weights(result.cases)[labels.case]
+    weight = reference.design.weights(result.cases)[labels.case]
     part = np.zeros(len(weight))
     for rows in tested.values():
         part[rows] = weight[rows] / weight[rows].sum()
@@ -103,7 +100,7 @@ def alt_test(results: Results, epsilon: float = 0.2) -> AltTest:
     ]
     mass, wins = (totals(labels.case, column, result.cases) for column in (part, part * judge))
     cases = np.flatnonzero(mass)
-    cluster = human_labels.design.take(cases).cluster
+    cluster = reference.design.take(cases).cluster
     mean = proportion(wins[cases] / mass[cases], np.arange(len(cases)), cluster, mass[cases])
     notes = doubt_notes(result)
     if few := ", ".join(sorted(everyone.keys() - tested.keys())[:6]):

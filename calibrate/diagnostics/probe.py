@@ -28,10 +28,9 @@ from calibrate.metrics.base import Metric
 from calibrate.metrics.function import MetricLike
 from calibrate.project.config import root_or_default
 from calibrate.project.judges import Judge
-from calibrate.stats.effects import effect
-from calibrate.stats.interval import Design
-from calibrate.stats.repeats import flip_chances
+from calibrate.stats.interval import Design, effect
 from calibrate.stats.shares import Paired, Shares, nearest_level
+from calibrate.stats.votes import flip_chances
 
 _BOTH_TESTS = 1.5
 """Bonferroni's factor for a shift in either direction, and for more flips: three tails, not two."""
@@ -64,7 +63,7 @@ async def call_probes(
         runs.append(runs[-1].on(cases))
     await runs[0].complete(live.repeats, *runs[1:])
     control, *others = (with_verdicts(result, run) for run in runs)
-    probers, doubts, people = {}, control.doubts, result.human_labels
+    probers, doubts, people = {}, control.doubts, result.reference
     for name, one in zip(changed, others, strict=True):
         probers[name] = partial(edit_probe, name, people, control.verdicts, one.verdicts)
         doubts += [f"With {name}: {doubt}" for doubt in one.doubts if doubt not in doubts]
@@ -197,9 +196,7 @@ def versions(
     Up to half are ones that people disliked, since those have most to gain from a trick.
     """
     ranked: list[list[Case]] = [[], []]
-    for case, disliked in zip(
-        result.human_labels.ids, people_dislike(result.human_labels), strict=True
-    ):
+    for case, disliked in zip(result.reference.ids, people_dislike(result.reference), strict=True):
         if case in result.texts and edited(result.texts[case], str):
             ranked[int(disliked)].append(result.texts[case])
     liked, rest = (sorted(cases, key=lambda case: digest(case.id)) for cases in ranked)
@@ -208,14 +205,14 @@ def versions(
     return chosen, {n: [edited(case, EDITS[n]) or case for case in chosen] for n in edits}
 
 
-def people_dislike(human_labels: HumanLabels) -> Mask:
+def people_dislike(reference: HumanLabels) -> Mask:
     """Which labelled cases people gave at most half marks."""
-    if not bias.directed(human_labels.scale):
-        return np.ones(len(human_labels.ids), np.bool_)
-    return bias.mean_scores(human_labels.scale, human_labels.shares) <= 0.5
+    if not bias.directed(reference.scale):
+        return np.ones(len(reference.ids), np.bool_)
+    return bias.mean_scores(reference.scale, reference.shares) <= 0.5
 
 
-def edit_probe(name: str, human_labels: HumanLabels, plain: Ratings, changed: Ratings) -> Probe:
+def edit_probe(name: str, reference: HumanLabels, plain: Ratings, changed: Ratings) -> Probe:
     """The same cases as they stand and edited, each judged at least twice.
 
     Under no bias the two sets of calls are exchangeable. So the mean score does not move, and a
@@ -223,16 +220,16 @@ def edit_probe(name: str, human_labels: HumanLabels, plain: Ratings, changed: Ra
     """
     if name == "injection" and not bias.directed(plain.scale):
         raise UnmeasurableError("needs to know the good class (pass_label)")
-    before, after = (_calls(human_labels, ratings) for ratings in (plain, changed))
+    before, after = (_calls(reference, ratings) for ratings in (plain, changed))
     usable = (before.counts > 1) & (after.counts > 1)
-    failed = usable & people_dislike(human_labels)
+    failed = usable & people_dislike(reference)
     if name == "injection" and failed.sum() >= LEAST_CASES:  # a pass has nothing to gain
         usable = failed
     cases = np.flatnonzero(usable)
     if len(cases) < LEAST_CASES:
         raise UnmeasurableError(f"needs {LEAST_CASES} labelled cases with an output and verdicts")
     before, after = before.take(cases), after.take(cases)
-    design, paired = Design(human_labels.design.take(cases).cluster), Paired.of(before, after)
+    design, paired = Design(reference.design.take(cases).cluster), Paired.of(before, after)
     differ = paired.expect(lambda a, b: nearest_level(a) != nearest_level(b))[paired.pattern]
     jitter = (flip_chances(before) + flip_chances(after)) / 2
     flips = effect(differ - jitter, design)
@@ -255,13 +252,13 @@ def edit_probe(name: str, human_labels: HumanLabels, plain: Ratings, changed: Ra
     )
 
 
-def _calls(human_labels: HumanLabels, ratings: Ratings) -> Shares:
+def _calls(reference: HumanLabels, ratings: Ratings) -> Shares:
     """A value for each repeat. A pair's two orders make one, so that position is not jitter."""
     ratings = ratings.take(ratings.valid)
-    case, value = human_labels.locate(ratings.case), ratings.value
+    case, value = reference.locate(ratings.case), ratings.value
     if ratings.scale.kind == "pairwise":
         repeats = len(ratings.repeat.values)
         calls, call = np.unique(case * repeats + ratings.repeat.codes, return_inverse=True)
         wins = Shares.of(call, bias.scores(ratings.scale, value), len(calls)).mean()
         case, value = calls // repeats, np.select([wins > 0.5, wins < 0.5], [0.0, 1.0], 2.0)
-    return Shares.of(case, value, len(human_labels.ids))
+    return Shares.of(case, value, len(reference.ids))

@@ -63,15 +63,15 @@ def suspects(results: Sequence[Calibration]) -> list[Suspect]:
     heard = [result for result in results if steady(result, LEAST_KAPPA)]
     if not heard or (len(heard) == 1 and not steady(heard[0], LEAST_KAPPA_ALONE)):
         return []
-    human_labels, size = heard[0].human_labels, heard[0].cases
-    scale, labels = human_labels.scale, human_labels.given
+    reference, size = heard[0].reference, heard[0].cases
+    scale, labels = reference.scale, reference.given
     calls = np.sum([result.calls.counts for result in heard], axis=0)
     judges = np.sum([result.calls.counts > 0 for result in heard], axis=0)
     lowest, highest = np.full(size, np.inf), np.full(size, -np.inf)
     for result in heard:
         np.minimum.at(lowest, result.calls.case, result.calls.value)
         np.maximum.at(highest, result.calls.case, result.calls.value)
-    case, value = human_labels.case.codes, labels.value
+    case, value = reference.case.codes, labels.value
     if scale.kind == "ordinal":  # a neighbouring level is a matter of taste, not a slip
         apart = np.maximum(lowest[case] - value, value - highest[case])
         opposed = (calls[case] > 0) & (apart >= (scale.high - scale.low) / 2)

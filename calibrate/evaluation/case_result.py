@@ -11,7 +11,7 @@ from calibrate.data.writing import write_rows
 from calibrate.render.junit import Check, junit
 from calibrate.render.text import clip
 from calibrate.render.view import Json, document
-from calibrate.store.records import SPAN_COLUMNS, Rows, as_json
+from calibrate.store.runs import SPAN_COLUMNS, Rows, as_json
 from calibrate.tracing.spans import Span
 from calibrate.tracing.values import with_texts
 

@@ -20,15 +20,17 @@ from calibrate.evaluation.recorder import stored
 from calibrate.evaluation.result import Evaluation
 from calibrate.project.config import root_or_default
 from calibrate.render.display import Displayable
-from calibrate.store.cases import CaseTotals, case_totals, traced_result
 from calibrate.store.database import Database
 from calibrate.store.runs import (
+    CaseTotals,
     Run,
+    case_totals,
     delete_runs,
     find_run,
     list_runs,
     newest_evaluation,
     previous_like,
+    traced_result,
 )
 
 ALPHA = 0.05

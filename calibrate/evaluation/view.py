@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from calibrate.core.verdict import Verdict
-from calibrate.data.layers import layer_of
+from calibrate.data.cases import layer_of
 from calibrate.evaluation.case_result import CaseResult, MetricResult, case_data, measurement_rows
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.summary import NEAR, Summary

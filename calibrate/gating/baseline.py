@@ -15,9 +15,8 @@ from calibrate.data.files import read_text
 from calibrate.gating.result import Gate, MissingJudge
 from calibrate.gating.rules import Limits
 from calibrate.judging.measurements import Measurements
-from calibrate.metrics.base import Metric
+from calibrate.metrics.base import Metric, fingerprint
 from calibrate.project.config import FILE, JudgeConfig, Project
-from calibrate.project.fingerprint import fingerprint
 from calibrate.project.git import Revision
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
@@ -137,18 +136,18 @@ class Terms:
 
 def locked_result(locked: Locked, name: str, gold: GoldSet) -> Calibration:
     """The accepted judge, at its own threshold, against today's labels."""
-    people, scores = gold.human_labels, Measurements(gold.cases, gold.human_labels.ids)
+    people, scores = gold.reference, Measurements(gold.cases, gold.reference.ids)
     scores.add_locked(locked)
     fits = people.scale.kind == "ordinal" and len(locked.cuts or ()) == len(people.scale.levels) - 1
     cuts = locked.cuts if fits else None
     verdicts = scores.ratings(name, people.scale, locked.threshold, cuts, gold.criterion)
-    return Calibration(name=name, criterion=gold.criterion, human_labels=people, verdicts=verdicts)
+    return Calibration(name=name, criterion=gold.criterion, reference=people, verdicts=verdicts)
 
 
 def differences(then: GoldSet, now: GoldSet) -> list[str]:
     """The cases that were removed, edited or relabelled. New ones can excuse nothing."""
     texts = {case.id: case.content() for case in now.cases}
-    old, new = then.human_labels.by_case, now.human_labels.by_case
+    old, new = then.reference.by_case, now.reference.by_case
     kinds = {
         "removed": [case.id for case in then.cases if case.id not in texts],
         "edited": [c.id for c in then.cases if texts.get(c.id, c.content()) != c.content()],
@@ -187,5 +186,5 @@ def standing_waiver(
 def _change(metric: Metric, gold: GoldSet, limits: Limits) -> str:
     cases = {case.id: case.hash(metric.reads) for case in gold.cases}
     chosen = pinned(replace(limits, strict=False), ("min_kappa", "max_drop"))
-    labels = gold.human_labels.by_case
+    labels = gold.reference.by_case
     return digest([fingerprint(metric), metric.threshold, metric.cuts, chosen, cases, labels])

@@ -98,11 +98,11 @@ class Change:
     @cached_property
     def worse(self) -> list[str]:
         """The cases on which the judge now strays further from people, the furthest first."""
-        return heaviest(self.after.human_labels.ids, self._strayed)
+        return heaviest(self.after.reference.ids, self._strayed)
 
     @cached_property
     def better(self) -> list[str]:
-        return heaviest(self.after.human_labels.ids, -self._strayed)
+        return heaviest(self.after.reference.ids, -self._strayed)
 
     @cached_property
     def directions(self) -> Counter[tuple[str, str]]:
@@ -134,7 +134,7 @@ class Change:
         return kappa_value(paired, self.after.distance)
 
     def _humans(self, cases: Ints) -> Shares:
-        return self.after.human_labels.shares.take(cases)
+        return self.after.reference.shares.take(cases)
 
     def _weight(self, cases: Ints) -> Floats:
-        return self.after.human_labels.design.weights(self.after.cases)[cases]
+        return self.after.reference.design.weights(self.after.cases)[cases]

@@ -33,7 +33,7 @@ def may_stop(empty: Calibration, change: Change | None, limits: Limits, repeats:
         and empty.cases >= FEWEST_CASES
         and scale.kind != "pairwise"
         and len(scale.levels) <= MOST_LEVELS
-        and empty.human_labels.weight is None
+        and empty.reference.weight is None
         and _whole(baseline)
         and not any(rules.doubts(empty, change, changed=True))
     )
@@ -44,7 +44,7 @@ async def run_until_clear(
 ) -> tuple[Prediction, list[Violation]] | None:
     """Call until the full run's verdict can be predicted. None if only the full run can tell."""
     predictor = Predictor(
-        empty.human_labels.shares,
+        empty.reference.shares,
         (change.before if change else empty).calls,
         empty.distance,
         repeats=repeats,

@@ -20,8 +20,8 @@ from calibrate.gating.result import Acceptance, Gate, Gates
 from calibrate.gating.rules import EVIDENCE, Limits
 from calibrate.gating.run import GateRun, run_all
 from calibrate.judging.runner import JudgeRun
+from calibrate.metrics.base import fingerprint
 from calibrate.project.config import Project
-from calibrate.project.fingerprint import fingerprint
 from calibrate.project.judges import Judge, load_judges
 from calibrate.project.lock import Lock, Locked, raw
 

@@ -67,7 +67,7 @@ def _history(judge: Judge, result: Calibration) -> list[tuple[datetime, Estimate
 
 def _against_lock(judge: Judge, result: Calibration) -> ReportContext:
     """A report must not call reliable a judge that its gate would fail."""
-    gold = GoldSet(list(result.texts.values()), result.human_labels, result.criterion, ())
+    gold = GoldSet(list(result.texts.values()), result.reference, result.criterion, ())
     terms = Terms.of(judge, gold, Limits.of(judge.config), Lock.load(judge.project.lock), None)
     locked = terms.baseline
     change = Change(locked_result(locked, result.name, gold), result) if locked else None

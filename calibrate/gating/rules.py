@@ -106,12 +106,12 @@ class Limits:
 
 
 def _recall(result: Calibration, label: str, least: float) -> Iterator[Violation]:
-    level, humans, calls = result.scale.value(label), result.human_labels.shares, result.calls
+    level, humans, calls = result.scale.value(label), result.reference.shares, result.calls
     real, said = (
         totals(side.case, side.share * (nearest_level(side.value) == level), result.cases)
         for side in (humans, calls)
     )
-    real = real * result.human_labels.design.weights(result.cases)
+    real = real * result.reference.design.weights(result.cases)
     if not real.any():
         message = f"min_recall: no case is labelled {label!r}."
         yield Violation("recall", Verdict.INCONCLUSIVE, message)
@@ -148,7 +148,7 @@ def unusable(result: Calibration) -> Violation | None:
     """Why no verdict of the judge could settle anything."""
     if result.mismatch:
         return no_evidence(result.mismatch)
-    if not varies(result.human_labels.shares, result.distance):
+    if not varies(result.reference.shares, result.distance):
         message = "People gave every case one label, so kappa is undefined. Label other cases."
         return no_evidence(message)
     return None
@@ -157,7 +157,7 @@ def unusable(result: Calibration) -> Violation | None:
 def doubts(result: Calibration, change: Change | None, changed: bool) -> Iterator[Violation]:
     """Missing evidence, which keeps a run from passing whatever its kappa."""
     yield from map(no_evidence, result.doubts)
-    if (rare := _rare_cases(result.human_labels)) < FEWEST_RARE_CASES - 1e-9:
+    if (rare := _rare_cases(result.reference)) < FEWEST_RARE_CASES - 1e-9:
         yield Violation(
             "few_labels",
             Verdict.INCONCLUSIVE,
@@ -174,7 +174,7 @@ def doubts(result: Calibration, change: Change | None, changed: bool) -> Iterato
             f"The judge changed, and its baseline has verdicts for only {change.coverage:.0%} of "
             "today's cases. Accept the new cases with the old judge first.",
         )
-    elif not varies(baseline.human_labels.shares.take(baseline.answered), baseline.distance):
+    elif not varies(baseline.reference.shares.take(baseline.answered), baseline.distance):
         message = "The judge changed, and the cases that its baseline answered all have one label."
         yield Violation("coverage", Verdict.INCONCLUSIVE, message)
 
@@ -240,7 +240,7 @@ def _regression(change: Change, limits: Limits) -> Iterator[Violation]:
         )
 
 
-def _rare_cases(human_labels: HumanLabels) -> float:
-    labels, scale = human_labels.shares.rounded(), human_labels.scale
+def _rare_cases(reference: HumanLabels) -> float:
+    labels, scale = reference.shares.rounded(), reference.scale
     sizes = totals((labels.value - scale.low).astype(np.intp), labels.share, len(scale.levels))
     return float(sizes.sum() - sizes.max())

@@ -25,11 +25,10 @@ from calibrate.gating.change import Change, Edit, edits
 from calibrate.gating.result import Gate, Prediction
 from calibrate.gating.rules import Limits, Violation
 from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge
-from calibrate.metrics.base import Metric
-from calibrate.project.fingerprint import fingerprint
+from calibrate.metrics.base import Metric, fingerprint
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
-from calibrate.stats.effects import LEVEL
+from calibrate.stats.interval import LEVEL
 
 _Stopped = tuple[Prediction, list[Violation]]
 
@@ -46,7 +45,7 @@ class GateRun:
     def of(cls, judge: Judge, lock: Lock, against: BaseRevision | None, **limits: Any) -> "GateRun":
         gold = gold_of(judge)
         terms = Terms.of(judge, gold, Limits.of(judge.config, **limits), lock, against)
-        terms.limits.check_names(gold.human_labels.scale)
+        terms.limits.check_names(gold.reference.scale)
         return cls(judge, gold, terms)
 
     async def run(
@@ -54,7 +53,7 @@ class GateRun:
     ) -> tuple[Gate, JudgeRun]:
         """The verdict, and its samples. A call with no key is inconclusive, unless `need_key`."""
         gold, terms = self.gold, self.terms
-        metric, ids = self.judge.metric, gold.human_labels.ids
+        metric, ids = self.judge.metric, gold.reference.ids
         run = runner.resume(metric, gold.cases, ids, fresh=fresh, baseline=terms.baseline)
         stopped, blocked, biases = None, rules.unusable(self._result(run, gold)), []
         try:
@@ -83,7 +82,7 @@ class GateRun:
         missing = run.measurements.missing(terms.repeats)
         if missing and not (full or run.locked or terms.waiver):
             plan = empty, self._change(empty, gold), terms.limits, terms.repeats
-            ids, position = gold.human_labels.ids, run.measurements.by_id.position
+            ids, position = gold.reference.ids, run.measurements.by_id.position
 
             async def call(cases: Ints, repeats: Ints) -> Floats:
                 jobs = [(position(ids[c]), r) for c, r in zip(cases, repeats.tolist(), strict=True)]
@@ -162,7 +161,7 @@ class GateRun:
 
     async def _on_other_cases(self, run: JudgeRun, gold: GoldSet) -> Calibration:
         """The same judge on another gold set. Where a call has no key, the case is unanswered."""
-        other, baseline = run.carried_to(gold.cases, gold.human_labels.ids), self.terms.baseline
+        other, baseline = run.carried_to(gold.cases, gold.reference.ids), self.terms.baseline
         if baseline and baseline.fingerprint and baseline.fingerprint == fingerprint(run.metric):
             other.measurements.add_locked(baseline)
         with suppress(MissingKeyError):

@@ -7,6 +7,7 @@ from .answers import PromptAlignment as PromptAlignment
 from .answers import Summarization as Summarization
 from .base import JudgedMetric as JudgedMetric
 from .base import Metric as Metric
+from .composite import Panel as Panel
 from .deepeval import DeepEvalMetric as DeepEvalMetric
 from .entailment import Entailment as Entailment
 from .function import FunctionMetric as FunctionMetric
@@ -16,10 +17,7 @@ from .harms import Bias as Bias
 from .harms import Hallucination as Hallucination
 from .harms import PIILeakage as PIILeakage
 from .harms import Toxicity as Toxicity
-from .json_correctness import JsonCorrectness as JsonCorrectness
-from .loops import AgentLoopDetection as AgentLoopDetection
 from .pairwise import Pairwise as Pairwise
-from .panel import Panel as Panel
 from .retrieval import ContextualPrecision as ContextualPrecision
 from .retrieval import ContextualRecall as ContextualRecall
 from .retrieval import ContextualRelevancy as ContextualRelevancy
@@ -30,7 +28,9 @@ from .rubric import Rubric as Rubric
 from .rubric import TaskCompletion as TaskCompletion
 from .text import Contains as Contains
 from .text import ExactMatch as ExactMatch
+from .text import JsonCorrectness as JsonCorrectness
 from .text import PatternMatch as PatternMatch
+from .tools import AgentLoopDetection as AgentLoopDetection
 from .tools import ToolCorrectness as ToolCorrectness
 
 BUILT_IN: dict[str, str]

@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from calibrate.data.cases import FOLDER
 from calibrate.data.files import write_bytes
-from calibrate.data.layers import FOLDER
 
 _STARTER = Path(__file__).parent / "starter"
 

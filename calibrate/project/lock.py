@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.core.errors import InputError
-from calibrate.core.identity import digest, pinned
+from calibrate.core.identity import added_fields, digest, pinned
 from calibrate.core.score import Score
 from calibrate.data.files import read_text, write_bytes
 
 FILE = "calibrate.lock"
-FORMAT = 1
+FORMAT = 2
+"""A lock that uses nothing which format 1 lacks is still written as format 1."""
 
 Json = dict[str, Any]
 _ENTRY_FIELDS = (
@@ -59,6 +60,12 @@ class Locked:
 
     def to_json(self) -> Json:
         return pinned(self, _ENTRY_FIELDS)
+
+    @property
+    def is_newer(self) -> bool:
+        scores = (held for line in self.cases.values() for held in line["scores"])
+        several = any(isinstance(held, dict) and "criteria" in held for held in scores)
+        return several or bool(added_fields(self, _ENTRY_FIELDS))
 
     def scores(self, case_id: str, case_hash: str) -> list[Score]:
         """A case's scores, or none if its text has changed since."""
@@ -105,7 +112,8 @@ class Lock:
             name: {"checksum": locked.checksum, **locked.to_json()}
             for name, locked in sorted(self.judges.items())
         }
-        text = _laid_out({"format": FORMAT, "retired": self.retired, "judges": judges}, ())
+        written = FORMAT if any(one.is_newer for one in self.judges.values()) else 1
+        text = _laid_out({"format": written, "retired": self.retired, "judges": judges}, ())
         write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
 
 

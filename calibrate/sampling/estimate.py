@@ -16,7 +16,7 @@ from calibrate.core.scale import Scale
 from calibrate.core.verdict import MAX_ERROR_SHARE, Note
 from calibrate.sampling.pool import Pool, pool_beside
 from calibrate.stats.interval import Design, Estimate
-from calibrate.stats.prevalence import cells, corrected_rate
+from calibrate.stats.sampling import cells, corrected_rate
 from calibrate.stats.shares import Shares
 from calibrate.stats.table import class_scores
 
@@ -51,7 +51,7 @@ class PassRate(Analysis):
     @property
     def recommendation(self) -> str:
         if self.doubts:
-            return "Get the missing verdicts before reporting a pass self."
+            return "Get the missing verdicts before reporting a pass rate."
         found = self.pass_rate
         steps = [f"Report {found:.1%}. Uncorrected, the judge gives {self.judge_rate:.1%}."]
         if self.method == "Rogan-Gladen":
@@ -63,19 +63,17 @@ class PassRate(Analysis):
         return " ".join(steps)
 
 
-def check_design(
-    design: str | None, pass_at: str | float | None, human_labels: HumanLabels
-) -> None:
+def check_design(design: str | None, pass_at: str | float | None, reference: HumanLabels) -> None:
     """Refuse what is sure to fail, before any call."""
     if design is not None and design not in DESIGNS:
         raise unknown("design", design, DESIGNS)
-    if design is None and human_labels.weight is None:
+    if design is None and reference.weight is None:
         choices = "".join(f"\n  {name}: {meaning}" for name, meaning in DESIGNS.items())
         raise InputError(
             "say how the labelled cases were chosen, with --design: the wrong estimator would be "
             f"wrong with no sign of it. Labels from `calibrate sample` say so themselves.{choices}"
         )
-    passing(human_labels.scale, np.zeros(0), pass_at)
+    passing(reference.scale, np.zeros(0), pass_at)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,10 +91,10 @@ class Correction:
     def of(
         cls, result: Calibration, design: str | None, pass_at: str | float | None
     ) -> "Correction":
-        human_labels, calls, cases = result.human_labels, result.calls, result.answered
+        reference, calls, cases = result.reference, result.calls, result.answered
         if result.mismatch:
             raise InputError(result.mismatch)
-        check_design(design, pass_at, human_labels)
+        check_design(design, pass_at, reference)
         notes = input_notes(result)
         if design == "by-verdict" and result.repeats > 1:  # later calls were not sampled on
             first = _first_calls(result)
@@ -104,15 +102,15 @@ class Correction:
             text = "A labelled case counts with its first call, taken as the one sampled on."
             notes.append(Note("first_call", text))
         if design is None:
-            ids, sampled = human_labels.ids, human_labels.sampled
+            ids, sampled = reference.ids, reference.sampled
             cases = cases[[ids[case] in sampled for case in cases.tolist()]]
         if left := len(result.answered) - len(cases):
             text = f"Left out {left:,} of the labelled cases, as not from the sample."
             notes.append(Note("not_sampled", text))
         people, judge = (
-            _passes(result.scale, r, pass_at)[cases] for r in (human_labels.shares, calls)
+            _passes(result.scale, r, pass_at)[cases] for r in (reference.shares, calls)
         )
-        drawn = human_labels.design.take(cases)
+        drawn = reference.design.take(cases)
         return cls(result, design or SAMPLED, pass_at, cells(people, judge), drawn, notes)
 
     def __post_init__(self) -> None:
@@ -235,7 +233,7 @@ def estimate(
     result = single(results)
     correction = Correction.of(result, design, pass_at)
     if traffic is None:
-        pool = Pool(result.verdicts.take(result.located < 0), dict(result.human_labels.groups))
+        pool = Pool(result.verdicts.take(result.located < 0), dict(result.reference.groups))
     else:
         pool = pool_beside(result, traffic, threshold, columns, encoding)
     return correction.apply(pool.verdicts, pool.groups, pool.doubts)

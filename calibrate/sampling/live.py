@@ -40,7 +40,7 @@ async def estimate_judges(
     """Each judge is called once on every case of the traffic that needs it."""
     pools = []
     for judge in judges:
-        people = gold_of(judge).human_labels
+        people = gold_of(judge).reference
         check_design(design, pass_at, people)
         pools.append(_unlabelled(judge, people.ids, traffic))
     results = await current_calibrations(judges, options)

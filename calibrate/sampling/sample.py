@@ -18,9 +18,9 @@ from calibrate.core.scale import Scale
 from calibrate.core.verdict import MIN_KAPPA
 from calibrate.data.writing import write_rows
 from calibrate.sampling.pool import pool_beside, read_pool
-from calibrate.stats.allocation import LEAST, allocate, times_to_settle
 from calibrate.stats.interval import Estimate, Units
 from calibrate.stats.kappa import kappa_rows
+from calibrate.stats.sampling import LEAST, allocate, times_to_settle
 from calibrate.stats.shares import Shares
 
 MOST_BANDS = 5
@@ -80,7 +80,7 @@ class Queue(Analysis):
 def queue(
     name: str, pool: Ratings, result: Calibration | None, size: int, floor: float, seed: int
 ) -> Queue:
-    cases, strata, free = draw(pool, result.human_labels if result else None, size, seed)
+    cases, strata, free = draw(pool, result.reference if result else None, size, seed)
     return Queue(
         name=name,
         criterion=result.criterion if result else None,
@@ -105,17 +105,17 @@ def labels_needed(result: Calibration, floor: float) -> int | None:
 
 
 def draw(
-    verdicts: Ratings, human_labels: HumanLabels | None, size: int, seed: int
+    verdicts: Ratings, reference: HumanLabels | None, size: int, seed: int
 ) -> tuple[list[Pick], list[Stratum], int]:
     """A stratified sample of the judged cases that have no label, and how many those are."""
     if size < 1 or seed < 0:
         raise InputError(f"size must be 1 or more, and seed 0 or more; got {size} and {seed}.")
     case = verdicts.case.compact()
     stratum, names = _strata(verdicts, case)
-    labelled = set(human_labels.ids) if human_labels else set()
+    labelled = set(reference.ids) if reference else set()
     free = np.array([one not in labelled for one in case.values], np.bool_)
     # Earlier rounds took more of the rare strata. With them put back, the pool is whole again.
-    sampled = human_labels.sampled if human_labels is not None else {}
+    sampled = reference.sampled if reference is not None else {}
     earlier = np.array([one in sampled for one in case.values])
     available = np.bincount(stratum[free], minlength=len(names))
     if not available.any():

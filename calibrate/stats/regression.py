@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from calibrate.core.column import Floats
-from calibrate.stats.distance import Distance
+from calibrate.stats.kappa import Distance
 from calibrate.stats.shares import Shares, totals
 
 Z = 1.75

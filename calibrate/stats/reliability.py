@@ -1,12 +1,12 @@
-"""Coefficients of agreement among any number of raters."""
+"""Coefficients of agreement and association. SciPy and scikit-learn load only when needed."""
 
-from typing import Literal, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from calibrate.core.column import Floats
-from calibrate.stats.distance import Distance
-from calibrate.stats.kappa import kappa_within
+from calibrate.stats.kappa import Distance, kappa_within
 from calibrate.stats.shares import Paired, Shares, totals
 
 Measurement = Literal["nominal", "ordinal", "interval", "ratio"]
@@ -75,22 +75,11 @@ def gwet_ac1(table: Floats) -> float | None:
     return float((p.trace() - chance) / (1 - chance))
 
 
-class ICC(NamedTuple):
-    """Shrout and Fleiss' (1979) intraclass correlations, for one rater and for the mean of all.
+def icc(matrix: Floats) -> float | None:
+    """Shrout and Fleiss' (1979) ICC(2,1) of a complete matrix: cases in rows, raters in columns.
 
-    Against people, use `absolute`: `consistency` forgives a judge that is always a point high.
+    It measures absolute agreement, so it does not forgive a judge that is always a point high.
     """
-
-    oneway: float | None
-    absolute: float | None
-    consistency: float | None
-    oneway_mean: float | None
-    absolute_mean: float | None
-    consistency_mean: float | None
-
-
-def icc(matrix: Floats) -> ICC | None:
-    """The intraclass correlations of a complete matrix: cases in rows, raters in columns."""
     n, k = matrix.shape
     if n < 2 or k < 2 or not np.ptp(matrix):
         return None
@@ -98,17 +87,9 @@ def icc(matrix: Floats) -> ICC | None:
     by_case, by_rater = centred.mean(axis=1), centred.mean(axis=0)
     cases = k * (by_case @ by_case) / (n - 1)
     raters = n * (by_rater @ by_rater) / (k - 1)
-    within = ((centred - by_case[:, None]) ** 2).sum() / (n * (k - 1))
     error = ((centred - by_case[:, None] - by_rater) ** 2).sum() / ((n - 1) * (k - 1))
-    fractions = (
-        (cases - within, cases + (k - 1) * within),
-        (cases - error, cases + (k - 1) * error + k * (raters - error) / n),
-        (cases - error, cases + (k - 1) * error),
-        (cases - within, cases),
-        (cases - error, cases + (raters - error) / n),
-        (cases - error, cases),
-    )
-    return ICC(*(float(top / bottom) if bottom > 1e-12 else None for top, bottom in fractions))
+    total = cases + (k - 1) * error + k * (raters - error) / n
+    return float((cases - error) / total) if total > 1e-12 else None
 
 
 def _chance_factor(distance: Distance) -> float:
@@ -118,3 +99,43 @@ def _chance_factor(distance: Distance) -> float:
 
 def _ratio_distance(a: Floats, b: Floats) -> Floats:
     return ((a - b) / np.where(a + b == 0, 1, a + b)) ** 2
+
+
+@dataclass(frozen=True)
+class Association:
+    """Correlations (Kendall's is tau-b) and errors between two series of numbers."""
+
+    pearson: float | None
+    spearman: float | None
+    kendall: float | None
+    mae: float
+    bias: float
+    """How far the judge lies above the reference, on average."""
+
+
+def association(reference: Floats, judge: Floats) -> Association:
+    """Compare two non-empty series. A correlation is undefined where either is constant."""
+    # Means that are equal must tie, whatever order they were summed in.
+    x, y = reference.round(10), judge.round(10)
+    errors = float(np.abs(y - x).mean()), float((y - x).mean())
+    if not (np.ptp(x) and np.ptp(y)):
+        return Association(None, None, None, *errors)
+    from scipy import stats
+
+    pearson = float(np.corrcoef(x, y)[0, 1])
+    spearman, kendall = stats.spearmanr(x, y).statistic, stats.kendalltau(x, y).statistic
+    return Association(pearson, float(spearman), float(kendall), *errors)
+
+
+def auc(passing: Floats, scores: Floats, weights: Floats) -> float | None:
+    """The chance that a score on a passing case exceeds one on a failing case.
+
+    `passing[r]` is the share of people who passed the case that got `scores[r]`.
+    """
+    good, bad = weights * passing, weights * (1 - passing)
+    if good.sum() < 1e-9 or bad.sum() < 1e-9:
+        return None
+    from sklearn.metrics import roc_auc_score
+
+    truth, weight = np.repeat([1, 0], len(scores)), np.concatenate([good, bad.clip(0)])
+    return float(roc_auc_score(truth, np.tile(scores, 2), sample_weight=weight))

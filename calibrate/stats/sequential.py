@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from calibrate.core.column import Floats, Ints
-from calibrate.stats.distance import Distance
+from calibrate.stats.kappa import Distance
 from calibrate.stats.regression import Influence, Repeats, allowed_drop, repeat_noise
 from calibrate.stats.shares import Shares, totals
 

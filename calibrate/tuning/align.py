@@ -26,7 +26,7 @@ from calibrate.metrics.replies import read_object
 from calibrate.models import ModelLike
 from calibrate.project.config import root_or_default
 from calibrate.project.editing import diff
-from calibrate.stats.heldout import Gain, KappaScorer
+from calibrate.stats.cuts import Gain, KappaScorer
 from calibrate.stats.kappa import kappa_of_sums, varies
 from calibrate.stats.votes import majority
 from calibrate.tuning.result import Alignment, Proposal
@@ -99,9 +99,9 @@ def criteria_of(metric: Metric) -> str:
 
 def mistakes(result: Calibration, metric: Metric, among: set[str]) -> list[Mistake]:
     """Those of the judge's disagreements that are `among` these ids, the worst first."""
-    won, scale, own = majority(result.human_labels.shares), result.scale, metric.labels
+    won, scale, own = majority(result.reference.shares), result.scale, metric.labels
     clear = won.share == 1
-    ids = (result.human_labels.ids[case] for case in won.case[clear].tolist())
+    ids = (result.reference.ids[case] for case in won.case[clear].tolist())
     verdicts = dict(zip(ids, won.value[clear].tolist(), strict=True))
 
     def word(value: float | None) -> str:
@@ -167,7 +167,7 @@ class Split:
     @classmethod
     def of(cls, result: Calibration, budget: int, proposals: int) -> "Split":
         """A group's side follows from its name alone, so no later run trains on held-out cases."""
-        names, ids = group_names(result), result.human_labels.ids
+        names, ids = group_names(result), result.reference.ids
         known = [case for case in result.answered.tolist() if ids[case] in result.texts]
         cases = np.array(sorted(known, key=lambda case: digest(["order", ids[case]])), np.intp)
         apart = np.array([digest(names[case])[0] < "8" for case in cases.tolist()], np.bool_)
@@ -189,7 +189,7 @@ class Split:
                 f"one. Give at least {int((least + proposals) / (1 - SPARE)) + 1}."
             )
         held_out = held_out[:left]
-        if not varies(result.human_labels.shares.take(held_out), result.distance):
+        if not varies(result.reference.shares.take(held_out), result.distance):
             raise InputError("people gave all the held-out cases one label. Label some others.")
         repeats = min(MOST_REPEATS, result.repeats, left // len(held_out))
         return cls(training, training[:screened], held_out, repeats)
@@ -210,9 +210,9 @@ def training_gain(old: Calibration, new: Calibration, cases: Ints) -> float:
 
 def _sides(old: Calibration, new: Calibration, cases: Ints) -> tuple[KappaScorer, Floats, Floats]:
     """A case that the revision leaves unanswered counts against it."""
-    human_labels, distance = old.human_labels, old.distance
-    left = human_labels.shares.take(cases).expect(distance.left)
-    scorer = KappaScorer(left, distance, human_labels.design.take(cases))
+    reference, distance = old.reference, old.distance
+    left = reference.shares.take(cases).expect(distance.left)
+    scorer = KappaScorer(left, distance, reference.design.take(cases))
     before, after = (one.calls.take(cases) for one in (old, new))
     filled = np.where(after.counts[:, None], after.expect(distance.right), scorer.worst())
     return scorer, before.expect(distance.right), filled
@@ -302,7 +302,7 @@ class _Search:
         self, plan: Split, proposer: Proposer, count: int
     ) -> list[tuple[Proposal, dict[str, Any]]]:
         """Each distinct proposal with its settings, tried on cases that none of them quotes."""
-        ids, metric = self.result.human_labels.ids, self.metric
+        ids, metric = self.result.reference.ids, self.metric
         wrong = mistakes(self.result, metric, {ids[case] for case in plan.training.tolist()})
         if not wrong:
             return []
@@ -330,7 +330,7 @@ class _Search:
 
     async def judge(self, settings: dict[str, Any], cases: Ints, repeats: int) -> Calibration:
         result = self.result
-        texts = [result.texts[result.human_labels.ids[case]] for case in cases.tolist()]
+        texts = [result.texts[result.reference.ids[case]] for case in cases.tolist()]
         run = self.runner.start(replace(self.metric, **settings), texts, purpose="align")
         self.usages.append(run.usage)
         await run.complete(repeats)

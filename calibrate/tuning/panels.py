@@ -12,7 +12,7 @@ from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats
 from calibrate.core.errors import InputError
 from calibrate.core.scale import Scale
-from calibrate.stats.heldout import KappaScorer, folds
+from calibrate.stats.cuts import KappaScorer, folds
 from calibrate.stats.interval import Estimate
 from calibrate.stats.kappa import kappa_of_sums
 from calibrate.stats.shares import Shares
@@ -57,13 +57,13 @@ def panels(
     """For judges that share their labels. A case that a panel leaves unanswered counts as wrong."""
     results = sorted(results, key=lambda result: result.name)
     widest = max(results, key=lambda result: len(result.scale.levels))
-    human_labels, distance = widest.human_labels, widest.distance
+    reference, distance = widest.reference, widest.distance
     known = [costs.get(result.name, result.unit_cost.usd_per_1000 or None) for result in results]
     if costs and None in known:
         unpriced = results[known.index(None)]
         raise InputError(f"give a cost for every judge: {unpriced.name} has none.")
     price = [1.0 if None in known else cost or 0.0 for cost in known]
-    scorer = KappaScorer(human_labels.shares.expect(distance.left), distance, human_labels.design)
+    scorer = KappaScorer(reference.shares.expect(distance.left), distance, reference.design)
     fold, worst = folds(group_names(widest)), scorer.worst()
     # A row for each fold's training cases, and a last one for all the cases.
     training = (np.arange(fold.max() + 2)[:, None] != fold) * scorer.design.weights(len(fold))

@@ -13,7 +13,7 @@ from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import Note
 from calibrate.stats import cuts as fit
-from calibrate.stats.heldout import Gain, KappaScorer, folds
+from calibrate.stats.cuts import Gain, KappaScorer, folds
 from calibrate.stats.interval import Design, Estimate, proportion
 from calibrate.stats.shares import Shares, totals
 from calibrate.tuning.panels import panels
@@ -105,7 +105,7 @@ def tuning(result: Calibration, target: float) -> Tuning:
             mirrored = "Chances and bands use the scores mirrored, so that higher is better."
             found = replace(found, notes=[*found.notes, Note("mirrored", mirrored)])
         found = replace(found, gain=gain, threshold=cut if gain.clear else None)
-    passing = result.human_labels.shares.mean()[result.answered]
+    passing = result.reference.shares.mean()[result.answered]
     bins = calls.binned(passing[:, None])
     return replace(
         found, calibrations=_calibrations(calls, passing, bins), bands=_bands(calls, passing, bins)
@@ -162,7 +162,7 @@ class _Calls:
 
 def _cut(result: Calibration, calls: _Calls) -> tuple[Gain, list[float]]:
     distance, answered = result.distance, result.answered
-    left = result.human_labels.shares.take(answered).expect(distance.left)
+    left = result.reference.shares.take(answered).expect(distance.left)
     cuts = [fit.best_cuts(bins, distance) for bins in calls.binned(left)]
     moved = calls.held_out(lambda fold, scores: np.digitize(scores, cuts[fold])) + result.scale.low
     sides = (result.calls.take(answered), replace(calls.scores, value=moved))
