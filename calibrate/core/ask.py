@@ -7,6 +7,8 @@ from typing import Any, Literal, Protocol, TypeVar
 T = TypeVar("T")
 
 Stop = Literal["done", "truncated", "refused", "empty"]
+Message = Mapping[str, Any]
+"""A chat message as the provider takes it: a `role`, and `content` as text or a list of parts."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +22,7 @@ class Request:
         choices: The only possible answers, for a model that picks one instead of writing.
         hypothesis: For an entailment classifier, the claim to test against the prompt.
         logprobs: Whether to ask for `Reply.tokens`, if the model offers log probabilities.
+        messages: A whole conversation, sent exactly as given in place of `system` and `prompt`.
 
     Example:
         >>> print(Request("Thanks for waiting!", system="Is this polite?").text)
@@ -28,17 +31,26 @@ class Request:
         Thanks for waiting!
     """
 
-    prompt: str
+    prompt: str = ""
     system: str = ""
     schema: Mapping[str, Any] | None = None
     choices: tuple[str, ...] = ()
     hypothesis: str | None = None
     logprobs: bool = False
+    messages: tuple[Message, ...] = ()
 
     @property
     def text(self) -> str:
         """The request as one prompt, for a model that has no system message."""
+        if self.messages:
+            return "\n\n".join(map(message_text, self.messages))
         return f"{self.system}\n\n{self.prompt}" if self.system else self.prompt
+
+
+def message_text(message: Message) -> str:
+    """The text of a message, without any of its parts that are not text."""
+    content = message.get("content") or ""
+    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import TypeVar
 
-from calibrate.core.ask import Reply, Request
+from calibrate.core.ask import Reply, Request, message_text
 from calibrate.core.case import Case
 from calibrate.core.errors import NoVerdictError
 from calibrate.engine.forecast import REPLY_TOKENS, Forecast
@@ -55,7 +55,8 @@ def _laid_out(title: str, request: Request) -> str:
         "choices": ", ".join(request.choices),
         "schema": request.schema and json.dumps(request.schema),
     }
-    return "\n".join([f"=== {title} ===", *(f"--- {n} ---\n{t}" for n, t in parts.items() if t)])
+    shown = [*((one["role"], message_text(one)) for one in request.messages), *parts.items()]
+    return "\n".join([f"=== {title} ===", *(f"--- {n} ---\n{t}" for n, t in shown if t)])
 
 
 def forecast_view(forecasts: Sequence[Forecast]) -> View:

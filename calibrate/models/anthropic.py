@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Sequence
+from itertools import takewhile
 from typing import Any
 
-from calibrate.core.ask import Reply, Request, Stop
+from calibrate.core.ask import Message, Reply, Request, Stop
 from calibrate.core.errors import InputError
 from calibrate.models.connection import Connection, Json
 from calibrate.models.hosted import HostedModel, Outcomes, Tokens
@@ -77,6 +78,8 @@ class AnthropicModel(HostedModel):
         body = {"model": self.name, "max_tokens": MAX_TOKENS, "messages": messages, **self.params}
         if request.system:
             body["system"] = self._content(request.system)
+        if request.messages:
+            body |= self._conversation(request.messages)
         if request.schema is not None:
             wanted = {"format": {"type": "json_schema", "schema": request.schema}}
             body["output_config"] = {**wanted, **self.params.get("output_config", {})}
@@ -120,6 +123,23 @@ class AnthropicModel(HostedModel):
                 error = result["error"].get("error", result["error"])
                 outcomes[line["custom_id"]] = _STATUSES.get(error.get("type"), 500), error
         return outcomes
+
+    def _conversation(self, messages: Sequence[Message]) -> Json:
+        """The API takes the system messages that open a conversation apart from its turns."""
+        system = list(takewhile(lambda one: one["role"] in ("system", "developer"), messages))
+        turns = [dict(one) for one in messages[len(system) :]]
+        for turn in turns[-2:]:  # the examples serve all cases, and the last turn its repeats
+            if isinstance(turn["content"], str):
+                turn["content"] = self._content(turn["content"])
+        contents = [one["content"] for one in system]
+        if len(contents) == 1 and isinstance(contents[0], str):
+            return {"messages": turns, "system": self._content(contents[0])}
+        blocks = [
+            block
+            for one in contents
+            for block in ([{"type": "text", "text": one}] if isinstance(one, str) else one)
+        ]
+        return {"messages": turns, "system": blocks} if blocks else {"messages": turns}
 
     def _content(self, text: str) -> str | list[Json]:
         """With `prompt_cache`, instructions are cached for all cases, a case for its repeats."""

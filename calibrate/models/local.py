@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from calibrate.core.ask import Reply, Request
+from calibrate.core.ask import Reply, Request, message_text
 from calibrate.core.errors import InputError, ProviderError, unknown
 from calibrate.core.identity import digest
 from calibrate.models.base import JudgeModel, Send
@@ -118,8 +118,9 @@ class LocalModel(JudgeModel):
                 c: o / sum(odds) for c, o in zip(request.choices, odds, strict=True)
             }
         else:
+            turns = [(one["role"], message_text(one)) for one in request.messages]
             text, read, written, finished = weights.write(
-                request.text, temperature, self._setting("max_new_tokens")
+                turns or request.text, temperature, self._setting("max_new_tokens")
             )
         return Reply(
             text,

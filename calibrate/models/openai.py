@@ -53,14 +53,14 @@ class OpenAIModel(HostedModel):
     def body(self, request: Request) -> Json:
         messages = [{"role": "system", "content": request.system}] if request.system else []
         messages.append({"role": "user", "content": request.prompt})
-        body: Json = {"model": self.name, "messages": messages}
+        body: Json = {"model": self.name, "messages": list(request.messages) or messages}
         if request.schema is not None:
             schema = {"name": "verdict", "schema": request.schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         if request.logprobs:
             body |= {"logprobs": True, "top_logprobs": 20}
         if self.prompt_cache and self.provider == self.sdk:
-            body["prompt_cache_key"] = digest(request.system)
+            body["prompt_cache_key"] = digest(request.messages[:-1] or request.system)
         return {**body, **self.params}
 
     def replies(self, data: Json) -> list[Reply]:

@@ -15,6 +15,9 @@ from calibrate.core.identity import digest
 MAX_TOKENS = 4096
 """The longest prompt for a model that declares no limit, such as T5."""
 
+Chat = str | list[tuple[str, str]]
+"""One user message, or each message's role and text."""
+
 
 class Weights:
     """One model and its tokenizer. A forward pass is done once, however often it is asked for."""
@@ -71,7 +74,7 @@ class Weights:
         ranked: tuple[list[float], int] = self._passes[key]
         return ranked
 
-    def write(self, prompt: str, temperature: float, most: int) -> tuple[str, int, int, bool]:
+    def write(self, prompt: Chat, temperature: float, most: int) -> tuple[str, int, int, bool]:
         """A reply, the tokens read and written, and whether it ended by itself."""
         ids = self._prompt(prompt)
         sampling = {"temperature": float(temperature), "top_k": 0, "top_p": 1.0}
@@ -105,17 +108,18 @@ class Weights:
             passes[stem] = logits.float().log_softmax(-1)
         return [passes[tuple(a[:-1])][range(len(a)), a].sum() for a in tokens]
 
-    def _prompt(self, prompt: str) -> Any:
+    def _prompt(self, prompt: Chat) -> Any:
         if self.classifies:
             raise ProviderError(
                 f"local:{self.name} is a classifier and cannot follow a prompt. "
                 "Use it with the entailment metric."
             )
-        text = self._plain(prompt)
+        turns = [("user", prompt)] if isinstance(prompt, str) else prompt
+        messages = [{"role": role, "content": self._plain(text)} for role, text in turns]
         if not self.tokenizer.chat_template:
-            return self._encode(text)["input_ids"]
+            return self._encode("\n\n".join(one["content"] for one in messages))["input_ids"]
         chat = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": text}], tokenize=False, add_generation_prompt=True
+            messages, tokenize=False, add_generation_prompt=True
         )
         return self._encode(chat, add_special_tokens=False)["input_ids"]
 
