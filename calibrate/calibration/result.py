@@ -223,7 +223,7 @@ class Calibration(Displayable):
 
     @cached_property
     def disagreements(self) -> list[Finding]:
-        """The cases where the judge differs from the labels more often than not, the worst first."""
+        """The cases where the judge differs from the labels more often than not, worst first."""
         return self.findings(self.disagreement_ids)
 
     @cached_property
