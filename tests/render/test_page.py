@@ -47,7 +47,7 @@ def test_hostile_text_stays_text_and_cases_can_be_searched_and_filtered(browser,
     ]
     with opened(browser, agree(labels, verdicts, cases=cases), **options) as page:
         entries = page.locator(".entry")
-        assert page.inner_text(".about bdi") == f"{HOSTILE[0]} · {HOSTILE[2]}"
+        assert page.inner_text(".about bdi") == f"{HOSTILE[0]} on {HOSTILE[2]}"
         assert (page.inner_text(".found"), entries.count()) == ("40 of 40 cases", 25)
         page.click(".more")
         assert entries.count() == 40
