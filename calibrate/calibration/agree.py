@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from calibrate.calibration.human_labels import HumanLabels, Weights
+from calibrate.calibration.human_labels import HumanLabels, Weights, shared_inputs
 from calibrate.calibration.result import Calibration, Calibrations
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.inputs import CasesLike, ColumnNames, RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note
-from calibrate.data.labels import infer_scale, read_labels, sampled_in
+from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.loading import Texts, both_sheets, column_notes, groups_in, matched
 from calibrate.data.sheet import Sheet
+from calibrate.data.swap_labels import set_apart, weights_of
 from calibrate.data.verdicts import MismatchError, VerdictReader, verdict_records
 from calibrate.render.text import count
 
@@ -69,7 +70,8 @@ def agree(
         from calibrate.data.cases import read_cases
 
         case_set = read_cases(cases, columns, encoding)
-        texts, groups = {case.id: case for case in case_set.cases}, case_set.groups()
+        texts = {case.id: case for case in case_set.cases}
+        groups = case_set.groups()
     humans, judges = both_sheets(labels, verdicts, columns, encoding, list(texts.values()))
     if texts and not humans.case.where(texts.__contains__).any():
         raise InputError(
@@ -82,6 +84,8 @@ def agree(
         )
     texts = texts or Texts(humans, judges)
     groups = {**groups_in(judges), **groups_in(humans), **groups}
+    if cases is not None and not groups:
+        groups = shared_inputs(texts.values(), humans.case.counts())
     if wanted := [judge] if isinstance(judge, str) else list(judge):
         for name in set(wanted) - set(judges.rater.values):
             raise unknown("judge", name, judges.rater.values, judges.source)
@@ -90,8 +94,9 @@ def agree(
     results: list[Calibration] = []
     for name, ours, theirs in matched(humans, judges, criterion):
         on = infer_scale(ours, pass_label) if scale is None else Scale.parse(scale, pass_label)
-        ratings = read_labels(ours, on)
-        reference = HumanLabels(ratings, weights, consensus, groups, sampled_in(ours, ratings))
+        ratings, swap = set_apart(ours, read_labels(ours, on))
+        sampled = weights_of(ours, ratings, swap)
+        reference = HumanLabels(ratings, weights, consensus, groups, sampled, swap)
         read = dict.fromkeys(column_notes(ours, "labels") + column_notes(theirs, "verdicts"))
         notes = [Note("input", text) for text in read]
         shared = {"criterion": name or None, "texts": texts, "reference": reference}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.calibration.human_labels import HumanLabels
+from calibrate.calibration.human_labels import HumanLabels, shared_inputs
 from calibrate.core.case import Case
 from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing
@@ -17,10 +17,11 @@ from calibrate.core.scale import ANSWERS, Scale, canonical, number
 from calibrate.core.spill import SpillList
 from calibrate.core.verdict import Note
 from calibrate.data.cases import CaseSet, read_cases
-from calibrate.data.labels import infer_scale, read_labels, sampled_in
+from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.layout import Layout
 from calibrate.data.loading import by_criterion, column_notes, groups_in, is_table, label_sheet
 from calibrate.data.sheet import Sheet
+from calibrate.data.swap_labels import set_apart, weights_of
 from calibrate.data.table import from_records
 from calibrate.metrics.base import Metric
 from calibrate.project.judges import Judge
@@ -63,6 +64,7 @@ def load_gold(
         raise InputError(f"{sheet.source} has the criteria {listing(parts)}. Set `criterion`.")
     ((criterion_found, sheet),) = parts.items()
     ratings = read_labels(sheet, _scale(metric, sheet, scale, pass_label))
+    ratings, swap = set_apart(sheet, ratings)
     notes = [Note("input", text) for text in column_notes(sheet, "labels")]
     if metric.detects_harm and ratings.scale.kind == "binary" and not ratings.scale.pass_label:
         _require_grades(metric, sheet)
@@ -103,10 +105,11 @@ def load_gold(
         left_out = set(ids).difference(case.id for case in chosen)
     require_fields(metric, chosen, case_set.source)
 
-    groups = {**groups_in(sheet), **case_set.groups()}
+    groups = {**groups_in(sheet), **case_set.groups()} or shared_inputs(chosen, labelled)
     used = matching & ~ratings.case.where(left_out.__contains__)
     kept = ratings if used.all() else ratings.take(used)
-    reference = HumanLabels(kept, groups=groups, sampled=sampled_in(sheet, kept))
+    sampled = weights_of(sheet, kept, swap)
+    reference = HumanLabels(kept, groups=groups, sampled=sampled, swap=swap)
     if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
         text = f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}."
         notes.append(Note("label_source", text))

@@ -1,9 +1,10 @@
 """The annotators' labels, prepared once for every judge that is compared with them."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -12,11 +13,15 @@ from calibrate.core.errors import InputError, unknown
 from calibrate.core.identity import digest
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import MAX_LEVELS, Scale
-from calibrate.stats.interval import Design, Estimate
+from calibrate.data.swap_labels import SwapLabels
+from calibrate.stats.interval import FEW_CLUSTERS, Design, Estimate
 from calibrate.stats.kappa import Distance, kappa_value, kappa_within
 from calibrate.stats.reliability import Measurement, fleiss_kappa, krippendorff_alpha
 from calibrate.stats.shares import Paired, Shares, expand
 from calibrate.stats.votes import majority
+
+if TYPE_CHECKING:
+    from calibrate.core.case import Case
 
 Weights = Literal["none", "linear", "quadratic"]
 
@@ -46,6 +51,8 @@ class HumanLabels:
     """By case id. Cases of one group are not independent, and widen every interval."""
     sampled: Mapping[str, tuple[str, float]] = field(default_factory=dict)
     """By case id, the stratum that it was drawn from and its weight. Any other case weighs 1."""
+    swap: SwapLabels | None = None
+    """Labels that were drawn to tell two judges apart, which count for that alone."""
     _located: dict[int, tuple[Sequence[str], Ints]] = field(
         default_factory=dict, repr=False, init=False
     )
@@ -217,3 +224,16 @@ class HumanLabels:
     def _shares(self, rows: Mask) -> Shares:
         kept = slice(None) if rows.all() else rows
         return Shares.of(self.case.codes[kept], self.given.value[kept], len(self.ids))
+
+
+def shared_inputs(cases: Iterable["Case"], labelled: Container[str]) -> dict[str, str]:
+    """As groups, the labelled cases that answer one input. None if that leaves too few groups.
+
+    An input that most cases share is an instruction, and says nothing of how alike they are.
+    """
+    inputs = [(case.id, hash(case.input or (case.id,))) for case in cases if case.id in labelled]
+    sizes, names = Counter(key for _, key in inputs), dict[int, str]()
+    if len(inputs) ** 2 < FEW_CLUSTERS * sum(size**2 for size in sizes.values()):
+        return {}
+    shared = sorted(pair for pair in inputs if sizes[pair[1]] > 1)
+    return {case: names.setdefault(key, f"input of {case}") for case, key in shared}

@@ -57,6 +57,7 @@ class Calibration(Displayable):
         notes: What was inferred or left out in reading the input.
         mismatch: Why the verdicts could not be compared with the labels at all.
         min_kappa: The floor that kappa is read against.
+        version: For a live judge, a hash of all that decides its verdicts.
 
     Example:
         >>> from calibrate import agree
@@ -75,6 +76,12 @@ class Calibration(Displayable):
     notes: Sequence[Note] = ()
     mismatch: str | None = None
     min_kappa: float = MIN_KAPPA
+    version: str | None = None
+
+    @property
+    def identity(self) -> str:
+        """What the labels of a swap know this judge by."""
+        return self.version or self.name
 
     @property
     def scale(self) -> Scale:
@@ -281,7 +288,7 @@ class Calibration(Displayable):
         return replace(
             self,
             reference=replace(
-                self.reference, labels=labels.take(labels.case.where(kept.__contains__))
+                self.reference, labels=labels.take(labels.case.where(kept.__contains__)), swap=None
             ),
             verdicts=verdicts,
             usage=usage,

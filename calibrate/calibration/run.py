@@ -15,6 +15,7 @@ from calibrate.engine.forecast import Forecast
 from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
 from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge
+from calibrate.judging.status import version_of
 from calibrate.metrics.base import Metric
 from calibrate.metrics.function import MetricLike, as_metric
 from calibrate.project.config import root_or_default
@@ -169,6 +170,7 @@ def calibration_of(run: JudgeRun, gold: GoldSet, min_kappa: float) -> Calibratio
         definition=run.metric.definition(),
         notes=gold.notes,
         min_kappa=min_kappa,
+        version=version_of(run.metric),
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from calibrate.core.identity import digest
 from calibrate.metrics.base import Metric, fingerprint
 from calibrate.project.lock import FILE, Lock, Locked
 
@@ -58,3 +59,9 @@ def lock_under(root: Path) -> Lock:
 @lru_cache(maxsize=4)
 def _load(path: Path, _state: object) -> Lock:
     return Lock.load(path)
+
+
+def version_of(judge: Metric | Locked) -> str | None:
+    """A hash of all that decides a judge's verdicts. None where that cannot be known."""
+    known = judge.fingerprint if isinstance(judge, Locked) else fingerprint(judge)
+    return known and digest([known, float(judge.threshold), list(map(float, judge.cuts or ()))])

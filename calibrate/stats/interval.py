@@ -83,27 +83,27 @@ class Units:
         cluster: Ints | None,
         weight: Floats | None = None,
         stratum: Ints | None = None,
+        tail: float = TAIL,
     ) -> "Units":
         """Case `i` has `rows[pattern[i]]`. Cases of one cluster are resampled together.
 
         With weights, the first column of `rows` must count the cases.
         """
         if weight is not None:
-            return cls._weighted(rows, pattern, cluster, weight, stratum)
+            return cls._weighted(rows, pattern, Design(cluster, weight, stratum), tail)
         sizes = np.zeros(0, np.intp) if cluster is None else np.bincount(cluster)
         if cluster is None or sizes.max() == 1:
-            return cls(rows, np.bincount(pattern, minlength=len(rows)).astype(np.float64))
+            return cls(rows, np.bincount(pattern, minlength=len(rows)).astype(np.float64), tail)
         sums = np.column_stack([totals(cluster, column[pattern], len(sizes)) for column in rows.T])
         sums, sizes = sums[sizes > 0], sizes[sizes > 0]
         # Sorted by content, so that the order of the cases cannot change the draws.
         _, first, counts = np.unique(sums.round(9), axis=0, return_index=True, return_counts=True)
         pseudo = math.sqrt(sizes.mean()) if len(sizes) < FEW_CLUSTERS else 1.0
-        return cls(sums[first], counts.astype(np.float64), _cluster_tail(sizes), pseudo)
+        return cls(sums[first], counts.astype(np.float64), _cluster_tail(sizes, tail), pseudo)
 
     @classmethod
-    def _weighted(
-        cls, rows: Floats, pattern: Ints, cluster: Ints | None, weight: Floats, stratum: Ints | None
-    ) -> "Units":
+    def _weighted(cls, rows: Floats, pattern: Ints, design: Design, tail: float) -> "Units":
+        cluster, weight, stratum = design.cluster, design.weights(len(pattern)), design.stratum
         whole = np.zeros_like(pattern)
         block = whole if stratum is None else np.unique(stratum, return_inverse=True)[1]
         block = block if block.max() < _MOST_STRATA else whole
@@ -114,9 +114,9 @@ class Units:
         _, first, kind = np.unique(kinds, axis=0, return_index=True, return_inverse=True)
         wide = np.zeros((len(first), len(strata), rows.shape[1]))
         wide[np.arange(len(first)), block[first]] = rows[pattern[first]] * relative[first, None]
-        units = cls.of(wide.reshape(len(first), -1), kind.ravel(), cluster)
+        units = cls.of(wide.reshape(len(first), -1), kind.ravel(), cluster, tail=tail)
         if len(units.rows) > MANY_UNITS and len(strata) > 1:  # a small stratum's sum is not normal
-            return cls._weighted(rows, pattern, cluster, weight, None)
+            return cls._weighted(rows, pattern, Design(cluster, weight), tail)
         return replace(units, strata=totals(block, weight * rows[pattern, 0], len(strata)))
 
     def pooled(self, sums: Floats) -> Floats:
@@ -189,13 +189,13 @@ def proportion(
     )
 
 
-def _cluster_tail(sizes: Ints) -> float:
+def _cluster_tail(sizes: Ints, tail: float) -> float:
     """The tail that widens a bootstrap over few clusters to a t interval."""
     from scipy.special import ndtr, stdtrit
 
     effective = max(2.0, float(sizes.sum()) ** 2 / float(sizes @ sizes))
     inflation = math.sqrt((effective + 1) / (effective - 1))
-    return float(ndtr(inflation * stdtrit(effective - 1, TAIL)))
+    return float(ndtr(inflation * stdtrit(effective - 1, tail)))
 
 
 @dataclass(frozen=True)
