@@ -67,6 +67,7 @@ from .metrics.base import Metric as Metric
 from .metrics.function import MetricLike as MetricLike
 from .metrics.function import metric as metric
 from .metrics.geval import GEval as GEval
+from .metrics.own_prompt import Prompt as Prompt
 from .metrics.pairwise import Pairwise as Pairwise
 from .metrics.rubric import Rubric as Rubric
 from .models.base import JudgeModel as JudgeModel

@@ -17,6 +17,7 @@ from .harms import Bias as Bias
 from .harms import Hallucination as Hallucination
 from .harms import PIILeakage as PIILeakage
 from .harms import Toxicity as Toxicity
+from .own_prompt import Prompt as Prompt
 from .pairwise import Pairwise as Pairwise
 from .retrieval import ContextualPrecision as ContextualPrecision
 from .retrieval import ContextualRecall as ContextualRecall

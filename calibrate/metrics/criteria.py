@@ -1,9 +1,10 @@
 """The base class of the metrics that judge by the user's criteria: Rubric, GEval and Pairwise."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 import calibrate.metrics.prompts as prompts
@@ -13,6 +14,7 @@ from calibrate.core.errors import InputError, unknown
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics.base import Definition, JudgedMetric, in_order, one_of, texts
+from calibrate.metrics.finding import Said, finder
 from calibrate.metrics.replies import read_score
 
 _PLAIN_NAMES = {
@@ -36,6 +38,8 @@ class CriteriaMetric(JudgedMetric):
     _: KW_ONLY
     fields: Sequence[str] | None = None
     template: str | None = None
+    verdict: str | None = None
+    includes: Mapping[str, str] | None = None
 
     may_read: ClassVar[tuple[str, ...]] = CONTENT
     needs_one_of: ClassVar[tuple[str, ...]] = ("actual_output", "turns")
@@ -50,12 +54,24 @@ class CriteriaMetric(JudgedMetric):
             object.__setattr__(self, "fields", texts("fields", self.fields))
         for field in self.fields or ():
             one_of("field", field, CONTENT)
-        if self.template is not None and not prompts.mentions(self.template) & self._part_names:
+        if self.verdict is not None:
+            if self.template is None:
+                raise InputError("`verdict` names the key that your own `template` asks for.")
+            finder(self.verdict)
+        if self.template is not None:
+            includes = self.includes or prompts.included([self.template], [Path()])
+            object.__setattr__(self, "includes", includes or None)
+        if self.template is not None and not prompts.mentions(self._code) & self._part_names:
             self.check()
             raise InputError(
                 "the judge would see nothing of a case. Name its fields in the template with "
                 "double braces, as in {{ input }}."
             )
+
+    @property
+    def _code(self) -> str:
+        """The template, and all that it includes."""
+        return "\n".join([self.template or "", *(self.includes or {}).values()])
 
     @property
     def _stands_alone(self) -> bool:
@@ -78,14 +94,14 @@ class CriteriaMetric(JudgedMetric):
     @cached_property
     def reads(self) -> tuple[str, ...]:
         if self.template is not None:
-            return in_order(*self.needs, *prompts.mentions(self.template) & set(CONTENT))
+            return in_order(*self.needs, *prompts.mentions(self._code) & set(CONTENT))
         return in_order(*self.needs, *(self.fields or self.may_read))
 
     @cached_property
     def _required(self) -> tuple[str, ...]:
         if self.template is None or self.fields:
             return in_order(*self.needs, *self.fields or ())
-        return in_order(*self.needs, *set(self.reads) - prompts.tested(self.template))
+        return in_order(*self.needs, *set(self.reads) - prompts.tested(self._code))
 
     def missing(self, case: Case) -> list[str]:
         if self.template is None and self.fields is None:
@@ -113,7 +129,7 @@ class CriteriaMetric(JudgedMetric):
         choices = tuple(self._values) if self.judge_model.constrained_choice else ()
         if self.template is not None:
             values = {**dict.fromkeys(CONTENT), **parts, **self._settings_shown()}
-            return Request(prompts.render(self.template, **values), choices=choices)
+            return Request(prompts.render(self.template, self.includes, **values), choices=choices)
         if not choices:
             return Request(prompts.quote(parts), system=self._system, schema=self._schema)
         # Small models know no tags, so each part is a JSON string, which its text cannot close.
@@ -130,6 +146,11 @@ class CriteriaMetric(JudgedMetric):
         if chances := reply.details.get("chances"):
             odds = ", ".join(f"{choice} {p:.0%}" for choice, p in chances.items() if p >= 0.005)
             return Score.on(self._rated_on, self._values[reply.text], f"Drawn from: {odds}.")
+        if self.template is not None:
+            said = Said(reply.text, parts.values())
+            if self.verdict is not None:
+                return said.score(self._rated_on, self.verdict, None, said.reason(None))
+            said.refuse_several(self._rated_on)
         return read_score(reply.text, self._rated_on, judged=parts.values())
 
     def _render(self, name: str, **values: object) -> str:

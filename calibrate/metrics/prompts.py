@@ -3,13 +3,14 @@
 import json
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from calibrate.core.errors import InputError
 from calibrate.core.identity import digest
+from calibrate.data.files import read_text
 
 if TYPE_CHECKING:
     from jinja2 import Environment, Template
@@ -19,6 +20,7 @@ TEXT = {"type": "string"}
 
 _FOLDER = Path(__file__).parent / "templates"
 _CODE = re.compile(r"\{#.*?#\}|\{[{%](.*?)[%}]\}", re.DOTALL)
+_INCLUDE = re.compile(r"""\{%[-+]?\s*(?:include|extends|import|from)\s+(?:["']([^"']+)["'])?""")
 _NAME = re.compile(r""""[^"]*"|'[^']*'|\.\w+|(\w+)""")
 
 
@@ -60,9 +62,37 @@ def tested(template: str) -> set[str]:
     return {name for condition in conditions for name in _NAME.findall(condition)}
 
 
-def render(template: str, **values: object) -> str:
+def read_template(path: Path) -> str:
+    """A file's text, with the line breaks that Python reads, whatever a checkout made of them."""
+    return read_text(path).replace("\r\n", "\n")
+
+
+def beside(name: str, folders: Sequence[Path]) -> Path:
+    """The file of this name in the first folder that has one."""
+    paths = [folder / name.replace("\\", "/") for folder in folders]
+    return next((path for path in paths if path.is_file()), paths[0])
+
+
+def included(templates: Iterable[str], folders: Sequence[Path]) -> dict[str, str]:
+    """By name, the text of every file that the templates include, directly or not."""
+    found: dict[str, str] = {}
+    waiting = list(templates)
+    while waiting:
+        for name in _INCLUDE.findall(re.sub(r"(?s)\{#.*?#\}", "", waiting.pop())):
+            if not name or Path(name).is_absolute() or ".." in Path(name).parts:
+                raise InputError(
+                    "a template includes a file by a quoted name, in or under its own folder or "
+                    'the project\'s: {% include "rules.txt" %}.'
+                )
+            if name not in found:
+                found[name] = read_template(beside(name, folders))
+                waiting.append(found[name])
+    return found
+
+
+def render(template: str, includes: Mapping[str, str] | None = None, /, **values: object) -> str:
     """Fill a template. Values are inserted as they are, and never read as template code."""
-    return _compile(template).render(values).strip()
+    return _compile(template, *(includes or {}).items()).render(values).strip()
 
 
 def variables(template: str) -> set[str]:
@@ -102,10 +132,10 @@ def _environment() -> "Environment":
 
 
 @cache
-def _compile(template: str) -> "Template":
-    from jinja2 import TemplateSyntaxError
+def _compile(template: str, *includes: tuple[str, str]) -> "Template":
+    from jinja2 import DictLoader, TemplateSyntaxError
 
     try:
-        return _environment().from_string(template)
+        return _environment().overlay(loader=DictLoader(dict(includes))).from_string(template)
     except TemplateSyntaxError as error:
         raise InputError(f"template, line {error.lineno}: {error.message}") from None

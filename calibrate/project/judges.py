@@ -17,8 +17,12 @@ from calibrate.core.inputs import FilePath
 from calibrate.data.files import read_text
 from calibrate.metrics import BUILT_IN
 from calibrate.metrics.base import Metric
+from calibrate.metrics.messages import texts_in
+from calibrate.metrics.prompts import included
 from calibrate.models import JudgeModel, resolve_model
 from calibrate.project.config import JudgeConfig, Project, invalid
+from calibrate.project.criteria import without_limits
+from calibrate.project.messages import read_messages, with_content
 
 _MAX_DEPTH = 20
 _MAX_MEMBERS = 1000
@@ -175,9 +179,14 @@ class _Builder:
         own = [f.name for f in fields(kind) if f.init and f.name not in ("name", *taken)]
         texts = [key for key in own if str in (hints[key], *get_args(hints[key]))]
         options = {}
-        for key, value in self._with_files(config.model_extra or {}, texts).items():
+        table = self._with_prompt(self._with_files(config.model_extra or {}, texts), config, own)
+        if "verdicts" in table and kind.__module__.startswith("calibrate."):
+            table["verdicts"] = without_limits(table["verdicts"])
+        elif "verdicts" not in own:  # a class of the user's scores each criterion itself
+            table.pop("verdicts", None)
+        for key, value in table.items():
             if key not in own:
-                files = (f"{text}_file" for text in texts)
+                files = (f"{text}_file" for text in own if text in (*texts, "messages"))
                 raise unknown("key", key, [*own, *files, *JudgeConfig.model_fields])
             if Metric in (hints[key], *_all_args(hints[key])):
                 rates = key == getattr(kind, "raters", None)
@@ -189,6 +198,25 @@ class _Builder:
                 value = import_object(value, self.project.root)
             options[key] = _checked(value, hints[key], f"the {kind.kind()} metric", key)
         return options
+
+    def _with_prompt(
+        self, table: dict[str, Any], config: JudgeConfig, own: list[str]
+    ) -> dict[str, Any]:
+        """The table, with the files that its messages or its template are made of."""
+        if "includes" not in own:
+            return table
+        named = (getattr(config, key, None) for key in ("messages_file", "template_file"))
+        folders = [*(self.project.file(str(n)).parent for n in named if n), self.project.root]
+        if "messages" in own and "messages_file" in table:
+            if "messages" in table:
+                raise InputError("give messages or messages_file, not both.")
+            table["messages"] = read_messages(self.project.file(str(table.pop("messages_file"))))
+        if "messages" in table:
+            table["messages"] = with_content(table["messages"], folders)
+        templates = texts_in([table.get("messages"), table.get("template")])
+        if table.get("syntax", "jinja") == "jinja" and (includes := included(templates, folders)):
+            table.setdefault("includes", includes)
+        return table
 
     def _with_files(self, table: Mapping[str, Any], texts: Any) -> dict[str, Any]:
         read = {}

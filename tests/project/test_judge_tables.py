@@ -22,6 +22,7 @@ KEYS = {
     "rubric": 'criteria = "Right."',
     "g_eval": 'criteria = "Right."\nbands = { "0-4" = "Poor", "5-9" = "Good" }',
     "pairwise": 'criteria = "Right."',
+    "prompt": 'messages = [{ role = "user", content = "{{ input }}" }]\nverdicts.ok = "verdict"',
     "prompt_alignment": 'instructions = ["Be brief."]',
     "role_adherence": 'role = "A clerk."',
     "panel": 'judges = [{ criteria = "Right." }, "faithfulness", "exact_match"]',
@@ -48,7 +49,7 @@ FULL = {
     "actual_output": "30 days",
     "alternative_output": "14 days",
 }
-MODEL = Script(lambda request: instance(request.schema))
+MODEL = Script(lambda request: instance(request.schema) if request.schema else {"verdict": "yes"})
 
 
 @pytest.fixture(autouse=True)

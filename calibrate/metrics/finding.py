@@ -1,0 +1,131 @@
+"""Finds a verdict at the place in a reply that the user has named: a JMESPath or a pattern."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from functools import cache, cached_property
+from typing import Any
+
+from calibrate.core.errors import InputError, NoVerdictError, listing
+from calibrate.core.scale import Scale
+from calibrate.core.score import Score
+from calibrate.metrics.prompts import as_text
+from calibrate.metrics.replies import MAX_REPLY_CHARS, VERDICT_KEYS, from_fields
+
+_MOST_VALUES = 200
+_OPENING = re.compile(r'\{\s*"|\[\s*\{')
+_THOUGHT = re.compile(r"\A\s*<(think|thinking|reasoning)>(?:.*?(</\1>)|.*)", re.DOTALL)
+_USUAL_REASON = "reason || reasoning || explanation || justification || rationale || analysis"
+_KEYS = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
+
+
+class Said:
+    """What a judge said in one reply, apart from its thinking and any JSON that it only quotes."""
+
+    def __init__(self, text: str, judged: Iterable[Any]) -> None:
+        if len(text) > MAX_REPLY_CHARS:
+            raise NoVerdictError("unreadable", f"the reply is over {MAX_REPLY_CHARS:,} characters")
+        if thought := _THOUGHT.match(text):
+            if not thought[2]:
+                raise NoVerdictError("truncated", "the reply ends inside its thinking")
+            text = text[thought.end() :]
+        self.text, self._judged = text.strip(), judged
+
+    def score(self, scale: Scale, path: str | None, pattern: str | None, reason: str) -> Score:
+        """The verdict at `path`, or in the group of `pattern`. Two that differ are an error."""
+        found = self.at(path or "@") if pattern is None else re.findall(pattern, self.text)
+        if not found:
+            where = f"at {path}" if pattern is None else f"matches {pattern}"
+            raise NoVerdictError("unreadable", f"nothing {where} in {self.text[:120]!r}")
+        first, *others = (from_fields({"verdict": v, "reason": reason}, scale) for v in found)
+        if any(other != first for other in others):
+            raise NoVerdictError("conflicting", f"the reply gives {listing(found)}")
+        return first
+
+    def reason(self, path: str | None) -> str:
+        """The text at `path`. By default a usual key is taken, and failing that the whole reply."""
+        found = self.at(path or _USUAL_REASON)
+        return as_text(found[0]) if found else self.text
+
+    def refuse_several(self, scale: Scale) -> None:
+        """Raise if the reply's JSON has no `verdict`, and a key of the user's own might be it."""
+        for fields in (value for value in self._values if isinstance(value, dict)):
+            keys = {key.lower() for key, value in fields.items() if scale.value(value) is not None}
+            if len(keys) > 1 and "verdict" not in keys and not keys <= set(VERDICT_KEYS):
+                said = f"any of {listing(sorted(keys))} could be the verdict"
+                raise NoVerdictError("conflicting", f'{said}. Name it: verdict = "KEY"')
+
+    def at(self, path: str) -> list[Any]:
+        search = finder(path)
+        return [found for value in self._values if (found := search(value)) is not None]
+
+    @cached_property
+    def _values(self) -> list[Any]:
+        text, values, at = self.text, [], 0
+        for _ in range(_MOST_VALUES):
+            if not (opening := _OPENING.search(text, at)):
+                break
+            try:
+                value, at = _decode(text, opening.start())
+            except json.JSONDecodeError as error:  # nothing inside a broken object is a verdict
+                at = max(error.pos, opening.end())
+                continue
+            except (ValueError, RecursionError):
+                raise NoVerdictError("unreadable", "the reply's JSON is too deep") from None
+            if at - opening.start() == len(text):
+                return [value]
+            values.append((value, text[opening.start() : at]))
+        else:
+            raise NoVerdictError("unreadable", f"the reply holds {_MOST_VALUES} or more objects")
+        if not values:  # a bare verdict, which the path `@` finds
+            return [text]
+        quoted = _squeezed("".join(map(as_text, self._judged)))
+        return [value for value, written in values if _squeezed(written) not in quoted]
+
+
+@cache
+def finder(path: str) -> Callable[[Any], Any]:
+    """What evaluates a JMESPath. Plain keys, the usual case, are several times faster by hand."""
+    if _KEYS.fullmatch(path):
+        keys = path.split(".")
+
+        def by_keys(value: Any) -> Any:
+            for key in keys:
+                value = value.get(key) if isinstance(value, dict) else None
+            return value
+
+        return by_keys
+    import jmespath
+    from jmespath.exceptions import JMESPathError, JMESPathTypeError
+
+    try:
+        expression = jmespath.compile(path)
+    except JMESPathError:
+        raise InputError(
+            f'{path!r} is not a JMESPath. Put a key with spaces or dashes in "double quotes".'
+        ) from None
+
+    def by_jmespath(value: Any) -> Any:
+        try:
+            return expression.search(value)
+        except JMESPathTypeError:
+            return None
+        except JMESPathError as error:
+            raise InputError(f"the path {path!r}: {error}") from None
+
+    return by_jmespath
+
+
+def _squeezed(text: str) -> str:
+    return re.sub(r"[\s\\]+", "", text)
+
+
+def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    for key, value in pairs if len(found) < len(pairs) else ():
+        if found[key] != value:
+            raise NoVerdictError("conflicting", f"the reply gives {key[:60]!r} twice")
+    return found
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_unambiguous, strict=False).raw_decode
