@@ -20,7 +20,7 @@ from calibrate.core.errors import InputError, unknown
 from calibrate.core.identity import METRIC_FIELDS, default_of, digest
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
-from calibrate.metrics.replies import PARSER_VERSION
+from calibrate.metrics.replies import SCHEMA_READER, TEXT_READER
 from calibrate.models import JudgeModel, ModelLike, resolve_model
 
 Definition = dict[str, Any]
@@ -182,12 +182,25 @@ class Metric(ABC):
             return None
         try:
             model = self.judge_model and {
-                "parser": PARSER_VERSION,
+                "parser": TEXT_READER if self._reads_text else SCHEMA_READER,
                 "model": plain(self.judge_model),
             }
             return {"metric": self.kind(), **self.settings(), **code, **(model or {})}
         except UnknowableError:
             return None
+
+    @property
+    def _sends_schema(self) -> bool:
+        """Whether every request carries a schema, as where a `template` may be set and is not."""
+        return getattr(self, "template", "") is None
+
+    @property
+    def _reads_text(self) -> bool:
+        """Whether a reply may be free text, which is what a new reader reads differently."""
+        model = self.judge_model
+        if model is None or model.constrained_choice:
+            return False
+        return not (self._sends_schema and getattr(model, "structured", False))
 
     def settings(self) -> Definition:
         """The metric's own part of its definition."""

@@ -57,6 +57,10 @@ class Entailment(JudgedMetric):
     def takes(cls, model: JudgeModel) -> bool:
         return not isinstance(model, HostedModel)
 
+    @property
+    def _reads_text(self) -> bool:
+        return False
+
     async def measure(self, case: Case, ask: Ask) -> Score:
         claims = sentences(case.actual_output or "")
         context = sentences("\n".join([*(case.retrieval_context or ()), *(case.context or ())]))

@@ -60,6 +60,10 @@ class SteppedMetric(JudgedMetric):
     def takes(cls, model: JudgeModel) -> bool:
         return not model.constrained_choice
 
+    @property
+    def _sends_schema(self) -> bool:
+        return True
+
     def settings(self) -> Definition:
         templates = {name: self._task(name) for name in self.tasks}
         return {**super().settings(), "templates": templates, "prompt": prompts.built_in("step")}

@@ -10,11 +10,13 @@ if TYPE_CHECKING:
     from calibrate.stats.interval import Estimate
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# A CI runner obeys a line of its log that starts with :: or holds ##[ or ##vso[.
+_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(?:vso)?\[)", re.MULTILINE | re.IGNORECASE)
 
 
 def printable(text: str) -> str:
-    """Text without the characters that a terminal would take as commands."""
-    return _UNPRINTABLE.sub("\ufffd", text)
+    """Text without what a terminal or a CI runner would take as a command."""
+    return _CI_COMMAND.sub(r"\g<0> ", _UNPRINTABLE.sub("\ufffd", text))
 
 
 def clip(text: str, most: int = 160) -> str:

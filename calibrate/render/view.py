@@ -102,6 +102,8 @@ class Listing:
 class View:
     """The answer, then why, then what to do. Costly parts are functions, called only if shown."""
 
+    preface: str = ""
+    """What was read, which text puts first. It is one of the notes, here or in a part."""
     name: str = ""
     summary: str = ""
     """The answer in figures. Text begins with the verdict, the name and this."""
@@ -169,7 +171,10 @@ def view_of(result: object) -> View:
 
 def document(data: Json) -> str:
     """Strict JSON: an undefined figure is null."""
-    return json.dumps({"schema_version": SCHEMA_VERSION, **data}, indent=2, allow_nan=False)
+    text = json.dumps({"schema_version": SCHEMA_VERSION, **data}, indent=2, allow_nan=False)
+    return text.replace(
+        "##", "#\\u0023"
+    )  # the same text to a parser, and no command to a CI runner
 
 
 def flattened(data: Json) -> Json:
