@@ -1,14 +1,17 @@
 """A case: one thing for a judge to look at."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from calibrate.core.identity import QUESTION_FIELDS, TOOL_FIELDS, TURN_FIELDS, digest
+from calibrate.core.images import loaded, mark
 
 CONTENT = (
     "input",
+    "images",
     "context",
     "retrieval_context",
     "turns",
@@ -30,14 +33,20 @@ class _Part(_Record):
 
     pinned: ClassVar[tuple[str, ...]]
 
-    def unset_additions(self) -> set[str]:
-        """The later fields that hold their defaults, which hashes and prompts leave out."""
-        return {
-            name
-            for name, field in type(self).model_fields.items()
-            if name not in self.pinned
-            and getattr(self, name) == field.get_default(call_default_factory=True)
-        }
+    def tidy(self, dumped: dict[str, Any]) -> None:
+        """Make a dump what hashes and prompts hold: no later field that is empty, and no bytes."""
+        for name in [name for name in dumped if name not in self.pinned]:
+            if not getattr(self, name):
+                del dumped[name]
+        _tidy(self, dumped)
+
+
+def _tidy(record: Any, dumped: dict[str, Any]) -> None:
+    for name in dumped.keys() & ("turns", "tools_called", "expected_tools"):
+        for part, inner in zip(getattr(record, name), dumped[name], strict=True):
+            part.tidy(inner)
+    if "images" in dumped:
+        dumped["images"] = list(map(mark, dumped["images"]))
 
 
 class ToolCall(_Part):
@@ -47,6 +56,7 @@ class ToolCall(_Part):
         name: The tool's name.
         arguments: The arguments of the call, by name.
         output: What the tool returned, if that is known.
+        failed: Whether the call failed, in which case `output` says why.
 
     Example:
         >>> ToolCall(name="lookup", arguments={"order": "A-17"}).arguments
@@ -58,6 +68,16 @@ class ToolCall(_Part):
     name: str
     arguments: dict[str, Any] = Field(default_factory=dict)
     output: Any = None
+    failed: bool = False
+
+
+def _images(given: Any) -> Any:
+    many = [given] if isinstance(given, str | bytes | Path) else given
+    return list(map(loaded, many)) or None if isinstance(many, list | tuple) else many
+
+
+_Tool = Annotated[ToolCall, BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)]
+_Images = Annotated[list[str] | None, BeforeValidator(_images)]
 
 
 class Turn(_Part):
@@ -65,7 +85,9 @@ class Turn(_Part):
 
     Args:
         role: Who wrote it, such as `user` or `assistant`.
-        content: The text of the message.
+        content: The text of the message, which may have none.
+        tools_called: The calls that were made in this message, each with its result.
+        images: The message's images, given as those of a `Case` are.
 
     Example:
         >>> Case(turns=[Turn(role="user", content="Where is my order?")]).user_messages()
@@ -75,11 +97,12 @@ class Turn(_Part):
     pinned = TURN_FIELDS
 
     role: str
-    content: str
+    content: Annotated[str, BeforeValidator(lambda v: "" if v is None else v)] = ""
+    tools_called: list[_Tool] | None = None
+    images: _Images = None
 
 
 _Passages = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
-_Tool = Annotated[ToolCall, BeforeValidator(lambda v: {"name": v} if isinstance(v, str) else v)]
 
 
 class Case(_Record):
@@ -98,8 +121,11 @@ class Case(_Record):
         context: Passages that are known to be true. One string counts as one passage.
         retrieval_context: The passages that the application retrieved, best first.
         tools_called: The calls that the application made. A string counts as a tool's name.
+            By default they are the calls in `turns`.
         expected_tools: The calls that it should have made.
         turns: The messages of a conversation, in order.
+        images: The images that go with `input`: PNG, JPEG, GIF or WebP files or data URLs of up to
+            20 MB, which are read at once. A web address goes to the provider, and is never fetched.
         metadata: Anything else, which no built-in judge sees. Cases with the same `group` key, such
             as several answers to one question, are not counted as independent.
         flaky: Whether a low score on this case only warns, instead of failing the run.
@@ -120,11 +146,15 @@ class Case(_Record):
     tools_called: list[_Tool] | None = None
     expected_tools: list[_Tool] | None = None
     turns: list[Turn] | None = None
+    images: _Images = None
     metadata: dict[str, Any] = Field(default_factory=dict)
     flaky: bool = False
 
     @model_validator(mode="after")
     def _identify(self) -> Self:
+        if self.turns and self.tools_called is None:
+            calls = [call for turn in self.turns for call in turn.tools_called or ()]
+            self.__dict__["tools_called"] = calls or None
         if not self.id:
             self.__dict__["id"] = self.content_id()
         return self
@@ -136,19 +166,24 @@ class Case(_Record):
 
     def content_id(self) -> str:
         """The id that this case gets when it is given none."""
-        return digest([self.content(QUESTION_FIELDS), self.user_messages()], 12)
+        asked = [self.content(QUESTION_FIELDS), self.user_messages()]
+        shown = [turn.images for turn in self.turns or () if turn.role == "user" and turn.images]
+        shown += [self.images] if self.images else []
+        return digest([*asked, shown] if shown else asked, 12)
+
+    def images_by_mark(self) -> dict[str, str]:
+        """Every image of the case and its turns, by the mark that stands for it in `content`."""
+        parts: list[Case | Turn] = [self, *(self.turns or ())]
+        return {mark(image): image for part in parts for image in part.images or ()}
 
     def user_messages(self) -> list[str]:
         """The text of each turn that is not the assistant's."""
         return [turn.content for turn in self.turns or () if turn.role != "assistant"]
 
     def content(self, fields: Iterable[str] = CONTENT) -> dict[str, Any]:
-        """Those of `fields` that are set, as JSON-like values."""
+        """Those of `fields` that are set, as JSON-like values. An image is a mark in text."""
         found = self.model_dump(mode="json", include=set(fields), exclude_none=True)
-        for name in found.keys() & ("turns", "tools_called", "expected_tools"):
-            for part, dumped in zip(getattr(self, name), found[name], strict=True):
-                for unset in part.unset_additions():
-                    dumped.pop(unset, None)
+        _tidy(self, found)
         return found
 
     def hash(self, fields: Iterable[str] = CONTENT) -> str:

@@ -5,7 +5,7 @@ import json
 import warnings
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from calibrate.core.case import CONTENT, Case, ToolCall, Turn
 from calibrate.core.errors import InputError, unknown
+from calibrate.core.images import loaded
 from calibrate.core.inputs import ColumnNames
 from calibrate.core.spill import SpillList
 from calibrate.data import names
@@ -22,6 +23,8 @@ from calibrate.data.cells import VERBATIM, cell_text, is_missing, passage_text
 from calibrate.data.files import FORMATS, as_path
 from calibrate.data.importers import deepeval, read_export
 from calibrate.data.table import open_source
+from calibrate.data.traces import logs, trace_cases
+from calibrate.data.traces.messages import own_turns
 
 FOLDER = "evals"
 LAYERS = ("core", "regression", "production")
@@ -178,6 +181,12 @@ def _from_table(table: Any, columns: ColumnNames, encoding: str | None) -> Itera
     source = open_source(table, "cases", encoding)
     separator = "|" if deepeval.are_goldens(source.first) else None
     reader = CaseReader(source.name, columns, source.grid is not None, separator)
+    if (path := as_path(table)) is not None:
+        reader.folder = path.parent
+    if (traces := trace_cases(source)) is not None:
+        for row, record in traces:
+            yield Entry(reader.case(record, row), source.name, row, True)
+        return
     export = read_export(source, columns)
     for row, record in export.cases() if export else source.records:
         case, named = reader.read(record, row)
@@ -198,10 +207,14 @@ class CaseReader:
     sheet: bool = False
     separator: str | None = None
     """What joins several passages in one text, if anything does."""
+    folder: Path = Path()
+    """Where the paths of images start from."""
     _shapes: dict[tuple[str, ...], dict[str, str]] = field(default_factory=dict)
 
     def read(self, record: Mapping[str, Any], row: int) -> tuple[Case, bool]:
         """The case, and whether it came with an id. Keys that name no field become metadata."""
+        if logs.may_be_log(record) and not self.columns.keys() & CONTENT:
+            record = self._checked(row, "messages", logs.conversation_in, record) or record
         if (field_of := self._shapes.get(shape := tuple(record))) is None:
             if len(self._shapes) > _MOST_SHAPES:
                 self._shapes.clear()
@@ -217,6 +230,11 @@ class CaseReader:
                 fields |= {"id": case_id} if (case_id := cell_text(value)) else {}
             elif name in _PASSAGES:
                 fields[name] = self._passages(value)
+            elif name == "images":
+                fields[name] = self._checked(row, name, self._images, _parsed(value))
+            elif name == "turns":
+                turns = self._checked(row, name, self._turns, _parsed(value))
+                fields[name] = _objects(name, turns, extra)
             elif name in _OBJECTS:
                 fields[name] = _objects(name, _parsed(value), extra)
             elif name == "metadata":
@@ -229,12 +247,32 @@ class CaseReader:
             fields |= {k: v for k, v in exact.items() if passage_text(str(v)) == fields.get(k, "")}
         if extra and isinstance(fields.setdefault("metadata", {}), Mapping):
             fields["metadata"] = {**extra, **fields["metadata"]}
+        return self.case(fields, row), "id" in fields
+
+    def case(self, fields: Mapping[str, Any], row: int) -> Case:
         try:
-            return Case(**fields), "id" in fields
+            return Case(**fields)
         except ValidationError as error:
             first = error.errors()[0]
             where = f"{self.source}, row {row}, {'.'.join(map(str, first['loc']))}"
             raise InputError(f"{where}: {first['msg']}; got {first['input']!r:.60}.") from None
+
+    def _checked(self, row: int, part: str, read: Callable[[Any], Any], value: Any) -> Any:
+        try:
+            return read(value)
+        except (ValueError, OSError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(f"{self.source}, row {row}, {part}: {error}.") from None
+
+    def _images(self, given: Any) -> list[str]:
+        many = given if isinstance(given, list | tuple) else [given]
+        return [loaded(image, self.folder) for image in many if image != ""]
+
+    def _turns(self, given: Any) -> Any:
+        turns = own_turns(given) if isinstance(given, list) else given
+        for turn in turns if isinstance(turns, list) else ():
+            if isinstance(turn, dict) and turn.get("images"):
+                turn["images"] = self._images(turn["images"])
+        return turns
 
     def _field_names(self, headers: list[str]) -> dict[str, str]:
         """For each header that names a field of `Case`, that field."""
@@ -249,7 +287,7 @@ class CaseReader:
             header = names.find(usual, [h for h in headers if h not in found])
             if header and name not in found.values():
                 found[header] = name
-        absent = [name for name in CONTENT if name not in found.values() and name != "turns"]
+        absent = [name for name in CONTENT if name not in (*found.values(), "turns", "images")]
         for header in headers:
             # Left as metadata, a misspelt field would silently be hidden from the judge.
             if header not in found and get_close_matches(header.lower(), absent, 1, 0.85):

@@ -64,6 +64,7 @@ CASE_FIELDS = {
     "tools_called": "tools_called",
     "expected_tools": "expected_tools",
     "turns": "turns",
+    "images": "images",
     "metadata": "metadata additional_metadata",
     "flaky": "flaky",
 }

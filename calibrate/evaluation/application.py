@@ -71,7 +71,7 @@ async def _drained(answer: Any) -> Any:
 
 def _fields(answer: Any) -> dict[str, Any]:
     if isinstance(answer, Case):
-        return answer.content(FILLS)
+        return answer.model_dump(mode="json", include=set(FILLS), exclude_none=True)
     copy = plain(answer, _MOST_VALUES)
     if isinstance(copy, dict) and ("actual_output" in copy or "turns" in copy):
         fields = {name: copy[name] for name in FILLS if name in copy}

@@ -82,27 +82,31 @@ def as_test_case(case: Case, conversation: bool) -> Any:
     """A conversation's own settings, such as `chatbot_role`, come from the case's metadata."""
     from deepeval.test_case import ConversationalTestCase, LLMTestCase, ToolCall, Turn
 
+    def tools(calls: Any) -> list[Any]:
+        return [
+            ToolCall(
+                name=c["name"], input_parameters=c["arguments"] or None, output=c.get("output")
+            )
+            for c in calls
+        ]
+
+    content = case.content()
     if conversation:
         turns = [
             Turn(
-                role=turn.role,
-                content=turn.content,
-                retrieval_context=case.retrieval_context if turn.role == "assistant" else None,
+                role=turn["role"],
+                content="\n".join([turn["content"], *turn.get("images", ())]),
+                retrieval_context=case.retrieval_context if turn["role"] == "assistant" else None,
+                tools_called=tools(turn.get("tools_called", ())) or None,
             )
-            for turn in case.turns or ()
-            if turn.role in ("user", "assistant")
+            for turn in content.get("turns", ())
+            if turn["role"] in ("user", "assistant")
         ]
         own = ("chatbot_role", "scenario", "expected_outcome", "user_description")
         given = {name: case.metadata[name] for name in own if name in case.metadata}
         return ConversationalTestCase(turns=turns, context=case.context, **given)
-    content = case.content()
     for name in {"tools_called", "expected_tools"} & content.keys():
-        content[name] = [
-            ToolCall(
-                name=c["name"], input_parameters=c["arguments"] or None, output=c.get("output")
-            )
-            for c in content[name]
-        ]
+        content[name] = tools(content[name])
     kept = {name: part for name, part in content.items() if name in LLMTestCase.model_fields}
     return LLMTestCase(**{"input": "", **kept}, metadata=dict(case.metadata))
 

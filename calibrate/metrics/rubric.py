@@ -118,7 +118,7 @@ class TaskCompletion(_ReadyRubric):
 
     criteria: str = field(default_factory=partial(prompts.task, "completed"))
 
-    may_read: ClassVar = ("input", "turns", "tools_called", "actual_output")
+    may_read: ClassVar = ("input", "images", "turns", "tools_called", "actual_output")
 
     def missing(self, case: Case) -> list[str]:
         if self.template is None and self.fields is None and not case.turns:

@@ -3,9 +3,11 @@
 import json
 
 from calibrate.core.case import CONTENT, Case, ToolCall, Turn
+from calibrate.core.images import WEB, mark
 
 TITLES = {
     "input": "Input",
+    "images": "Images",
     "context": "Context",
     "retrieval_context": "Retrieved context",
     "turns": "Conversation",
@@ -21,17 +23,35 @@ def passages(case: Case) -> dict[str, list[str]]:
     """The text of each field that the case has. Never its id or metadata."""
     values = ((field, getattr(case, field)) for field in CONTENT)
     return {
-        field: [value] if isinstance(value, str) else list(map(_text, value))
+        field: [value]
+        if isinstance(value, str)
+        else list(map(_image if field == "images" else _text, value))
         for field, value in values
         if value is not None
     }
 
 
+def pictures(case: Case) -> dict[str, str]:
+    """By the mark in its passage, each image that a page can show without fetching anything."""
+    return {key: image for key, image in case.images_by_mark().items() if image.startswith("data:")}
+
+
+def _image(image: str) -> str:
+    return f"[image at {image}]" if image.startswith(WEB) else mark(image)
+
+
 def _text(item: str | Turn | ToolCall) -> str:
     if isinstance(item, Turn):
-        return f"{item.role}: {item.content}"
+        lines = [
+            item.content,
+            *map(_image, item.images or ()),
+            *map(_text, item.tools_called or ()),
+        ]
+        return f"{item.role}: " + "\n".join(filter(None, lines))
     if isinstance(item, ToolCall):
-        returned = "" if item.output is None else f"\n→ {_json(item.output)}"
+        said = ["failed:"] if item.failed else []
+        said += [] if item.output is None else [_json(item.output)]
+        returned = f"\n→ {' '.join(said)}" if said else ""
         return f"{item.name}({_json(item.arguments) if item.arguments else ''}){returned}"
     return item
 
