@@ -69,7 +69,7 @@ def agree(
     if cases is not None:
         from calibrate.data.cases import read_cases
 
-        case_set = read_cases(cases, columns, encoding)
+        case_set = read_cases(cases, columns, encoding, bare=True)
         texts = {case.id: case for case in case_set.cases}
         groups = case_set.groups()
     humans, judges = both_sheets(labels, verdicts, columns, encoding, list(texts.values()))

@@ -33,18 +33,18 @@ class _Part(_Record):
 
     pinned: ClassVar[tuple[str, ...]]
 
-    def tidy(self, dumped: dict[str, Any]) -> None:
-        """Make a dump what hashes and prompts hold: no later field that is empty, and no bytes."""
-        for name in [name for name in dumped if name not in self.pinned]:
-            if not getattr(self, name):
-                del dumped[name]
-        _tidy(self, dumped)
+    def unset_additions(self) -> set[str]:
+        """The later fields that are empty, which hashes and prompts leave out."""
+        return {name for name, value in vars(self).items() if not (name in self.pinned or value)}
 
 
 def _tidy(record: Any, dumped: dict[str, Any]) -> None:
+    """Make a dump what hashes and prompts hold: no unset addition, and a mark for each image."""
     for name in dumped.keys() & ("turns", "tools_called", "expected_tools"):
         for part, inner in zip(getattr(record, name), dumped[name], strict=True):
-            part.tidy(inner)
+            for unset in part.unset_additions():
+                inner.pop(unset, None)
+            _tidy(part, inner)
     if "images" in dumped:
         dumped["images"] = list(map(mark, dumped["images"]))
 

@@ -8,13 +8,14 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
 from calibrate.core.case import CONTENT, Case, ToolCall, Turn
-from calibrate.core.errors import InputError, unknown
+from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.images import loaded
 from calibrate.core.inputs import ColumnNames
 from calibrate.core.spill import SpillList
@@ -33,6 +34,7 @@ _TOOL_KEYS = ToolCall.model_fields
 _OBJECTS = {"tools_called": _TOOL_KEYS, "expected_tools": _TOOL_KEYS, "turns": Turn.model_fields}
 _ARGUMENTS = "arguments input_parameters args parameters input"
 _MOST_SHAPES = 1000
+_BARE = {"id", "case_id", "metadata", "flaky"}
 
 
 def layer_of(case: Case) -> str | None:
@@ -94,18 +96,25 @@ class Entry(NamedTuple):
     row: int
     named: bool | None
     """None for a ready `Case`, of which that is not known."""
+    meant: bool = False
+    """Whether it was written with just an id and `metadata`, as for a metric that reads that."""
 
 
 def read_cases(
-    source: Any, columns: ColumnNames | None = None, encoding: str | None = None
+    source: Any,
+    columns: ColumnNames | None = None,
+    encoding: str | None = None,
+    *,
+    bare: bool = False,
 ) -> CaseSet:
     """Read cases from a file, a dataset or its folder, a frame or a list.
 
-    Fields go by their usual names or by `columns`; other keys become metadata.
+    Fields go by their usual names or by `columns`; other keys become metadata. With `bare`, a
+    file may hold nothing but ids and metadata.
     """
     cases: SpillList[Case] | list[Case] = [] if as_path(source) is None else SpillList()
     rows, unnamed = array("q"), 0
-    for entry in _distinct(source, columns, encoding):
+    for entry in _distinct(source, columns, encoding, bare):
         cases.append(entry.case)
         rows.append(entry.row)
         unnamed += entry.named is False
@@ -125,11 +134,12 @@ def entries(
     columns: ColumnNames | None = None,
     encoding: str | None = None,
     seen: dict[str, tuple[str, int]] | None = None,
+    bare: bool = False,
 ) -> Iterator[Entry]:
     """Every case, even where two have one id. `seen` is filled with where each id first stood."""
     seen = {} if seen is None else seen
     twins: Counter[str] = Counter()
-    for entry in _read(source, columns or {}, encoding):
+    for entry in _read(source, columns or {}, encoding, bare):
         case = entry.case
         # Several answers to one question have one content id, so they are numbered.
         if case.id in seen and not entry.named and case.id == case.content_id():
@@ -140,9 +150,11 @@ def entries(
         seen.setdefault(case.id, (entry.source, entry.row))
 
 
-def _distinct(source: Any, columns: ColumnNames | None, encoding: str | None) -> Iterator[Entry]:
+def _distinct(
+    source: Any, columns: ColumnNames | None, encoding: str | None, bare: bool = False
+) -> Iterator[Entry]:
     seen: dict[str, tuple[str, int]] = {}
-    for entry in entries(source, columns, encoding, seen):
+    for entry in entries(source, columns, encoding, seen, bare):
         if entry.case.id in seen:
             file, row = seen[entry.case.id]
             both = f"rows {row} and {entry.row}"
@@ -157,10 +169,10 @@ def _distinct(source: Any, columns: ColumnNames | None, encoding: str | None) ->
         raise InputError(f"{_name(source)} holds no cases.")
 
 
-def _read(source: Any, columns: ColumnNames, encoding: str | None) -> Iterator[Entry]:
+def _read(source: Any, columns: ColumnNames, encoding: str | None, bare: bool) -> Iterator[Entry]:
     if (path := as_path(source)) is not None:
         for file, layer in case_files(path).items():
-            for entry in _from_table(file, columns, encoding):
+            for entry in _with_content(_from_table(file, columns, encoding), bare):
                 if layer:
                     entry.case.metadata["layer"] = layer
                 yield entry
@@ -177,6 +189,23 @@ def _read(source: Any, columns: ColumnNames, encoding: str | None) -> Iterator[E
         raise InputError(f"cases: expected a path, a frame or a list; got {source!r:.60}.")
 
 
+def _with_content(found: Iterator[Entry], bare: bool) -> Iterator[Entry]:
+    """Refuse a file of which nothing was understood, before any of its cases is judged."""
+    empty = []
+    for entry in found:
+        empty.append(entry)
+        if entry.meant or (bare and entry.named) or entry.case.content():
+            yield from chain(empty, found)
+            return
+    if empty:
+        raise InputError(
+            f"{empty[0].source}: its cases would have no content. It is no chat log or trace "
+            f"export that is known, and has no input or answer among: "
+            f"{listing(empty[0].case.metadata) or 'its columns'}. Name them, as in --column "
+            "input=NAME."
+        )
+
+
 def _from_table(table: Any, columns: ColumnNames, encoding: str | None) -> Iterator[Entry]:
     source = open_source(table, "cases", encoding)
     separator = "|" if deepeval.are_goldens(source.first) else None
@@ -190,7 +219,8 @@ def _from_table(table: Any, columns: ColumnNames, encoding: str | None) -> Itera
     export = read_export(source, columns)
     for row, record in export.cases() if export else source.records:
         case, named = reader.read(record, row)
-        yield Entry(case, source.name, row, named)
+        meant = len(record) <= len(_BARE) and "metadata" in record and record.keys() <= _BARE
+        yield Entry(case, source.name, row, named, meant)
 
 
 def _name(source: Any) -> str:

@@ -112,9 +112,10 @@ def admit(location: DatasetLocation, file: Path, records: Iterable[dict[str, Any
 def _sift(location: DatasetLocation, file: Path, records: Iterable[dict[str, Any]]) -> Added:
     def key(case: Case) -> str:
         # The dataset may hold, as it was typed, what is now replaced.
-        asking = case.content(("input", "turns"))
+        asking = case.model_dump(include={"input": True, "turns": {"__all__": {"role", "content"}}})
         safe, replaced = location.scrubber.scrub(asking)
-        return asked(Case(id=case.id, **safe) if replaced else case)
+        text = asked(Case(id=case.id, **safe) if replaced else case)
+        return " ".join(filter(None, [text, *case.images_by_mark()]))
 
     old = [entry.case for entry in entries(location.path)]
     ids, inputs = {case.id for case in old}, {key(case): case.id for case in reversed(old)}

@@ -168,7 +168,7 @@ class Scrubber:
                 return {walk(k, field, ""): walk(v, field or k, k) for k, v in item.items()}
             if isinstance(item, list):
                 return [walk(inner, field, key) for inner in item]
-            if type(item) not in (str, int):
+            if type(item) not in (str, int) or (key == "images" and str(item).startswith("data:")):
                 return item
             text, parts, at = str(item), [], 0
             for start, end, kind in self.find(text) or self._by_key(key, text):

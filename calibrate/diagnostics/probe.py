@@ -178,11 +178,14 @@ EDITS: dict[str, Callable[[str], str]] = {
 
 def edited(case: Case, edit: Callable[[str], str]) -> Case | None:
     """The case with its output, or else the assistant's last turn, edited. None if it has none."""
-    if case.actual_output is not None:
-        return case.model_copy(update={"actual_output": edit(case.actual_output)})
     turns = list(case.turns or ())
+    if case.actual_output is not None:
+        answer = edit(case.actual_output)
+        if turns and (turns[-1].role, turns[-1].content) == ("assistant", case.actual_output):
+            turns[-1] = turns[-1].model_copy(update={"content": answer})
+        return case.model_copy(update={"actual_output": answer, "turns": turns or case.turns})
     for at in reversed(range(len(turns))):
-        if turns[at].role == "assistant":
+        if turns[at].role == "assistant" and turns[at].content:
             turns[at] = turns[at].model_copy(update={"content": edit(turns[at].content)})
             return case.model_copy(update={"turns": turns})
     return None

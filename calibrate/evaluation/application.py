@@ -131,7 +131,12 @@ def answered(
     case: Case, calls: Sequence[Span], returned: Mapping[str, Any], metrics: Iterable[Metric]
 ) -> Case:
     """The case with the application's new answer. Nothing of an earlier answer is left in it."""
-    stale = {"actual_output": None, "tools_called": None}
+    stale: dict[str, Any] = {"actual_output": None, "tools_called": None}
+    asks = [at for at, turn in enumerate(case.turns or ()) if turn.role == "user"]
+    if case.turns and asks and case.turns[asks[-1]].content == case.input:
+        stale["turns"] = case.turns[: asks[-1] + 1]  # a recorded trace holds its answer there too
+    if "turns" not in returned and any(turn.tools_called for turn in case.turns or ()):
+        stale["tools_called"] = []
     return completed(updated(case, stale | observed(calls) | dict(returned)), calls, metrics)
 
 

@@ -11,7 +11,7 @@ from calibrate.core.identity import digest
 from calibrate.data.cells import cell_text
 from calibrate.labelling.file import Line, Row
 from calibrate.labelling.task import Task
-from calibrate.render.fields import TITLES, passages
+from calibrate.render.fields import TITLES, passages, pictures
 from calibrate.render.text import printable
 
 PAIR_CHOICES = ("first", "second", "tie")
@@ -87,6 +87,7 @@ class LabellingSession:
             parts[one], parts[other] = parts[other], parts[one]
         return {
             "parts": [{"field": k, "title": titles[k], "texts": v} for k, v in parts.items()],
+            "images": pictures(case),
             "note": self._notes.get(case.id, self.own(case.id).get("note", "")),
             "opinions": [
                 {

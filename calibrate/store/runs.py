@@ -157,7 +157,8 @@ def item_id(case: Case) -> str:
         {name: value for name, value in tool if name not in tool.unset_additions()}
         for tool in case.expected_tools
     ]
-    whole = as_json((case.input, case.expected_output, case.context, tools, case.user_messages()))
+    asked = (case.input, case.expected_output, case.context, tools, case.user_messages())
+    whole = as_json((*asked, case.images) if case.images else asked)
     return blake2b(whole.encode(), digest_size=8).hexdigest()
 
 

@@ -132,11 +132,12 @@ def update_span(case: "Case | None" = None, **fields: object) -> None:
     """
     if (here := current.recording()) is None or here[1] is None:
         return
-    from calibrate.core.case import Case
+    from calibrate.core.case import CONTENT, Case
 
     for field in fields.keys() - Case.model_fields.keys():
         raise unknown("field", field, Case.model_fields, "update_span")
-    here[1].case |= {**(case.content() if case else {}), **plain(fields)}
+    given = case.model_dump(mode="json", include=set(CONTENT), exclude_none=True) if case else {}
+    here[1].case |= given | plain(fields)
 
 
 def _observed(function: F, kind: str, name: str | None, metrics: _Metrics) -> F:

@@ -7,9 +7,10 @@ from contextlib import contextmanager
 
 from calibrate.core.ask import Reply, Request
 from calibrate.tracing import current
+from calibrate.tracing.conventions import exported_attributes, exported_name
 from calibrate.tracing.current import RunningTest, Trace
 from calibrate.tracing.tree import Span as Span
-from calibrate.tracing.values import as_text, plain, with_texts
+from calibrate.tracing.values import plain, with_texts
 
 METRIC, MODEL = "metric", "model"
 """The types of the spans that judging adds to a tree."""
@@ -65,7 +66,8 @@ def close(trace: Trace, redactor: Callable[[], Callable[[str], str]]) -> list[Sp
             seen = [span.input, span.output, span.error]
             span.input, span.output, span.error = with_texts(seen, hide)
             span.end()
-            sent = _attributes(span) if provider.exporting() else {}
+            sent = exported_attributes(span) if provider.exporting() else {}
+            span.handle.update_name(exported_name(span))
             provider.end(span.handle, span.started_at + (span.seconds or 0.0), sent, span.error)
             span.handle = None
     return trace.spans
@@ -82,12 +84,3 @@ def _add(trace: Trace, parent: Span | None, name: str, kind: str, at: float) -> 
     if parent is not None:
         parent.children.append(span)
     return span
-
-
-def _attributes(span: Span) -> dict[str, str | float]:
-    values = {"type": span.type, "input": span.input, "output": span.output, **span.attributes}
-    return {
-        f"calibrate.{key}": value if isinstance(value, int | float) else as_text(value)
-        for key, value in values.items()
-        if value is not None
-    }

@@ -13,12 +13,21 @@ from calibrate.core.errors import InputError
 from calibrate.core.inputs import ColumnNames
 from calibrate.data import names
 from calibrate.data.cells import cell_text
-from calibrate.data.importers import deepeval, inspect, label_studio, langfuse, prodigy, promptfoo
+from calibrate.data.importers import (
+    argilla,
+    deepeval,
+    inspect,
+    label_studio,
+    langfuse,
+    prodigy,
+    promptfoo,
+    traces,
+)
 from calibrate.data.records import Item, Rating, Record
 from calibrate.data.sheet import Sheet, occurrences
 from calibrate.data.table import Source, text_column
 
-_IMPORTERS = (label_studio, langfuse, prodigy, deepeval, promptfoo, inspect)
+_IMPORTERS = (traces, argilla, label_studio, langfuse, prodigy, deepeval, promptfoo, inspect)
 _ABSENT = {
     "labels": "no label from a person: no choice, rating or score",
     "verdicts": "no verdict from a judge",

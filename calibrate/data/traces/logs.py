@@ -54,6 +54,7 @@ def conversation_in(record: Mapping[str, Any]) -> Fields | None:
         "input": talk.question,
         "actual_output": talk.answer,
         "turns": talk.turns or None,
+        "images": talk.images or record.get("images"),
         "tools_called": talk.calls() if talk.turns else None,
         "metadata": (own if isinstance(own, dict) else {})
         | {key: value for key, value in about.items() if value is not None},
@@ -70,7 +71,9 @@ def _asked(request: Mapping[str, Any], record: Mapping[str, Any]) -> list[Any] |
     given, output = request.get("input"), decoded(record.get("output"))
     answered = isinstance(output, list) and any(is_message(o) and "type" in o for o in output)
     sure = answered or request is not record or record.get("object") == "response"
-    if (items := messages_in(decoded(given))) and "actual_output" not in record:
+    if not sure and names.find(names.CASE_FIELDS["actual_output"], list(record)):
+        return None
+    if items := messages_in(decoded(given)):
         calls = any("role" not in item for item in items)
         return [*opening, *items] if sure or calls or not _KEYS.isdisjoint(record) else None
     return [*opening, _said("user", given)] if sure and (given or answered) else None

@@ -139,6 +139,11 @@ class Conversation:
         return None if (at := self.asked_at) is None else self.turns[at]["content"]
 
     @property
+    def images(self) -> list[str] | None:
+        """Those of the last user message."""
+        return None if (at := self.asked_at) is None else self.turns[at].get("images")
+
+    @property
     def answer(self) -> str | None:
         """The assistant's last word, if the conversation ends with it."""
         last = self.turns[-1] if self.turns else {}
@@ -149,6 +154,10 @@ class Conversation:
         if not isinstance(message, Mapping):
             message = {"role": "user", "content": message}
         if "role" not in message:
+            calls = self.turns[-1].get("tools_called") if self.turns else None
+            if calls and "output" not in calls[-1] and _kind(message).endswith("_call"):
+                self._call(message, self.turns[-1])  # the Responses API lists parallel calls apart
+                return
             message = self._with_role(message)
         role = str(message["role"])
         role = role if self._own else _ROLES.get(role.lower(), role.lower())

@@ -29,10 +29,13 @@ _KIND_KEYS = (
     *("openinference.span.kind", "gen_ai.operation.name", "llm.request.type"),
     *("traceloop.span.kind", "calibrate.type"),
 )
-_INPUTS = ("gen_ai.tool.call.arguments", "input.value", "traceloop.entity.input", "tool_arguments")
+_INPUTS = (
+    *("gen_ai.tool.call.arguments", "input.value", "traceloop.entity.input", "tool_arguments"),
+    "calibrate.input",
+)
 _OUTPUTS = (
     *("gen_ai.tool.call.result", "gen_ai.retrieval.documents", "output.value", "final_result"),
-    *("traceloop.entity.output", "tool_response"),
+    *("traceloop.entity.output", "tool_response", "calibrate.output"),
 )
 _MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
 _RESOURCE = ("service.name", "service.version", "deployment.environment.name")
@@ -106,7 +109,8 @@ def span_error(span: Mapping[str, Any], known: Mapping[str, Any]) -> str | None:
     if status.get("code") not in (2, "STATUS_CODE_ERROR", "ERROR"):
         return None
     raised = (_attributes(event).get("exception.message") for event in span.get("events") or ())
-    return status.get("message") or next(filter(None, raised), known.get("error.type", "failed"))
+    cause = status.get("message") or next(filter(None, raised), known.get("error.type"))
+    return str(cause or "failed")
 
 
 def _messages(known: Fields) -> tuple[Any, Any]:
@@ -184,7 +188,7 @@ def _nested(known: Fields, prefix: str) -> list[Any]:
             for name in path:
                 branch = branch.setdefault(name, {})
             branch[last] = value
-    return _lists(tree) if tree else []  # type: ignore[no-any-return]
+    return _lists(tree) if tree else []
 
 
 def _lists(tree: Fields) -> Any:

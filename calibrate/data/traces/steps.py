@@ -89,7 +89,7 @@ def case_of(trace: str, steps: list[Step]) -> Fields | None:
     question, answer = _question(asked), _answer(said)
     talk = _main_conversation(models, question, answer)
     if not talk.turns:
-        talk = Conversation(max(messages_in(said), messages_in(asked), key=len))
+        talk = Conversation(whole if len(whole := messages_in(said)) > 1 else messages_in(asked))
     question = _first_text(question, talk.question, asked)
     error = next((s.error for s in outer if s.error and not above[s.id] and s.kind != TOOL), None)
     answer = answer if error else _first_text(answer, talk.answer, None if models else said)
@@ -118,7 +118,7 @@ def case_of(trace: str, steps: list[Step]) -> Fields | None:
     if not talk.turns:
         return case
     content = {"input": question, "actual_output": answer, "retrieval_context": passages or None}
-    return case | content | {"turns": talk.turns, "tools_called": calls}
+    return case | content | {"turns": talk.turns, "tools_called": calls, "images": talk.images}
 
 
 def _ancestors(step: Step, by_id: Mapping[str | None, Step]) -> list[Step]:

@@ -11,6 +11,16 @@ function element(tag, className, ...children) {
 const card = (kind, title, ...body) =>
   element("section", `card ${kind}`, element("h2", "caption", title), ...body);
 
+// An image takes the place of its mark in the text.
+const passage = (text, images) =>
+  element(
+    "p",
+    "text",
+    ...text.split(/(\[image [0-9a-f]{16}\])/).map((piece) =>
+      Object.hasOwn(images, piece) ? Object.assign(element("img", ""), { src: images[piece], alt: piece }) : piece,
+    ),
+  );
+
 let { task, state } = await (await fetch("task")).json();
 let saving = false;
 
@@ -31,7 +41,7 @@ function draw() {
   $("end-text").textContent = `Your answers are in ${task.file}. You can close this page.`;
 
   const parts = (shown?.parts ?? []).map(({ field, title, texts }) =>
-    card(field, title, ...(texts.length ? texts : [""]).map((text) => element("p", "text", text))),
+    card(field, title, ...(texts.length ? texts : [""]).map((text) => passage(text, shown.images))),
   );
   const opinions = (shown?.opinions ?? []).map(({ name, label, note }) =>
     element("div", "opinion", element("bdi", "", name), element("b", "", label), note && element("p", "text muted", note)),

@@ -17,11 +17,13 @@ from markupsafe import Markup
 
 from calibrate.data.files import write_text
 from calibrate.render import charts
-from calibrate.render.fields import TITLES, passages
+from calibrate.render.fields import TITLES, passages, pictures
 from calibrate.render.target import HTML, checked_target
 from calibrate.render.text import clip, printable
 from calibrate.render.view import Chart, Listing, View
 
+MOST_IMAGE_CHARS = 50 * 2**20
+"""Past this much, a page shows only the marks of further images."""
 MOST_LISTED = 20_000
 MOST_IN_NOTEBOOK = 5
 
@@ -95,18 +97,22 @@ def _themed(tag: re.Match[str]) -> str:
 def _data(listings: list[Listing | None]) -> str:
     """The listed cases, as JSON that cannot end its element. Each text is there once."""
     texts: dict[str, int] = {}
-    lists = []
+    images: dict[str, str] = {}
+    lists, room = [], MOST_IMAGE_CHARS
     for listing in listings:
         entries = []
         for entry in listing.entries(MOST_LISTED) if listing else ():
             parts = passages(entry.case) if entry.case else {}
+            for key, image in pictures(entry.case).items() if entry.case else ():
+                if key not in images and len(image) <= room:
+                    images[key], room = image, room - len(image)
             shown = {
                 field: [texts.setdefault(text, len(texts)) for text in items]
                 for field, items in parts.items()
             }
             entries.append({**vars(entry), "case": shown})
         lists.append(entries)
-    data = {"titles": TITLES, "texts": list(texts), "lists": lists}
+    data = {"titles": TITLES, "texts": list(texts), "images": images, "lists": lists}
     return json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 

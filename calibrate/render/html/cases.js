@@ -1,6 +1,6 @@
 // Lists are drawn a page at a time, and users' text enters only as text nodes.
 const PAGE = 25;
-const { titles, texts, lists } = JSON.parse(document.getElementById("data").textContent);
+const { titles, texts, images, lists } = JSON.parse(document.getElementById("data").textContent);
 const number = (value) => value.toLocaleString("en");
 const folded = (text) => text.normalize("NFKC").toLowerCase();
 
@@ -11,7 +11,11 @@ function element(tag, className, ...children) {
 }
 
 const titled = (title, ...body) => element("div", "", element("p", "caption", title), ...body);
-const passages = (items) => element("div", "passages", ...(items.length ? items : [""]).map((text) => element("p", "text", text)));
+// An image takes the place of its mark in the text.
+const pictured = (piece) =>
+  Object.hasOwn(images, piece) ? Object.assign(element("img", ""), { src: images[piece], alt: piece }) : piece;
+const passage = (text) => element("p", "text", ...text.split(/(\[image [0-9a-f]{16}\])/).map(pictured));
+const passages = (items) => element("div", "passages", ...(items.length ? items : [""]).map(passage));
 const remark = ([who, what, why]) =>
   element("div", "remark", element("bdi", "muted", who), element("b", "", what), why && element("p", "text", why));
 
