@@ -34,7 +34,7 @@ _TOOL_KEYS = ToolCall.model_fields
 _OBJECTS = {"tools_called": _TOOL_KEYS, "expected_tools": _TOOL_KEYS, "turns": Turn.model_fields}
 _ARGUMENTS = "arguments input_parameters args parameters input"
 _MOST_SHAPES = 1000
-_BARE = {"id", "case_id", "metadata", "flaky"}
+_BARE = {"id", "case_id", "metadata", "flaky", "group", "layer", "source"}
 
 
 def layer_of(case: Case) -> str | None:
@@ -219,7 +219,7 @@ def _from_table(table: Any, columns: ColumnNames, encoding: str | None) -> Itera
     export = read_export(source, columns)
     for row, record in export.cases() if export else source.records:
         case, named = reader.read(record, row)
-        meant = len(record) <= len(_BARE) and "metadata" in record and record.keys() <= _BARE
+        meant = record.keys() <= _BARE
         yield Entry(case, source.name, row, named, meant)
 
 

@@ -30,8 +30,10 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
     try:
         with path.open("rb") as file:
             whole: BinaryIO = file if path.is_file() else io.BytesIO(file.read(MAX_FILE_BYTES + 1))
-            if whole.seek(0, os.SEEK_END) > MAX_FILE_BYTES:
-                raise InputError(f"{path} is larger than the limit of 1 GB. Split it.")
+            # JSON Lines are read a line at a time, and 100,000 traces pass 1 GB.
+            most = 4 if whole is file and path.suffix.lower() in JSON_FILES[1:] else 1
+            if whole.seek(0, os.SEEK_END) > most * MAX_FILE_BYTES:
+                raise InputError(f"{path} is larger than the limit of {most} GB. Split it.")
             whole.seek(0)
             yield whole
     except FileNotFoundError:

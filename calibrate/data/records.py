@@ -15,7 +15,8 @@ from calibrate.data.files import MAX_CELL_CHARS, open_text
 Record = tuple[int, Mapping[str, Any]]
 """A row's or line's number, and its fields."""
 
-_WRAPPERS = "cases data items rows records examples goldens labels verdicts scores"
+_WRAPPERS = "cases data items rows records examples goldens traces runs labels verdicts scores"
+_ONE_TRACE = ("messages", "request", "htmlPath", "resourceSpans", "resourceLogs")
 _PLACE = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
 _NEXT_OBJECT = re.compile(r"(?<=\n\})(?=\s*\{)")
 
@@ -56,6 +57,9 @@ def _unpacked(document: Any, source: str, row: int) -> Iterable[Record]:
     """The records of a list, of an object that wraps one, or of an object keyed by id."""
     if not isinstance(document, dict):
         return numbered(document if isinstance(document, list) else [document], source)
+    info, data = document.get("info"), document.get("data")
+    if not document.keys().isdisjoint(_ONE_TRACE) or type(info) is type(data) is dict:
+        return [(row, document)]
     lists = [k for k, v in document.items() if isinstance(v, list) and v and type(v[0]) is dict]
     if len(document) == 1 and lists and lists[0] not in ("turns", "testCases"):
         return numbered(document[lists[0]], source)

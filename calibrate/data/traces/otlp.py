@@ -48,8 +48,7 @@ _EVENT = "event"
 
 
 def recognises(first: Mapping[str, Any]) -> bool:
-    outer = ("resourceSpans", "resourceLogs", "resourceMetrics", "scopeSpans", "scopeLogs")
-    return any(key in first for key in outer)
+    return any(key in first for key in ("resourceSpans", "resourceLogs", "resourceMetrics"))
 
 
 def traces(records: Iterable[Record]) -> Iterator[Trace]:
@@ -60,9 +59,7 @@ def traces(records: Iterable[Record]) -> Iterator[Trace]:
 
 def _parts(records: Iterable[Record]) -> Iterator[tuple[int, str, Step]]:
     for row, record in records:
-        # A file of one line has already been unwrapped.
-        wrapped = [*record.get("resourceSpans", ()), *record.get("resourceLogs", ())]
-        for resource in wrapped or [record]:
+        for resource in (*record.get("resourceSpans", ()), *record.get("resourceLogs", ())):
             known = _attributes(resource.get("resource") or {})
             about = {key: known[key] for key in _RESOURCE if key in known}
             for scope in resource.get("scopeSpans", ()):
