@@ -187,5 +187,7 @@ class Case(_Record):
         return found
 
     def hash(self, fields: Iterable[str] = CONTENT) -> str:
-        """A hash that changes when one of `fields` does."""
+        """A hash that changes when one of `fields` does. `images` count as part of `input`."""
+        if self.images and "input" in (fields := set(fields)):
+            fields.add("images")
         return digest(self.content(fields))

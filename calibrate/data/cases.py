@@ -34,7 +34,7 @@ _TOOL_KEYS = ToolCall.model_fields
 _OBJECTS = {"tools_called": _TOOL_KEYS, "expected_tools": _TOOL_KEYS, "turns": Turn.model_fields}
 _ARGUMENTS = "arguments input_parameters args parameters input"
 _MOST_SHAPES = 1000
-_BARE = {"id", "case_id", "metadata", "flaky", "group", "layer", "source"}
+_BARE = {"id", "case_id", "metadata", "additional_metadata", "flaky", "group", "layer", "source"}
 
 
 def layer_of(case: Case) -> str | None:

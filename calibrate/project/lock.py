@@ -54,6 +54,10 @@ class Locked:
     cases: dict[str, Json]
     """By id, a case's `hash` and its `scores`, one for each repeat."""
 
+    def __post_init__(self) -> None:
+        if "input" in self.reads:  # which covers the images too
+            object.__setattr__(self, "reads", [name for name in self.reads if name != "images"])
+
     @cached_property
     def checksum(self) -> str:
         return digest(self.to_json())
