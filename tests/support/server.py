@@ -21,13 +21,24 @@ from contextlib import suppress
 from dataclasses import replace
 
 from tests.support.batches import EXPIRE, Batches
-from tests.support.wire import Answer, Call, Failure, completion, instance, written
+from tests.support.wire import (
+    Answer,
+    Call,
+    Failure,
+    bounded,
+    completion,
+    instance,
+    output_tokens,
+    provider_at,
+    written,
+)
 
 __all__ = ["DROP", "EXPIRE", "HANG", "Answer", "Failure", "JudgeServer", "instance"]
 
 DROP, HANG = "drop", "hang"
 """In place of a reply: close the connection, or never answer."""
 
+_COMPLETIONS = ("/chat/completions", "/messages", "/invoke", ":rawPredict")
 _SPOILED = {
     "truncated": lambda a: replace(a, text=written(a)[:-3], stop="truncated"),
     "fenced": lambda a: replace(a, text=f"Here it is:\n```json\n{written(a)}\n```"),
@@ -61,6 +72,7 @@ class JudgeServer:
     `faults` gives rates, as in {429: 0.2, 500: 0.05, "drop": 0.01}; the others are "hang",
     "truncated", "fenced", "empty" and "refused". Past `rps` requests a second it answers 429.
     With a `key`, any other gets 401. `most_choices` caps `n`, as some servers silently do.
+    With `billing`, it caches prompts, keeps to a request's bound, and charges as providers do.
     """
 
     def __init__(
@@ -75,7 +87,9 @@ class JudgeServer:
         seed=0,
         port=0,
         record=True,
+        billing=None,
     ):
+        self.billing = billing
         self.reply, self.latency, self.faults = reply, latency, faults or {}
         self.rps, self.key, self.most_choices, self.record = rps, key, most_choices, record
         self.calls = []
@@ -142,7 +156,14 @@ class JudgeServer:
             self.counts[fault] += 1
             answers = list(map(_SPOILED[fault], answers))
         self.counts["billed"] += 1
-        return completion(call, answers), self.latency + answers[0].delay
+        seconds = self.latency + answers[0].delay
+        if self.billing:
+            answers = [bounded(answer, call.most_tokens) for answer in answers]
+            lengths = list(map(output_tokens, answers))
+            seconds += max(lengths) * self.billing.seconds_a_token
+            read, write = self.billing.charge(call, sum(lengths), seconds)
+            answers[0] = replace(answers[0], cached_tokens=read, cache_write_tokens=write)
+        return completion(call, answers), seconds
 
     def _failed(self, failure):
         self.counts[getattr(failure, "status", failure)] += 1
@@ -172,7 +193,7 @@ class JudgeServer:
         return admitted
 
     def _route(self, method, path, headers, body):
-        if path.partition("?")[0].endswith(("/chat/completions", "/messages")):
+        if path.partition("?")[0].endswith(_COMPLETIONS):
             return self.complete(path, headers, json.loads(body))
         if path == "/stats":
             return {str(name): n for name, n in self.counts.items()}, 0.0
@@ -218,7 +239,7 @@ class _Connection(asyncio.Protocol):
         status, headers = 200, {}
         if isinstance(response, Failure):
             status, headers = response.status, response.headers
-            response = response.json("anthropic" if "/messages" in path else "openai")
+            response = response.json(provider_at(path))
         raw = isinstance(response, bytes)
         body = response if raw else json.dumps(response).encode()
         kind = "application/octet-stream" if raw else "application/json"

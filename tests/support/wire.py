@@ -1,7 +1,7 @@
 """The two vendors' wire formats, as the simulated judge server reads and writes them."""
 
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 ERROR_TYPES = {
@@ -10,6 +10,12 @@ ERROR_TYPES = {
     404: "not_found_error",
     429: "rate_limit_error",
 }
+
+
+def provider_at(path):
+    """Whose format a path speaks. Bedrock and Vertex serve Anthropic's."""
+    claude = ("/messages", "/invoke", ":rawPredict")
+    return "anthropic" if any(part in path for part in claude) else "openai"
 
 
 @dataclass
@@ -25,7 +31,7 @@ class Call:
 
     @property
     def provider(self):
-        return "anthropic" if "/messages" in self.path else "openai"
+        return provider_at(self.path)
 
     @property
     def model(self):
@@ -44,6 +50,22 @@ class Call:
     @cached_property
     def text(self):
         return f"{self.system}\n\n{self.prompt}".strip()
+
+    @cached_property
+    def blocks(self):
+        """Every part of every message, in the order in which the model reads them."""
+        contents = [self.body.get("system"), *(m["content"] for m in self.body["messages"])]
+        lists = ([{"text": one}] if isinstance(one, str) else one for one in filter(None, contents))
+        return [block for blocks in lists for block in blocks]
+
+    @property
+    def tokens(self):
+        return len("\n\n".join(block.get("text", "") for block in self.blocks)) // 4 + 1
+
+    @property
+    def most_tokens(self):
+        """The bound on the reply, if the request sets one."""
+        return self.body.get("max_completion_tokens") or self.body.get("max_tokens")
 
     @property
     def schema(self):
@@ -67,6 +89,9 @@ class Answer:
     id: str | None = None
     usage: bool = True
     cached_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning: int = 0
+    """Hidden tokens, which are billed as output and count toward the request's bound."""
     tokens: list | None = None
     """Logprobs, sent if asked for: each token with {alternative: log probability}."""
     delay: float = 0.0
@@ -127,10 +152,23 @@ def written(answer):
     return answer.text if isinstance(answer.text, str | None) else json.dumps(answer.text)
 
 
+def output_tokens(answer):
+    return len(written(answer) or "") // 4 + 1 + answer.reasoning
+
+
+def bounded(answer, most):
+    """The answer, cut off at `most` tokens. Reasoning comes first."""
+    if most is None or output_tokens(answer) <= most:
+        return answer
+    reasoning = min(answer.reasoning, most - 1)
+    text = (written(answer) or "")[: 4 * (most - 1 - reasoning)]
+    return replace(answer, text=text, reasoning=reasoning, stop="truncated")
+
+
 def completion(call, answers):
     """The response that holds `answers`. A token is four characters."""
     first, texts = answers[0], [written(answer) for answer in answers]
-    sent, received = len(call.text) // 4 + 1, sum(len(text or "") // 4 + 1 for text in texts)
+    sent, received = call.tokens, sum(map(output_tokens, answers))
     whole = {"id": first.id or f"simulated-{call.number}", "model": first.model or call.model}
     if call.provider == "anthropic":
         stops = {"done": "end_turn", "truncated": "max_tokens", "refused": "refusal"}
@@ -141,7 +179,8 @@ def completion(call, answers):
             "stop_reason": stops[first.stop],
         }
         usage = {
-            "input_tokens": sent - first.cached_tokens,
+            "input_tokens": sent - first.cached_tokens - first.cache_write_tokens,
+            "cache_creation_input_tokens": first.cache_write_tokens,
             "cache_read_input_tokens": first.cached_tokens,
             "output_tokens": received,
         }
@@ -150,7 +189,10 @@ def completion(call, answers):
         whole |= {"object": "chat.completion", "created": 0, "choices": choices}
         usage = {
             "prompt_tokens": sent,
-            "prompt_tokens_details": {"cached_tokens": first.cached_tokens},
+            "prompt_tokens_details": {
+                "cached_tokens": first.cached_tokens,
+                "cache_write_tokens": first.cache_write_tokens,
+            },
             "completion_tokens": received,
             "total_tokens": sent + received,
         }
