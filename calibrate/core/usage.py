@@ -63,6 +63,10 @@ class Usage:
     """Which budget that was, in words."""
     seeded: bool = False
     """Whether a model was given a fixed seed."""
+    cached_tokens: int = 0
+    """Of the input tokens, how many the provider read from its prompt cache."""
+    cache_saved_usd: float = 0.0
+    """What the prompt cache took off the list price, net of what its writes cost."""
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Usage":
@@ -77,6 +81,8 @@ class Usage:
         self.input_tokens += reply.input_tokens or 0
         self.output_tokens += reply.output_tokens or 0
         self.cost_usd = _known_sum(self.cost_usd, reply.cost_usd)
+        self.cached_tokens += reply.details.get("cache_read", 0)
+        self.cache_saved_usd += reply.details.get("cache_saved_usd", 0.0)
 
     def read(self, reply: Reply, seconds: float) -> None:
         self.replies += 1
@@ -85,7 +91,7 @@ class Usage:
 
     def add(self, other: "Usage") -> None:
         """Count another run's samples in with these."""
-        for name in (*_COUNTS, *_COSTS):
+        for name in (*_COUNTS, *_COSTS, "cached_tokens", "cache_saved_usd"):
             setattr(self, name, _known_sum(getattr(self, name), getattr(other, name)))
         for name in (*_FLAGS, "seeded", "stopped_by"):
             setattr(self, name, getattr(self, name) or getattr(other, name))

@@ -1,4 +1,4 @@
-"""One sample that a metric is waiting for, and how repeats share a request or a cached prompt."""
+"""One sample that a metric is waiting for, and how repeats share a request."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,6 +17,10 @@ class Call(NamedTuple):
     """The same for every repeat of this request."""
     place: CacheKey
     usage: Usage
+    again: int = 0
+    """How many more repeats of this case may follow in this run."""
+    certain: bool = False
+    """Whether they will, and with this same request."""
 
 
 def without(request: Request, features: frozenset[str]) -> Request:
@@ -71,22 +75,3 @@ def together(draw: Draw, most: int) -> Callable[[Call], Awaitable[Stored]]:
             group[1].set_result(samples)
 
     return send
-
-
-def after_first(draw: Draw) -> Draw:
-    """A provider caches a prompt only once it has answered it, so repeats wait for the first."""
-    firsts: dict[str, asyncio.Event] = {}
-
-    async def held(calls: list[Call]) -> list[Stored]:
-        question = calls[0].question
-        if question in firsts:
-            await firsts[question].wait()
-        if question in firsts or calls[0].place.repeat:
-            return await draw(calls)
-        firsts[question] = asyncio.Event()
-        try:
-            return await draw(calls)
-        finally:
-            firsts.pop(question).set()
-
-    return held

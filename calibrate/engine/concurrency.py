@@ -113,17 +113,26 @@ class ConcurrencyLimiter:
         self.window = self._first = min(_FIRST_WINDOW, self._widest) if adapts else self._widest
         self.pace = RateLimiter(gap)
         self.in_flight = 0
+        self.parked = 0
+        """How many jobs are waiting for a prompt to be cached, and so use no place."""
         self.answered = asyncio.Event()
         """Until it is set only `PROBES` requests go, so a bad key costs that many and no more."""
         self.probes = asyncio.Semaphore(PROBES)
         self._timeout = timeout or math.inf
         self._narrowed_at = 0.0
         self._turn = asyncio.Lock()
+        self._behind = asyncio.Lock()
         self._freed = asyncio.Event()
         self._now = asyncio.get_running_loop().time
 
-    async def enter(self, check: Callable[[], None]) -> Ticket:
-        """Wait for a place. `check` raises if there is no point in waiting."""
+    async def enter(self, check: Callable[[], None], patient: bool = False) -> Ticket:
+        """Wait for a place. `check` raises if there is no point in waiting.
+
+        Only one `patient` request stands in the line at a time, so others overtake the rest.
+        """
+        if patient:
+            async with self._behind:
+                return await self.enter(check)
         async with self._turn:
             # One request a turn of the loop, so that a rejection is seen before many more leave.
             await asyncio.sleep(0)
@@ -168,6 +177,7 @@ T = TypeVar("T")
 FIRST_DELAY = 0.25
 LONGEST_DELAY = 8.0
 LONGEST_RETRY_AFTER = 60.0
+QUIET_WAIT = 10.0
 ATTEMPTS = 8
 RATE_LIMITED_ATTEMPTS = 30
 
@@ -177,12 +187,16 @@ _random = random.Random()  # our own, so that the user's seeded sequence is left
 async def retry(
     attempt: Callable[[int], Awaitable[T]],
     hopeless: Callable[[TransientError, int], bool] = lambda _, faults: faults >= ATTEMPTS,
+    waiting: Callable[[TransientError], None] = lambda _: None,
 ) -> T:
     """Call `attempt` with the number of failures so far, until it succeeds or is `hopeless`.
 
-    A 429 is no fault of the request's, so it has a larger allowance of its own.
+    A 429 is no fault of the request's, so it has a larger allowance of its own. `waiting` is
+    told the reason for any wait that is long enough to be noticed.
     """
     faults = limited = 0
+    now = asyncio.get_running_loop().time
+    started = now()
     while True:
         try:
             return await attempt(faults + limited)
@@ -192,8 +206,25 @@ async def retry(
             if hopeless(error, faults) or limited >= RATE_LIMITED_ATTEMPTS:
                 raise
             asked = min(max(error.retry_after or 0.0, 0.0), LONGEST_RETRY_AFTER)
-        backoff = min(LONGEST_DELAY, FIRST_DELAY * 2 ** (faults + limited - 1))
-        await asyncio.sleep(asked + backoff * _random.uniform(0.0 if asked else 0.5, 1.0))
+            backoff = min(LONGEST_DELAY, FIRST_DELAY * 2 ** (faults + limited - 1))
+            pause = asked + backoff * _random.uniform(0.0 if asked else 0.5, 1.0)
+            if now() + pause - started > QUIET_WAIT:
+                waiting(error)
+        await asyncio.sleep(pause)
+
+
+def telling(note: Callable[[str], None], label: str) -> Callable[[TransientError], None]:
+    """A `waiting` for `retry` that gives the reason, at most once a minute for each kind."""
+    told: dict[str, float] = {}
+
+    def waiting(error: TransientError) -> None:
+        now = asyncio.get_running_loop().time()
+        if now - told.get(error.kind, -math.inf) >= LONGEST_RETRY_AFTER:
+            told[error.kind] = now
+            reason = str(error) if label in str(error) else f"{label}: {error}"
+            note(f"Waiting to try again. {reason}")
+
+    return waiting
 
 
 async def within(seconds: float | None, work: Awaitable[T]) -> T:

@@ -1,7 +1,9 @@
 """Sends one model's requests within the run's budget and limits, with retries."""
 
 import asyncio
+import math
 import time
+from collections import defaultdict
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -9,18 +11,29 @@ from calibrate.core.ask import Reply, Request
 from calibrate.core.errors import InputError, NoVerdictError, ProviderError, TransientError
 from calibrate.core.identity import digest
 from calibrate.engine.batches import Batches
-from calibrate.engine.call import Call, after_first, storable, together, without
-from calibrate.engine.concurrency import ATTEMPTS, PROBES, ConcurrencyLimiter, Ticket, retry, within
-from calibrate.engine.options import SessionServices, prompt_tokens
+from calibrate.engine.budget import WorstCase
+from calibrate.engine.caching import PromptCache, Turn
+from calibrate.engine.call import Call, storable, together, without
+from calibrate.engine.concurrency import (
+    ATTEMPTS,
+    PROBES,
+    ConcurrencyLimiter,
+    Ticket,
+    retry,
+    telling,
+    within,
+)
+from calibrate.engine.options import SessionServices
 from calibrate.models.base import JudgeModel, Send
-from calibrate.models.connection import Connection, UnsupportedError
-from calibrate.models.hosted import BATCH_SHARE, HostedModel
+from calibrate.models.connection import Connection
+from calibrate.models.delivery import Breakpoint, Delivery
+from calibrate.models.failures import RejectedError, UnbilledError, UnsupportedError
+from calibrate.models.hosted import BATCH_SHARE, HostedModel, Tokens
 from calibrate.store.replies import Stored
 
 ATTEMPTS_UNREACHED = 3
 BATCH_ROUNDS = 3
 _CASES_TO_GIVE_UP = 8
-_LONG_REPLY_TOKENS = 1000
 
 
 class Endpoint:
@@ -34,17 +47,21 @@ class Endpoint:
         self.batches = Batches(session, hosted, self.connect) if hosted else None
         self._batched = hosted is not None and session.options.batch
         self.n = hosted.n if hosted and not self._batched else 1
-        cached = hosted and hosted.prompt_cache and not self._batched
-        self._draw = after_first(self._probing) if cached else self._probing
-        self._shared = together(self._draw, self.n) if self.n > 1 else None
+        options = session.options
+        self._worst = WorstCase(model, options.budget, self._batched, options.note)
+        self._cache = None
+        if hosted and hosted.cache_terms and not hosted.manages_cache:
+            self._cache = PromptCache(hosted, limiter, self._worst.calls_left)
+        self._shared = together(self._probing, self.n) if self.n > 1 else None
+        self._waiting = telling(options.note, model.label)
         self._send: Send | None = None
         self._connecting = asyncio.Lock()
+        self._probed: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._refused: frozenset[str] = frozenset()
+        self._largest_schema = math.inf
         self._reached = False
-        self._rejections = 0
+        self._rejected: set[str] = set()
         self._given_up: dict[str, TransientError] = {}
-        self._longest_reply: int | None = None
-        self._tokens_a_guess = 1.0
 
     @cached_property
     def identity(self) -> str:
@@ -59,11 +76,19 @@ class Endpoint:
             )
         if self.batches and (earlier := await self.batches.earlier(call, wait=self._batched)):
             return earlier
-        return await self._shared(call) if self._shared else (await self._draw([call]))[0]
+        return await self._shared(call) if self._shared else (await self._probing([call]))[0]
 
-    def price(self, input_tokens: int, output_tokens: int) -> float | None:
-        price = self.model.price(input_tokens, output_tokens)
-        return price and price * (BATCH_SHARE if self._batched else 1.0)
+    def expected_cost(self, call: Call, tokens: Tokens) -> tuple[float | None, float]:
+        """For a dry run: what a call would cost, and how much less that is for the prompt cache."""
+        listed = self.model.price(tokens.input, tokens.output)
+        if listed is None or self._batched:
+            return listed and listed * BATCH_SHARE, 0.0
+        if not (self._cache and tokens.input and isinstance(self.model, HostedModel)):
+            return listed, 0.0
+        tokens = tokens._replace(**self._cache.expected(call, tokens.input))
+        details = self.model.cache_details(tokens, self.model.params.get("service_tier"))
+        saved: float = details.get("cache_saved_usd", 0.0)
+        return listed - saved, saved
 
     async def connect(self) -> Send:
         async with self._connecting:
@@ -74,14 +99,15 @@ class Endpoint:
     async def _probing(self, calls: list[Call]) -> list[Stored]:
         limiter = self.limiter
         if not (self._batched or limiter.answered.is_set()):
-            async with limiter.probes:
+            # The probes are of different cases, so that one odd case cannot fail them all.
+            async with self._probed[calls[0].place.case_id], limiter.probes:
                 if not limiter.answered.is_set():
                     return await self._retrying(calls)
         return await self._retrying(calls)
 
     async def _retrying(self, calls: list[Call]) -> list[Stored]:
         try:
-            return await retry(partial(self._adapting, calls), self._hopeless)
+            return await retry(partial(self._adapting, calls), self._hopeless, self._waiting)
         except TransientError as error:
             if not (self._reached or self._batched):
                 remedy = "Is it running, and is base_url right?"
@@ -92,15 +118,16 @@ class Endpoint:
             raise
         except NoVerdictError as error:
             # A provider that has rejected every request so far objects to the judge, not a case.
-            self._rejections += error.kind == "rejected" and not calls[0].usage.replies
-            if self._rejections and not self.limiter.answered.is_set():
+            if error.kind == "rejected" and not calls[0].usage.replies:
+                self._rejected.add(calls[0].place.case_id)
+            if self._rejected and not self.limiter.answered.is_set():
                 await self._await_other_probes(error)
             raise
 
     async def _await_other_probes(self, error: NoVerdictError) -> None:
-        while self._rejections < PROBES and self.limiter.in_flight:
+        while len(self._rejected) < PROBES and self.limiter.in_flight:
             await asyncio.sleep(0.01)
-        if self._rejections >= PROBES and not self.limiter.answered.is_set():
+        if len(self._rejected) >= PROBES and not self.limiter.answered.is_set():
             raise ProviderError(f"{error}\nIt rejected every request. Check the judge's settings.")
 
     def _hopeless(self, error: TransientError, faults: int) -> bool:
@@ -111,47 +138,87 @@ class Endpoint:
         return faults >= (ATTEMPTS if self._reached else ATTEMPTS_UNREACHED)
 
     async def _adapting(self, calls: list[Call], failures: int) -> list[Stored]:
-        """One attempt, or more if the provider refuses a schema or logprobs."""
+        """One attempt; or more, if what we added is refused or our bound cuts the reply off."""
         request, again = calls[0].request, failures > 0
         while True:
-            refused = frozenset(name for name in self._refused if getattr(request, name))
+            refused = self._refused_of(request)
             try:
-                return await self._attempt(calls, without(request, refused), refused, again)
+                if samples := await self._cached(calls, without(request, refused), refused, again):
+                    return samples
             except UnsupportedError as error:
-                if error.feature in refused:
+                if error.feature == "large_schema":
+                    self._largest_schema = min(self._largest_schema, len(str(request.schema)) - 1)
+                elif error.feature == "cache":
+                    self._cache = None
+                elif error.feature in refused:
                     raise
-                self._refused, again = self._refused | {error.feature}, True
+                else:
+                    self._refused |= {error.feature}
+            again = True
 
-    async def _attempt(
+    def _refused_of(self, request: Request) -> frozenset[str]:
+        refused = frozenset(name for name in self._refused if getattr(request, name))
+        if self._largest_schema < math.inf and len(str(request.schema)) > self._largest_schema:
+            refused |= {"schema"}
+        return refused
+
+    async def _cached(
         self, calls: list[Call], request: Request, refused: frozenset[str], again: bool
     ) -> list[Stored]:
+        attempt = partial(self._attempt, calls, request, refused, again)
+        if (cache := self._cache) is None or not cache.concerns(request):
+            return await attempt(None, False)
+        if self._batched:  # its requests run in any order, so a write may never be read
+            return await attempt(cache.breakpoints(Turn()), False)
+        call = max(calls, key=lambda one: one.again)._replace(request=request)
+        async with cache.turn(call, len(calls), again) as turn:
+            samples = await attempt(cache.breakpoints(turn), turn.first)
+            turn.stored = samples[0] if samples else None
+            return samples
+
+    async def _attempt(
+        self,
+        calls: list[Call],
+        request: Request,
+        refused: frozenset[str],
+        again: bool,
+        breakpoints: frozenset[Breakpoint] | None,
+        patient: bool,
+    ) -> list[Stored]:
+        """The samples, or none if the request should go again with another bound."""
         call, session = calls[0], self.session
         self._check()
         send = self._send or await self.connect()
-        expected, least = self._expected_cost(request)
-        ticket = None if self._batched else await self.limiter.enter(self._check)
+        ticket = None if self._batched else await self.limiter.enter(self._check, patient)
         try:
-            await session.options.budget.hold(expected, least)
+            hold = await self._worst.hold(request, len(calls))
+            delivery = Delivery(len(calls), hold.most_tokens, breakpoints)
             samples: list[Stored] = []
+            billed = False
             try:
                 session.check()
                 call.usage.requests += 1
                 call.usage.retries += again
+                billed = True
                 if ticket is not None:
-                    samples = await self._live(send, calls, request, refused, ticket)
+                    samples = await self._live(send, calls, request, refused, delivery, ticket)
                 elif self.batches is not None:
-                    samples = [await self.batches.send(call, request, refused)]
+                    samples = [await self.batches.send(call, request, refused, delivery)]
+            except (NoVerdictError, ProviderError) as error:
+                billed = _may_be_billed(error)
+                if isinstance(error, UnsupportedError) and error.feature == "bound":
+                    self._worst.refused(hold, error)
+                    return []
+                raise
             finally:
-                cost = sum(sample.reply.cost_usd or 0.0 for sample in samples)
-                session.options.budget.settle(expected, cost)
+                replies = [sample.reply for sample in samples]
+                self._worst.settle(hold, replies, billed)
         finally:
             if ticket is not None:
                 self.limiter.leave()
         self._given_up.clear()
         self.limiter.answered.set()
-        if session.options.max_cost is not None:
-            self._learn_cost(request, samples[0].reply)
-        return samples
+        return [] if self._worst.learn(hold, replies) else samples
 
     async def _live(
         self,
@@ -159,13 +226,13 @@ class Endpoint:
         calls: list[Call],
         request: Request,
         refused: frozenset[str],
+        delivery: Delivery,
         ticket: Ticket,
     ) -> list[Stored]:
         started = time.perf_counter()
         try:
-            if len(calls) > 1 and isinstance(send, Connection):
-                asking = send.several(request, len(calls))
-                replies = await within(self.model.timeout, asking)
+            if isinstance(send, Connection):
+                replies = await within(self.model.timeout, send.deliver(request, delivery))
             else:
                 replies = [self._priced(await within(self.model.timeout, send(request)))]
         except TransientError as error:
@@ -194,20 +261,9 @@ class Endpoint:
         cost = self.model.price(reply.input_tokens, reply.output_tokens)
         return reply if cost is None else replace(reply, cost_usd=cost)
 
-    def _expected_cost(self, request: Request) -> tuple[float, float]:
-        """What to hold against a cost cap, and the least that must be left for a request to go."""
-        if self.session.options.max_cost is None:
-            return 0.0, 0.0
-        sent, longest = round(prompt_tokens(request) * self._tokens_a_guess), self._longest_reply
-        least = self.price(sent, longest or 0) or 0.0
-        return (self.price(sent, _LONG_REPLY_TOKENS) or 0.0 if longest is None else least), least
 
-    def _learn_cost(self, request: Request, reply: Reply) -> None:
-        if reply.cost_usd is None:
-            raise ProviderError(
-                f"{self.model.label} reports no token counts, so a cost cap cannot be kept. "
-                "Cap the calls instead."
-            )
-        self._longest_reply = max(self._longest_reply or 0, reply.output_tokens or 0)
-        ratio = (reply.input_tokens or 0) / prompt_tokens(request)
-        self._tokens_a_guess = max(self._tokens_a_guess, ratio)
+def _may_be_billed(error: NoVerdictError | ProviderError) -> bool:
+    """Whether the provider may have written a reply that we never got or could not use."""
+    if isinstance(error, ProviderError | UnbilledError | RejectedError):
+        return False
+    return error.kind not in ("rate_limit", "expired")

@@ -8,10 +8,11 @@ from typing import Any, TypeVar
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.case import Case
+from calibrate.engine.budget import prompt_tokens
 from calibrate.engine.call import Call, without
 from calibrate.engine.endpoint import Endpoint
-from calibrate.engine.options import prompt_tokens
 from calibrate.engine.sampler import Sampler
+from calibrate.models.hosted import Tokens
 
 T = TypeVar("T")
 
@@ -23,7 +24,7 @@ _SENTENCE = "A statement of about the length that a judge would write here."
 
 @dataclass
 class Forecast:
-    """An estimate for one judge. It leaves out retries, and discounts for cached prompts."""
+    """An estimate for one judge. It allows for cached prompts, and leaves out retries."""
 
     name: str
     cases: int = 0
@@ -37,6 +38,7 @@ class Forecast:
     """Whether replies' length comes from stored ones, or is `REPLY_TOKENS`."""
     depends_on_replies: bool = False
     """Whether some calls depend on replies that there are not yet, so that the count may differ."""
+    cache_saved_usd: float = 0.0
 
 
 class Rehearsal(Sampler):
@@ -52,7 +54,7 @@ class Rehearsal(Sampler):
             found.cases += 1
             for repeat in range(repeats if self.metric.models else 0):
                 before = self._calls
-                score = await self.measure(subject, repeat)
+                score = await self.measure(subject, repeat, repeats - 1 - repeat)
                 found.depends_on_replies |= self._calls - before > 1 or score.error is not None
         found.from_store = self.usage.from_store
         return found
@@ -68,7 +70,8 @@ class Rehearsal(Sampler):
         written = 0 if call.request.choices else self._reply_tokens
         found.input_tokens += sent
         found.output_tokens += written
-        cost = endpoint.price(sent, written)
+        cost, saved = endpoint.expected_cost(call, Tokens(sent, written))
+        found.cache_saved_usd += saved
         found.cost_usd = None if cost is None or found.cost_usd is None else found.cost_usd + cost
         return read(Reply(_stand_in(call.request)))
 

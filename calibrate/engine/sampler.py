@@ -1,8 +1,8 @@
 """One metric's samples: the engine's side of `Ask`."""
 
 import asyncio
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from calibrate.core.ask import Reply, Request
@@ -14,16 +14,18 @@ from calibrate.core.errors import (
     ProviderError,
     TransientError,
 )
-from calibrate.core.identity import request_key
+from calibrate.core.identity import digest, request_key
 from calibrate.core.redaction import redact
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
+from calibrate.engine.budget import OutOfBudgetError
 from calibrate.engine.call import Call
 from calibrate.engine.endpoint import Endpoint
-from calibrate.engine.options import OutOfBudgetError
 from calibrate.engine.session import Session
 from calibrate.metrics.base import Definition, Metric, reply_scope
-from calibrate.models.hosted import HostedModel
+from calibrate.metrics.criteria import CriteriaMetric
+from calibrate.models.hosted import HostedModel, deciding, keyed_with_all_params
+from calibrate.store.leases import lease
 from calibrate.store.replies import CacheKey, SampleEpoch, Stored
 from calibrate.tracing.spans import note_reply
 
@@ -83,8 +85,9 @@ class Sampler:
         for model in metric.models:
             session.endpoint(model)  # so that the session knows how many jobs to start
         self._generation = self._once = None
+        self._identities: dict[int, str] = {}
         if metric.models and (scope := reply_scope(metric)) is not None:
-            database = session.database
+            database, scope = session.database, self._scope_in_use(purpose, scope)
             self._generation = SampleEpoch(database, f"{purpose}/{scope}", fresh=fresh, since=since)
             self._once = SampleEpoch(database, f"once/{scope}")
         self._completed: Metric | None = None
@@ -110,13 +113,31 @@ class Sampler:
     @property
     def block_size(self) -> int:
         """How many cases should have all their repeats before the next ones start."""
-        shared = any(isinstance(m, HostedModel) and m.n > 1 for m in self.metric.models)
-        return 1 if shared else _BLOCK
+        hosted = (model for model in self.metric.models if isinstance(model, HostedModel))
+        return 1 if any(model.n > 1 or model.cache_terms for model in hosted) else _BLOCK
 
-    async def measure(self, subject: CaseSlot, repeat: int) -> Score:
-        """One score. A failed measurement is a score with an error."""
+    @asynccontextmanager
+    async def alone(self) -> AsyncIterator[None]:
+        """Wait for any other process that is measuring this judge, so as to reuse its replies."""
+        if self._generation is None:
+            yield
+            return
+        session, said = self.session, f"Waiting for another run of {self.metric.name} to end."
+        async with lease(
+            session.database, self._generation.scope, lambda: session.options.note(said)
+        ):
+            self._generation.catch_up()
+            yield
+
+    async def measure(
+        self, subject: CaseSlot, repeat: int, again: int = 0, certain: bool = True
+    ) -> Score:
+        """One score. A failed measurement is a score with an error.
+
+        `again` is how many more repeats of the case come next, or unless `certain` may come.
+        """
         try:
-            return await self._measure(subject, repeat, calls=True)
+            return await self._measure(subject, repeat, True, again, certain)
         except OutOfBudgetError as cap:
             self.usage.unmeasured += 1
             self.usage.stopped_by = str(cap)
@@ -137,9 +158,29 @@ class Sampler:
         if self._generation is not None and not short:
             self._generation.finish()
 
-    async def _measure(self, subject: CaseSlot, repeat: int, calls: bool) -> Score:
+    def _scope_in_use(self, purpose: str, scope: str) -> str:
+        """0.1.0 filed replies under every param. Where the store has such replies, go on there."""
+        hosted = (model for model in self.metric.models if isinstance(model, HostedModel))
+        if all(deciding(model.params) == model.params for model in hosted):
+            return scope
+        with keyed_with_all_params():
+            earlier, database = reply_scope(self.metric), self.session.database
+            if SampleEpoch(database, f"{purpose}/{earlier}").id is None:
+                return scope
+            self._identities = {id(model): digest(model.identity()) for model in self.metric.models}
+        return str(earlier)
+
+    async def _measure(
+        self, subject: CaseSlot, repeat: int, calls: bool, again: int = 0, certain: bool = False
+    ) -> Score:
         metric = self._completed or await self._complete(calls)
-        ask = _Ask(self, CacheKey(self._generation, subject.slot, subject.case.id, repeat), calls)
+        ask = _Ask(
+            self,
+            CacheKey(self._generation, subject.slot, subject.case.id, repeat),
+            calls,
+            again,
+            certain,
+        )
         try:
             if self.session.cluster is None or metric.models:
                 score = await metric.measure(subject.case, ask)
@@ -235,10 +276,13 @@ class Sampler:
 class _Ask:
     """One measurement's `Ask`. `place` holds the subject's slot where a reply's key will go."""
 
-    __slots__ = ("_asked", "_calls", "_ended", "_place", "_sampler")
+    __slots__ = ("_again", "_asked", "_calls", "_certain", "_ended", "_place", "_sampler")
 
-    def __init__(self, sampler: Sampler, place: CacheKey, calls: bool) -> None:
+    def __init__(
+        self, sampler: Sampler, place: CacheKey, calls: bool, again: int = 0, certain: bool = False
+    ) -> None:
         self._sampler, self._place, self._calls = sampler, place, calls
+        self._again, self._certain = again, certain
         self._asked: dict[str, int] = {}
         self._ended: Exception | None = None
 
@@ -250,11 +294,15 @@ class _Ask:
                 name = sampler.metric.name
                 raise InputError(f"{name} asks a model, so it must be a JudgedMetric.")
             endpoint = sampler.session.endpoint(model)
-            question = request_key(endpoint.identity, slot or case_id, request)
+            identity = sampler._identities.get(id(model)) or endpoint.identity
+            question = request_key(identity, slot or case_id, request)
             asked = self._asked[question] = self._asked.get(question, 0) + 1
             place = CacheKey(generation, f"{question}/{repeat}/{asked}", case_id, repeat)
-            call = Call(request, question, place, sampler.usage)
-            return await sampler._answer(endpoint, call, read, self._calls)
+            call = Call(request, question, place, sampler.usage, self._again, self._certain)
+            value = await sampler._answer(endpoint, call, read, self._calls)
+            # Most metrics build their later requests from replies, which differ between repeats.
+            self._certain &= isinstance(sampler.metric, CriteriaMetric)
+            return value
         except (CalibrateError, NotStoredError, OutOfBudgetError) as error:
             self._ended = self._ended or error
             if isinstance(error, CalibrateError):

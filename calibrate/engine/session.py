@@ -10,6 +10,7 @@ from calibrate.core.errors import InputError
 from calibrate.engine.concurrency import DEFAULT_CONCURRENCY, ConcurrencyLimiter
 from calibrate.engine.endpoint import Endpoint
 from calibrate.engine.options import RunOptions
+from calibrate.engine.sync import only_ctrl_c_cancels
 from calibrate.models.base import JudgeModel, Send
 from calibrate.models.hosted import HostedModel
 from calibrate.store.database import Database
@@ -23,6 +24,8 @@ MAX_CONCURRENCY = 1000
 BATCH_WIDTH = 100_000
 """How many measurements may wait on batches at once."""
 _GRACE_SECONDS = 5.0
+_LONGEST_GRACE = 120.0
+_QUIET_GRACE = 0.5
 
 
 class Session:
@@ -46,6 +49,7 @@ class Session:
         self._routes: dict[Hashable, ConcurrencyLimiter] = {}
         self._background: set[asyncio.Task[None]] = set()
         self._paying = 0
+        self._graced = False
         self._error: BaseException | None = None
         self._stopped = asyncio.Event()
 
@@ -139,7 +143,7 @@ class Session:
             if endpoint.batches and self.options.batch:
                 return BATCH_WIDTH
             width = max(width, endpoint.limiter.window * endpoint.n)
-        return width
+        return min(width + sum(route.parked for route in self._routes.values()), BATCH_WIDTH)
 
     def _remote(self, model: JudgeModel) -> bool:
         """A hosted model gains nothing from a cluster, and its key should not travel there."""
@@ -156,13 +160,28 @@ class Session:
         tasks.add(task := asyncio.create_task(work))
         task.add_done_callback(ended)
 
+    async def _await_replies(self) -> None:
+        """Calls in flight are paid for. A program that cancels a run cannot wait long for them."""
+        self._graced, main = True, only_ctrl_c_cancels.get()
+        ctrl_c = main is not None and main.cancelling() > 0
+        patient = ctrl_c or not isinstance(self._error, asyncio.CancelledError)
+        now, told = asyncio.get_running_loop().time, False
+        started, longest = now(), _LONGEST_GRACE if patient else _GRACE_SECONDS
+        while calls := self._paying + sum(route.in_flight for route in self._routes.values()):
+            if now() - started > longest:
+                return
+            if patient and not told and now() - started > _QUIET_GRACE:
+                told, quitting = True, "Ctrl-C again" if ctrl_c else "Ctrl-C"
+                self.options.note(
+                    f"Waiting for the calls that are paid for ({calls:,}). {quitting} drops them."
+                )
+            await asyncio.sleep(0.02)
+
     async def _wind_down(self, *groups: set[asyncio.Task[Any]]) -> None:
         """Cancel tasks. In a run that has stopped, first let the calls in flight be stored."""
         try:
-            for _ in range(int(_GRACE_SECONDS / 0.02) if self._error else 0):
-                if not (self._paying or any(t.in_flight for t in self._routes.values())):
-                    break
-                await asyncio.sleep(0.02)
+            if self._error and not self._graced:
+                await self._await_replies()
         finally:
             tasks = set().union(*groups)
             for task in tasks:

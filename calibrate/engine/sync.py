@@ -2,13 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextvars import ContextVar, copy_context
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+only_ctrl_c_cancels: ContextVar["asyncio.Task[Any] | None"] = ContextVar("main", default=None)
+"""The task of a call from sync code. If it is being cancelled, the user has pressed Ctrl-C."""
 
 
 def synchronous(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
@@ -44,15 +47,21 @@ def _run_in_thread(work: Coroutine[Any, Any, T]) -> T:
             return runner.get_loop().run_until_complete(task)()
 
     with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(run)
         try:
-            return thread.submit(run).result()
+            return running.result()
         except KeyboardInterrupt:
             loop.call_soon_threadsafe(task.cancel)
+            try:
+                wait([running])
+            except KeyboardInterrupt:  # the second one gives up the replies in flight
+                loop.call_soon_threadsafe(task.cancel)
             raise
 
 
 async def _with_threads(work: Coroutine[Any, Any, T]) -> Callable[[], T]:
     # The default pool has a few threads a core, which would cap a blocking judge's concurrency.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(1024))
+    only_ctrl_c_cancels.set(asyncio.current_task())
     result = await work
     return lambda: result

@@ -3,11 +3,20 @@
 import json
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import Any
+from typing import Any, ClassVar
 
 from calibrate.core.ask import Message, Reply, Request, Stop
 from calibrate.core.errors import InputError
-from calibrate.models.connection import Connection, Json
+from calibrate.models.connection import Connection
+from calibrate.models.delivery import (
+    CLAUDE_CACHE,
+    CLAUDE_MARK,
+    CacheTerms,
+    Delivery,
+    Json,
+    marked,
+    with_marks,
+)
 from calibrate.models.hosted import HostedModel, Outcomes, Tokens
 
 MAX_TOKENS = 4096
@@ -45,7 +54,8 @@ class AnthropicModel(HostedModel):
         timeout: The seconds after which a request is sent again.
         prices: US dollars per million tokens, as `input` and `output`, and optionally `cache_read`
             and `cache_write`. By default the vendor's list prices are used.
-        prompt_cache: Whether to ask the provider to cache prompts. Each reply is still new.
+        prompt_cache: By default prompts are cached where that is known to pay. False turns it off,
+            and True caches the instructions from the first request on. Each reply is still new.
         n: Must be 1, since this API gives one sample for each request.
         client: Your own SDK client, sync or async, such as one for Bedrock or Vertex. It takes the
             place of `base_url` and `api_key_env`.
@@ -59,7 +69,8 @@ class AnthropicModel(HostedModel):
     vendor_url = "https://api.anthropic.com"
     path = "/v1/messages"
     price_list = "anthropic"
-    batch_limits = (100_000, 256_000_000)
+    batch_limits: ClassVar[tuple[int, int] | None] = (100_000, 256_000_000)
+    default_bound = MAX_TOKENS
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -70,19 +81,32 @@ class AnthropicModel(HostedModel):
     def endpoint(self) -> str:
         return super().endpoint.removesuffix("/v1")
 
+    @property
+    def cache_terms(self) -> CacheTerms:
+        return CLAUDE_CACHE
+
     def make_client(self, sdk: Any, **options: Any) -> Any:
         return sdk.AsyncAnthropic(open_telemetry=False, **options)
 
     def body(self, request: Request) -> Json:
-        messages = [{"role": "user", "content": self._content(request.prompt)}]
+        messages = [{"role": "user", "content": request.prompt}]
         body = {"model": self.name, "max_tokens": MAX_TOKENS, "messages": messages, **self.params}
         if request.system:
-            body["system"] = self._content(request.system)
+            body["system"] = request.system
         if request.messages:
             body |= self._conversation(request.messages)
         if request.schema is not None:
             wanted = {"format": {"type": "json_schema", "schema": request.schema}}
             body["output_config"] = {**wanted, **self.params.get("output_config", {})}
+        return body
+
+    def delivered(self, body: Json, delivery: Delivery) -> Json:
+        if delivery.most_tokens is not None:
+            body["max_tokens"] = delivery.most_tokens
+        if breakpoints := delivery.breakpoints:
+            body["messages"] = with_marks(body["messages"], breakpoints, CLAUDE_MARK)
+            if "system" in breakpoints and "system" in body:
+                body["system"] = marked(body["system"], CLAUDE_MARK)
         return body
 
     def replies(self, data: Json) -> list[Reply]:
@@ -92,6 +116,7 @@ class AnthropicModel(HostedModel):
         sent = (usage.get("input_tokens") or 0) + read + written
         if sent and usage.get("output_tokens") is not None:
             tokens = Tokens(sent, int(usage["output_tokens"]), read, written)
+        details = {"service_tier": usage["service_tier"]} if usage.get("service_tier") else {}
         reply = Reply(
             "".join(block["text"] for block in blocks if block.get("type") == "text"),
             stop=_STOPS.get(data.get("stop_reason") or "", "done"),
@@ -100,7 +125,7 @@ class AnthropicModel(HostedModel):
             input_tokens=None if tokens is None else tokens.input,
             output_tokens=None if tokens is None else tokens.output,
             cost_usd=None if tokens is None else self.cost(tokens),
-            details={"service_tier": usage["service_tier"]} if usage.get("service_tier") else {},
+            details=details | self.cache_details(tokens),
         )
         return [reply]
 
@@ -128,21 +153,12 @@ class AnthropicModel(HostedModel):
         """The API takes the system messages that open a conversation apart from its turns."""
         system = list(takewhile(lambda one: one["role"] in ("system", "developer"), messages))
         turns = [dict(one) for one in messages[len(system) :]]
-        for turn in turns[-2:]:  # the examples serve all cases, and the last turn its repeats
-            if isinstance(turn["content"], str):
-                turn["content"] = self._content(turn["content"])
         contents = [one["content"] for one in system]
         if len(contents) == 1 and isinstance(contents[0], str):
-            return {"messages": turns, "system": self._content(contents[0])}
+            return {"messages": turns, "system": contents[0]}
         blocks = [
             block
             for one in contents
             for block in ([{"type": "text", "text": one}] if isinstance(one, str) else one)
         ]
         return {"messages": turns, "system": blocks} if blocks else {"messages": turns}
-
-    def _content(self, text: str) -> str | list[Json]:
-        """With `prompt_cache`, instructions are cached for all cases, a case for its repeats."""
-        if not self.prompt_cache:
-            return text
-        return [{"type": "text", "text": text, "cache_control": {"type": "ephemeral"}}]

@@ -5,8 +5,9 @@ import json
 import math
 import os
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Hashable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Hashable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from dataclasses import KW_ONLY, dataclass, field
 from functools import lru_cache
 from importlib import import_module
@@ -17,12 +18,15 @@ from calibrate.core.ask import Reply, Request
 from calibrate.core.errors import InputError, MissingKeyError, ProviderError, unknown
 from calibrate.core.redaction import is_secret_name
 from calibrate.models.base import JudgeModel
-from calibrate.models.connection import Connection, Json, Sender
+from calibrate.models.connection import Connection
+from calibrate.models.delivery import CacheTerms, Delivery, Json
+from calibrate.models.failures import Sender
 
 BATCH_SHARE = 0.5
 """Both vendors bill a batched request at half the price."""
 
 _PARTS = ("input", "output", "cache_read", "cache_write")
+_READ, _WRITE = 0.1, 1.25
 _unpriced: set[tuple[str, str]] = set()
 Outcomes = dict[str, tuple[int, Any]]
 """The status and JSON of each request that a batch reached, by its custom id."""
@@ -37,6 +41,28 @@ _MISPLACED = {
     "extra_body": "put its keys in params itself, which is sent as the body",
     "extra_headers": "for headers of your own, pass a client that you have built",
 }
+
+
+_BILLING = (
+    *("service_tier", "store", "metadata", "user", "safety_identifier", "cache_control"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+)
+_all_params = ContextVar("all_params", default=False)
+
+
+def deciding(params: Mapping[str, Any]) -> Json:
+    """The params that can change a reply, and not just its price or its records."""
+    return {name: value for name, value in params.items() if name not in _BILLING}
+
+
+@contextmanager
+def keyed_with_all_params() -> Iterator[None]:
+    """In this block a model's definition holds every param, as it does in what 0.1.0 stored."""
+    token = _all_params.set(True)
+    try:
+        yield
+    finally:
+        _all_params.reset(token)
 
 
 class Tokens(NamedTuple):
@@ -58,10 +84,11 @@ def check_prices(prices: Mapping[str, float]) -> None:
         raise InputError("prices needs both `input` and `output`, in US dollars a million tokens.")
 
 
-def own_price(prices: Mapping[str, float], tokens: Tokens) -> float:
-    """Cached tokens with no price of their own cost as much as other input."""
+def own_price(prices: Mapping[str, float], tokens: Tokens, read_share: float) -> float:
+    """Cached tokens with no price of their own cost the usual share of other input."""
+    usual = {"cache_read": read_share * prices["input"], "cache_write": _WRITE * prices["input"]}
     uncached = tokens._replace(input=tokens.input - tokens.cache_read - tokens.cache_write)
-    rates = (prices.get(part, prices["input"]) for part in _PARTS)
+    rates = ({**usual, **prices}[part] for part in _PARTS)
     return sum(rate * count for rate, count in zip(rates, uncached, strict=True)) / 1e6
 
 
@@ -104,7 +131,7 @@ class HostedModel(JudgeModel):
     structured: bool = True
     timeout: float = 120.0
     prices: Mapping[str, float] | None = None
-    prompt_cache: bool = False
+    prompt_cache: bool | None = None
     n: int = 1
     client: Any = field(default=None, repr=False)
 
@@ -117,6 +144,8 @@ class HostedModel(JudgeModel):
     needs_key: ClassVar[bool] = True
     batch_limits: ClassVar[tuple[int, int] | None] = None
     """The most requests and bytes in a batch, where the provider takes batches."""
+    default_bound: ClassVar[int | None] = None
+    """The bound on a reply's tokens that is sent unless `params` sets one."""
 
     def __post_init__(self) -> None:
         if self.client is None:
@@ -140,6 +169,10 @@ class HostedModel(JudgeModel):
         """The JSON to send."""
 
     @abstractmethod
+    def delivered(self, body: Json, delivery: Delivery) -> Json:
+        """The same body, with a number of samples, a bound or what to cache."""
+
+    @abstractmethod
     def replies(self, data: Json) -> list[Reply]:
         """The replies in a successful response's JSON: at least one."""
 
@@ -158,6 +191,30 @@ class HostedModel(JudgeModel):
     @property
     def label(self) -> str:
         return f"{self.provider}:{self.name}"
+
+    @property
+    def rewrites(self) -> bool:
+        """Whether the client changes a request's address and body, as those of the clouds do."""
+        return self.client is not None
+
+    @property
+    def own_bound(self) -> int | None:
+        """The most tokens in a reply, if `params` says."""
+        bounds = (self.params.get(name) for name in ("max_completion_tokens", "max_tokens"))
+        return next((bound for bound in bounds if isinstance(bound, int) and bound > 0), None)
+
+    @property
+    def cache_terms(self) -> CacheTerms | None:
+        """The rules of the provider's prompt cache, if it is known to have one."""
+        return None
+
+    @property
+    def manages_cache(self) -> bool:
+        """Whether `params` says what to cache, which calibrate then leaves alone."""
+        return "cache_control" in self.params or "prompt_cache_options" in self.params
+
+    def check_reply(self, request: Request, reply: Reply) -> None:
+        """Raise `NoVerdictError` if a reply shows that the model did not read all it was sent."""
 
     @property
     def endpoint(self) -> str:
@@ -183,14 +240,29 @@ class HostedModel(JudgeModel):
 
     def cost(self, tokens: Tokens, tier: str | None = None) -> float | None:
         if self.prices is not None:
-            return own_price(self.prices, tokens)
+            known = self.cache_terms is not None and self.cache_terms.charges
+            return own_price(self.prices, tokens, _READ if known else 1.0)
+        return self.listed_cost(tokens, tier)
+
+    def listed_cost(self, tokens: Tokens, tier: str | None) -> float | None:
         return list_price(self.price_list, self.name, tokens, tier) if self.price_list else None
+
+    def cache_details(self, tokens: Tokens | None, tier: str | None = None) -> Json:
+        """For a reply's details: the tokens read from the cache and written, and what it saved."""
+        if tokens is None or not (tokens.cache_read or tokens.cache_write):
+            return {}
+        details: Json = {"cache_read": tokens.cache_read, "cache_write": tokens.cache_write}
+        listed = self.cost(Tokens(tokens.input, 0), tier)
+        paid = self.cost(tokens._replace(output=0), tier)
+        if listed is not None and paid is not None:
+            details["cache_saved_usd"] = listed - paid
+        return details
 
     def definition(self) -> Json:
         return {
             "model": self.label,
             "endpoint": self.endpoint,
-            "params": dict(self.params),
+            "params": dict(self.params) if _all_params.get() else deciding(self.params),
             "structured": self.structured,
         }
 

@@ -81,13 +81,23 @@ def usage_lines(usage: "Usage | None") -> list[str]:
             said += f" ({extra})"
         if usage.input_tokens or usage.output_tokens:
             said += f", {usage.input_tokens:,} tokens in and {usage.output_tokens:,} out"
-        lines.append(f"{said}, {dollars(usage.cost_usd)}.")
+        lines.append(f"{said}, {dollars(usage.cost_usd)}.{cache_saving(usage)}")
     if usage.oldest_stored is not None:
         lines.append(
             f"Reused {count(usage.from_store, 'stored reply', 'stored replies')}, the oldest from "
             f"{_age(usage.oldest_stored)} ago; --fresh measures again."
         )
     return lines
+
+
+def cache_saving(usage: "Usage") -> str:
+    """A sentence to follow the cost, if the provider's prompt cache took something off it."""
+    if usage.cache_saved_usd > 0 and usage.cost_usd is not None:
+        share = usage.cache_saved_usd / (usage.cache_saved_usd + usage.cost_usd)
+        return f" Prompt caching saved {dollars(usage.cache_saved_usd)} ({share:.0%})."
+    if usage.cached_tokens and usage.cost_usd is None:
+        return f" {usage.cached_tokens:,} of the tokens came from the prompt cache."
+    return ""
 
 
 def _age(moment: float) -> str:

@@ -45,6 +45,11 @@ class SampleEpoch:
         rows = self.database.execute(f"{sql} LIMIT 1", (self.scope,)) if stored else []
         return rows[0] if rows else (0, 0.0, False)
 
+    def catch_up(self) -> None:
+        """Join the generation that another process has opened since this one was made."""
+        if self.id is None and (newest := self._newest())[0] != self._replaces:
+            self.id, self.opened_at, _ = newest
+
     def opened(self) -> int:
         """The generation's id, once it has been written."""
         if self.id is not None:

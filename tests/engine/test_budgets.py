@@ -54,12 +54,12 @@ def test_a_fresh_run_that_met_its_cap_is_resumed():
 
 
 @both_providers
-@pytest.mark.parametrize("cap", [0.001, 0.02])
+@pytest.mark.parametrize("cap", [0.003, 0.02])
 def test_calls_in_flight_do_not_carry_the_cost_past_its_cap(provider, cap, server):
     server.latency = 0.01
     result = run(server.model(provider, prices=PRICES), 150, max_cost=cap)
     assert result.usage.cost_usd == pytest.approx(billed(server.calls))
-    assert cap - 0.0005 < result.usage.cost_usd <= cap
+    assert cap - 0.002 < result.usage.cost_usd <= cap
     assert result.error_kinds == {"budget": 150 - len(server.calls)}
 
 

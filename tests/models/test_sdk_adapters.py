@@ -138,15 +138,6 @@ def test_no_schema_is_sent_where_the_user_says_so(provider):
     assert not result.usage.schema_refused
 
 
-def test_anthropic_caches_prompts_when_asked_and_repeats_wait_for_the_first():
-    with JudgeServer(truthful, latency=0.02) as server:
-        run(server.model("anthropic", prompt_cache=True), 2, repeats=2)
-    body = server.calls[0].body
-    for blocks in (body["system"], body["messages"][0]["content"]):
-        assert blocks[-1]["cache_control"] == {"type": "ephemeral"}
-    assert (server.counts["billed"], server.counts["peak"]) == (4, 2)
-
-
 def test_openai_gets_one_cache_key_for_a_judge():
     with JudgeServer(truthful) as server:
         run(server.model(prompt_cache=True))
