@@ -1,8 +1,10 @@
 """Cases joined with their labels, checked in full before any call is paid for."""
 
 import random
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from heapq import nsmallest
 from typing import Any
 
@@ -24,6 +26,7 @@ from calibrate.data.sheet import Sheet
 from calibrate.data.swap_labels import set_apart, weights_of
 from calibrate.data.table import from_records
 from calibrate.metrics.base import Metric
+from calibrate.metrics.criterion import OnCriterion, criterion_of
 from calibrate.project.judges import Judge
 from calibrate.render.text import count
 
@@ -36,6 +39,14 @@ class GoldSet:
     reference: HumanLabels
     criterion: str | None
     notes: Sequence[Note]
+
+
+class SeveralCriteriaError(InputError):
+    """The labels are on several criteria, and nothing says which one the judge's are."""
+
+    def __init__(self, source: str, parts: dict[str, Sheet]) -> None:
+        super().__init__(f"{source} has the criteria {listing(parts)}. Set `criterion`.")
+        self.parts = parts
 
 
 def load_gold(
@@ -58,11 +69,9 @@ def load_gold(
     """
     case_set = read_cases(cases, columns, encoding)
     ids = [case.id for case in case_set.cases]
-    sheet = _labels(case_set, ids, labels, columns or {}, encoding)
-    parts = by_criterion(sheet, criterion)
-    if len(parts) > 1:
-        raise InputError(f"{sheet.source} has the criteria {listing(parts)}. Set `criterion`.")
-    ((criterion_found, sheet),) = parts.items()
+    criterion = criterion or criterion_of(metric)
+    read = partial(_labels, case_set, ids, labels, encoding=encoding)
+    criterion_found, sheet = _on_criterion(metric, read, columns or {}, criterion)
     ratings = read_labels(sheet, _scale(metric, sheet, scale, pass_label))
     ratings, swap = set_apart(sheet, ratings)
     notes = [Note("input", text) for text in column_notes(sheet, "labels")]
@@ -140,6 +149,25 @@ def require_fields(metric: Metric, cases: Sequence[Case], source: str) -> None:
             f"{'lacks' if len(lacking) == 1 else 'lack'}: {listing((c.id for c in lacking), 3)}. "
             f'If it goes by another name, set columns = {{ {field} = "NAME" }}.'
         )
+
+
+def _on_criterion(
+    metric: Metric, read: Callable[[ColumnNames], Sheet], columns: ColumnNames, wanted: str | None
+) -> tuple[str, Sheet]:
+    """One criterion's labels. For a judge that lists its criteria, a column may be named for it."""
+    if wanted and criterion_of(metric) and "label" not in columns:
+        with suppress(InputError):
+            if list(named := by_criterion(read({**columns, "label": wanted}), None)) == [""]:
+                return wanted, named[""]
+    parts = by_criterion(sheet := read(columns), wanted)
+    if len(parts) > 1:
+        raise SeveralCriteriaError(sheet.source, parts)
+    if isinstance(metric, OnCriterion) and "" in parts:
+        raise InputError(
+            f"{sheet.source} does not say which labels are for {wanted!r}. Give it a `criterion` "
+            "column, or a column named for each criterion."
+        )
+    return next(iter(parts.items()))
 
 
 def _labels(

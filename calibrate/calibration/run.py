@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from calibrate.calibration.analysis import Results, single
 from calibrate.calibration.gold import GoldSet, gold_of, load_gold
 from calibrate.calibration.history import record_calibration
-from calibrate.calibration.result import Calibration
+from calibrate.calibration.result import Calibration, Calibrations
 from calibrate.core.errors import InputError
 from calibrate.core.inputs import CasesLike, ColumnNames, FilePath, RatingsLike
 from calibrate.core.scale import Scale
@@ -14,9 +15,10 @@ from calibrate.core.verdict import MIN_KAPPA
 from calibrate.engine.forecast import Forecast
 from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
-from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge
+from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge, sharing_calls
 from calibrate.judging.status import version_of
 from calibrate.metrics.base import Metric
+from calibrate.metrics.criterion import each_criterion, whole_of
 from calibrate.metrics.function import MetricLike, as_metric
 from calibrate.project.config import root_or_default
 from calibrate.project.judges import Judge
@@ -76,7 +78,8 @@ async def calibrate_judge_async(
         show_progress: Show progress on stderr.
 
     Returns:
-        The judge's kappa, TPR and TNR, jitter and disagreements.
+        The judge's kappa, TPR and TNR, jitter and disagreements. A judge of several criteria
+        gives `Calibrations`, with a result for each.
 
     Example:
         >>> cases = [{"actual_output": "30 days"}, {"actual_output": "No idea"}]
@@ -87,10 +90,10 @@ async def calibrate_judge_async(
     """
     options = RunOptions(max_cost=max_cost, max_calls=max_calls, batch=batch, scheduler=scheduler)
     metric = as_metric(judge, scale=scale, pass_label=pass_label)
-    gold = load_gold(
-        metric,
-        cases,
-        labels,
+    gold_for = partial(
+        load_gold,
+        cases=cases,
+        labels=labels,
         criterion=criterion,
         scale=scale,
         pass_label=pass_label,
@@ -99,9 +102,11 @@ async def calibrate_judge_async(
         unlabelled=unlabelled,
         limit=limit,
     )
-    folder = root_or_default(root)
+    golds = [(one, gold_for(one)) for one in each_criterion(metric, wanted=criterion)]
+    folder, repeats = root_or_default(root), checked_repeats(repeats)
     async with JudgeRunner(folder, options, concurrency, show_progress=show_progress) as runner:
-        return await _calibrate(runner, metric, gold, checked_repeats(repeats), fresh, MIN_KAPPA)
+        results = [await _calibrate(runner, *pair, repeats, fresh, MIN_KAPPA) for pair in golds]
+    return results[0] if len(results) == 1 else Calibrations(results)
 
 
 calibrate_judge = synchronous(calibrate_judge_async)
@@ -127,11 +132,17 @@ async def forecast_judges(
 ) -> list[Forecast]:
     """What `run_judges` would send and cost."""
 
-    async def one(runner: JudgeRunner, at: int) -> Forecast:
-        repeats = checked_repeats(judges[at].config.repeats)
-        return await runner.forecast(judges[at].metric, golds[at].cases, repeats, fresh=fresh)
+    groups = sharing_calls(judges)
 
-    return await each_judge(judges, one, replace(options, scheduler=None))
+    async def one(runner: JudgeRunner, at: int) -> Forecast:
+        judge, cases = judges[groups[at][0]], golds[groups[at][0]].cases
+        if len(groups[at]) > 1:
+            cases = list({case.id: case for i in groups[at] for case in golds[i].cases}.values())
+        repeats = checked_repeats(judge.config.repeats)
+        return await runner.forecast(whole_of(judge.metric), cases, repeats, fresh=fresh)
+
+    firsts = [judges[group[0]] for group in groups]
+    return await each_judge(firsts, one, replace(options, scheduler=None))
 
 
 async def current_calibrations(
@@ -186,7 +197,7 @@ def metric_behind(results: Results, judge: MetricLike) -> tuple[Calibration, Met
         raise InputError(f"the result for {result.name} was not measured with this judge.")
     if not result.texts:
         raise InputError("calling the judge needs the cases' text. Give `cases` to `agree`.")
-    return result, as_metric(judge, scale=result.scale)
+    return result, each_criterion(as_metric(judge, scale=result.scale), wanted=result.criterion)[0]
 
 
 async def _calibrate(

@@ -22,6 +22,7 @@ from calibrate.datasets import checks
 from calibrate.datasets.checks import REMEDIES, Problem
 from calibrate.datasets.location import DatasetLocation, checked_out, entries_at, revision
 from calibrate.project.config import JudgeConfig
+from calibrate.project.criteria import judge_named
 from calibrate.project.git import Revision
 from calibrate.project.lock import Lock
 from calibrate.render.display import Checked
@@ -179,7 +180,9 @@ class _Linter:
     ) -> dict[str, tuple[str, bool]]:
         """Cases whose text has changed while, as far as can be told, their labels have not."""
         suspects = {}
-        if locked := Lock.load(self.location.project.lock).judges.get(judge):
+        project = self.location.project
+        entries = Lock.load(project.lock).judges.items()
+        for locked in (one for key, one in entries if judge_named(project, key) == judge):
             for case_id, line in locked.cases.items():
                 if case_id in cases and cases[case_id].hash(locked.reads) != line["hash"]:
                     suspects[case_id] = (f"{judge} was accepted", False)

@@ -18,6 +18,7 @@ from calibrate.evaluation.configs import ErrorConfig
 from calibrate.judging.runner import JudgeRunner
 from calibrate.judging.status import CalibrationStatus
 from calibrate.metrics.base import Metric, fingerprint
+from calibrate.metrics.criterion import OnCriterion, each_criterion
 from calibrate.metrics.function import MetricLike, as_metric
 from calibrate.tracing import spans
 from calibrate.tracing.current import Trace
@@ -190,6 +191,12 @@ class CaseScorer:
             score = Score.failed("missing_field", problem)
         else:
             score = await sampler.measure(self._subject(name, sampler, case, subjects), repeat)
+        if len(criteria := each_criterion(metric)) > 1:
+            return [
+                self._judged(f"{name}.{one.criterion}", task._replace(metric=one), one.pick(score))
+                for one in criteria
+                if isinstance(one, OnCriterion)
+            ]
         if not score.criteria:
             return [self._judged(name, task, score)]
         return [self._judged(f"{name}.{key}", task, one) for key, one in score.criteria.items()]

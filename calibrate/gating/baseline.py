@@ -17,6 +17,7 @@ from calibrate.gating.rules import Limits
 from calibrate.judging.measurements import Measurements
 from calibrate.metrics.base import Metric, fingerprint
 from calibrate.project.config import FILE, JudgeConfig, Project
+from calibrate.project.criteria import config_on, dropped_criteria, judge_named
 from calibrate.project.git import Revision
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
@@ -54,10 +55,21 @@ class BaseRevision:
     def ref(self) -> str:
         return self.revision.ref
 
-    def gone(self, project: Project, lock: Lock) -> tuple[list[MissingJudge], list[Note]]:
-        """The judges that are missing, and a note on each that was retired with a reason."""
-        missing, notes = [], []
-        for name in sorted(set(self.judges or self.lock.judges) - set(project.judges)):
+    def config(self, metric: Metric) -> JudgeConfig | None:
+        """The table that the judge had, as it applied to this criterion."""
+        then = self.judges.get(metric.name)
+        return then and config_on(then, metric)
+
+    def gone(self, judges: Sequence[Judge], lock: Lock) -> tuple[list[MissingJudge], list[Note]]:
+        """The judges and criteria that are missing, and a note on each that was retired."""
+        missing, notes, project = [], [], judges[0].project
+        names = {
+            n
+            for n in self.judges or self.lock.judges
+            if judge_named(project, n) not in project.judges
+        }
+        names |= dropped_criteria(project, self.lock, [judge.metric for judge in judges])
+        for name in sorted(names):
             if (retired := lock.retired.get(name)) and retired != self.lock.retired.get(name):
                 text = f"{name} was retired on {retired['date']}: {retired['reason']}"
                 notes.append(Note("retired", text))
@@ -71,7 +83,7 @@ class BaseRevision:
 
     def gold(self, judge: Judge) -> GoldSet | None:
         """The judge's cases and labels as they were. None if nothing about them has changed."""
-        then, locked = self.judges.get(judge.metric.name), self.lock.judges.get(judge.metric.name)
+        then, locked = self.config(judge.metric), self.lock.entry(judge.metric)
         if then is None or then.cases is None:
             return None
         settings = then.model_dump(include=_READING)
@@ -109,12 +121,12 @@ class Terms:
         cls, judge: Judge, gold: GoldSet, limits: Limits, lock: Lock, against: BaseRevision | None
     ) -> "Terms":
         """A ref gives the baseline and any stricter limits, unless a waiver has replaced it."""
-        name, working = judge.metric.name, lock.judges.get(judge.metric.name)
+        working = lock.entry(judge.metric)
         waiver = standing_waiver(working, judge.metric, gold, limits)
         own = cls(working, limits, judge.config.repeats, waiver, None)
         if against is None:
             return own
-        baseline = against.lock.judges.get(name)
+        baseline = against.lock.entry(judge.metric)
         if working and waiver:
             replaced = [earlier["checksum"] for earlier in working.earlier]
             if baseline is None or baseline.checksum in replaced:
@@ -122,7 +134,7 @@ class Terms:
             if baseline.checksum != working.checksum:
                 waiver = None  # the ref has moved on since the waiver was given
         held, notes = (limits, own.repeats), []
-        if then := against.judges.get(name):
+        if then := against.config(judge.metric):
             held = limits.stricter(Limits.of(then)), max(own.repeats, then.repeats)
         if held != (limits, own.repeats):
             notes.append(Note("stricter_limits", f"Held to the stricter limits of {against.ref}."))

@@ -21,7 +21,9 @@ from calibrate.gating.rules import EVIDENCE, Limits
 from calibrate.gating.run import GateRun, run_all
 from calibrate.judging.runner import JudgeRun
 from calibrate.metrics.base import fingerprint
+from calibrate.metrics.criterion import full_name
 from calibrate.project.config import Project
+from calibrate.project.criteria import dropped_criteria, judge_named
 from calibrate.project.judges import Judge, load_judges
 from calibrate.project.lock import Lock, Locked, raw
 
@@ -149,7 +151,7 @@ async def gate_judges(
     against = None if ref is None else BaseRevision.load(ref, project)
     planned = [GateRun.of(judge, lock, against, **limits) for judge in judges]
     gates = [gate for gate, _ in await run_all(planned, lock, options, fresh=fresh, full=full)]
-    return Gates(gates, *(against.gone(project, lock) if against and whole else ()))
+    return Gates(gates, *(against.gone(judges, lock) if against and whole else ()))
 
 
 def gate_recorded(
@@ -228,8 +230,7 @@ async def accept_async(
     options = RunOptions(max_cost=max_cost, max_calls=max_calls, batch=batch, scheduler=scheduler)
     project, names = Project.load(config), [judge] if isinstance(judge, str) else judge
     lock, base = Lock.load(project.lock), against and BaseRevision.load(against, project)
-    gone = {*lock.judges, *(base.judges if base else ())} - set(project.judges)
-    retired = sorted(gone & set(names) if names else gone) if force else []
+    retired = _to_retire(project, lock, base or None, names) if force else []
     kept = [name for name in names if name not in retired]
     judges = load_judges(project, kept)[0] if kept or not names else []
     times = None if repeats is None else checked_repeats(repeats)
@@ -240,17 +241,37 @@ async def accept_async(
     done = await run_all(planned, lock, options, fresh=False, full=True, need_key=True)
     today, waiver = f"{datetime.now(UTC):%Y-%m-%d}", reason if force else None
     entries = {
-        gate.name: _entry(plan, gate, run, today, waiver)
+        full_name(plan.judge.metric): _entry(plan, gate, run, today, waiver)
         for plan, (gate, run) in zip(planned, done, strict=True)
         if _acceptable(gate, force)
     }
     gates = [gate for gate, _ in done]
     retirement = {"date": today, "reason": reason}
-    written = _write(project, entries, dict.fromkeys(retired, retirement))
-    return Acceptance(gates, [one for one in gates if one.name not in entries], retired, written)
+    former = {full_name(one.metric): lock.key(one.metric) for one in judges}
+    written = _write(project, entries, dict.fromkeys(retired, retirement), former)
+    refused = [one for one in gates if not _acceptable(one, force)]
+    return Acceptance(gates, refused, retired, written)
 
 
 accept = synchronous(accept_async)
+
+
+def _to_retire(
+    project: Project, lock: Lock, base: BaseRevision | None, names: Sequence[str]
+) -> list[str]:
+    """Of the judges and criteria that are gone from calibrate.toml, those named, or all."""
+    tables = {n: judge_named(project, n) for n in (*lock.judges, *(base.judges if base else ()))}
+    gone = {name for name, table in tables.items() if table not in project.judges}
+    asked = {judge_named(project, name) for name in names} or project.judges.keys()
+    if present := [name for name in project.judges if name in asked]:
+        metrics = [judge.metric for judge in load_judges(project, present)[0]]
+        for one in (lock, base.lock) if base else (lock,):
+            gone |= dropped_criteria(project, one, metrics)
+    holders = {name: name.rpartition(".")[0] for name in gone}
+    if not names:
+        return sorted(gone | set(holders.values()) - {"", *project.judges})
+    named = {name for name, holder in holders.items() if name in names or holder in names}
+    return sorted(named | {holders[name] for name in named} & set(names) - set(project.judges))
 
 
 def _acceptable(gate: Gate, forced: bool) -> bool:
@@ -259,12 +280,16 @@ def _acceptable(gate: Gate, forced: bool) -> bool:
     return gate.result.kappa.value is not None and (bool(gate) or (forced and measured))
 
 
-def _write(project: Project, entries: dict[str, Locked], retired: dict[str, Any]) -> bool:
+def _write(
+    project: Project, entries: dict[str, Locked], retired: dict[str, Any], former: dict[str, str]
+) -> bool:
     # Read again, since another judge may have been accepted while this run was calling.
     lock = Lock.load(project.lock)
     judges = {name: locked for name, locked in lock.judges.items() if name not in retired}
     gone = lock.retired | retired
     for name, entry in entries.items():
+        if former[name] != name and former[name] in judges:
+            judges[name] = judges.pop(former[name])
         if (old := judges.get(name)) is not None:
             if replace(entry, accepted=old.accepted, earlier=old.earlier).checksum == old.checksum:
                 continue

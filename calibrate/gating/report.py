@@ -12,10 +12,12 @@ from calibrate.calibration.run import NoSamplesError, current_calibrations
 from calibrate.calibration.view import NO_CONTEXT, ReportContext
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import Note, Verdict
+from calibrate.data.names import key
 from calibrate.gating import rules
 from calibrate.gating.baseline import Terms, locked_result
 from calibrate.gating.change import Change
 from calibrate.gating.rules import Limits
+from calibrate.metrics.criterion import criterion_of
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock
 from calibrate.render.text import count, figure
@@ -36,6 +38,7 @@ async def stored_results(judges: Sequence[Judge]) -> tuple[list[Calibration], li
             results += [
                 replace(one, name=f"{one.name} as of run {run}", min_kappa=judge.config.min_kappa)
                 for run, one in latest_calibrations(judge.project.root, judge.metric.name).items()
+                if criterion_of(judge.metric) in (None, one.criterion)
             ]
     if not results:
         raise InputError(skipped[0])
@@ -44,10 +47,14 @@ async def stored_results(judges: Sequence[Judge]) -> tuple[list[Calibration], li
 
 def project_contexts(judges: Sequence[Judge], *, gated: bool = False) -> Contexts:
     """What the project knows of each result's judge. One that was `gated` needs only its past."""
-    named = {judge.metric.name: judge for judge in judges}
 
     def context_of(result: Calibration) -> ReportContext:
-        if (judge := named.get(result.name)) is None:
+        named = [judge for judge in judges if judge.metric.name == result.name]
+        if len(named) > 1:
+            named = [
+                j for j in named if key(j.config.criterion or "") == key(result.criterion or "")
+            ]
+        if (judge := next(iter(named), None)) is None:
             return NO_CONTEXT
         context = NO_CONTEXT if gated else _against_lock(judge, result)
         return replace(context, history=_history(judge, result))

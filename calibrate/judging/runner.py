@@ -20,9 +20,11 @@ from calibrate.engine.forecast import Forecast, Rehearsal
 from calibrate.engine.options import RunOptions
 from calibrate.engine.sampler import CaseSlot, Sampler
 from calibrate.engine.session import Session
+from calibrate.judging.criteria import CriterionSampler
 from calibrate.judging.measurements import Measurements
 from calibrate.judging.status import lock_under, same_judge
 from calibrate.metrics.base import Definition, Metric, fingerprint
+from calibrate.metrics.criterion import OnCriterion, whole_of
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
 from calibrate.render.progress import progress
@@ -174,6 +176,7 @@ class JudgeRunner:
         self.root, self.session = root, Session(store or root, concurrency, options)
         # A bar would stand still for hours while a batch runs.
         self.shown = show_progress and not self.session.options.batch
+        self._last_criterion: dict[tuple[object, ...], CriterionSampler] = {}
         if lock is not None:
             self.lock = lock
 
@@ -193,9 +196,15 @@ class JudgeRunner:
     ) -> Sampler:
         """What measures one case at a time. Samples of one `purpose` never serve another."""
         steps = locked_steps(metric, self.lock)
-        return Sampler(
-            self.session, metric, fresh=fresh, purpose=purpose, reuse=reuse, generated=steps
-        )
+        return self._sampler(metric, steps, fresh=fresh, purpose=purpose, reuse=reuse)
+
+    def _sampler(self, metric: Metric, steps: Definition | None, **how: Any) -> Sampler:
+        if not isinstance(metric, OnCriterion):
+            return Sampler(self.session, metric, generated=steps, **how)
+        key = id(metric.whole), *how.items()
+        sampler = CriterionSampler(self.session, metric, generated=steps, **how)
+        self._last_criterion[key] = sampler.after(self._last_criterion.get(key))
+        return sampler
 
     def start(
         self,
@@ -223,12 +232,12 @@ class JudgeRunner:
 
         It does not where the store has newer samples, or `fresh` asks for them.
         """
-        own, entries = fingerprint(metric), (self.lock.judges.get(metric.name), baseline)
+        own, entries = fingerprint(metric), (self.lock.entry(metric), baseline)
         locked = next((one for one in entries if own and one and one.fingerprint == own), None)
         if locked is None:
             return self.start(metric, cases, labelled, fresh=fresh)
         since, steps = locked.sampled_at, locked.generated
-        sampler = Sampler(self.session, metric, fresh=fresh, since=since, generated=steps)
+        sampler = self._sampler(metric, steps, fresh=fresh, since=since)
         newer = fresh or (sampler.sampled_at or since) > since
         continued = None if newer else locked
         return JudgeRun(sampler, Measurements(cases, labelled), continued, self.shown)
@@ -276,22 +285,36 @@ async def each_judge(
     """
     options.check(judge.metric for judge in judges)
 
-    async def one(at: int) -> T:
-        root, concurrency = judges[at].project.root, judges[at].config.concurrency
+    results: dict[int, T] = {}
+
+    async def one(criteria: list[int]) -> None:
+        first = judges[criteria[0]]
+        root, concurrency = first.project.root, first.config.concurrency
         async with JudgeRunner(root, options, concurrency, lock=lock) as runner:
-            return await work(runner, at)
+            for at in criteria:
+                results[at] = await work(runner, at)
 
     ready = [_ready(judge.metric) for judge in judges]
-    order = sorted(range(len(judges)), key=ready.__getitem__)
-    results = {at: await one(at) for at in order if not (options.batch and ready[at])}
-    tasks = {at: asyncio.create_task(one(at)) for at in order if at not in results}
+    order = sorted(sharing_calls(judges), key=lambda criteria: ready[criteria[0]])
+    for criteria in order:
+        if not (options.batch and ready[criteria[0]]):
+            await one(criteria)
+    tasks = [asyncio.create_task(one(criteria)) for criteria in order if criteria[0] not in results]
     try:
-        await asyncio.gather(*tasks.values())
+        await asyncio.gather(*tasks)
     finally:
-        for task in tasks.values():
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks.values(), return_exceptions=True)
-    return [results[at] if at in results else tasks[at].result() for at in range(len(judges))]
+        await asyncio.gather(*tasks, return_exceptions=True)
+    return [results[at] for at in range(len(judges))]
+
+
+def sharing_calls(judges: Sequence[Judge]) -> list[list[int]]:
+    """The judges' positions, with those of one judge's criteria together."""
+    groups: dict[int, list[int]] = {}
+    for at, judge in enumerate(judges):
+        groups.setdefault(id(whole_of(judge.metric)), []).append(at)
+    return list(groups.values())
 
 
 def _ready(metric: Metric) -> bool:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from calibrate.core.identity import digest
 from calibrate.metrics.base import Metric, fingerprint
+from calibrate.metrics.criterion import OnCriterion, each_criterion, full_name
 from calibrate.project.lock import FILE, Lock, Locked
 
 
@@ -20,11 +21,14 @@ class CalibrationStatus:
     @classmethod
     def of(cls, metric: Metric, lock: Lock) -> "CalibrationStatus":
         """Look a metric up by what it is, or failing that by its name."""
+        if len(criteria := each_criterion(metric)) > 1:  # it stands as its worst criterion does
+            each = (cls.of(one, lock) for one in criteria)
+            return min(each, key=lambda status: (status.calibrated, status.kappa or 0.0))
         cut = metric.threshold, metric.cuts and list(metric.cuts)
         for locked in same_judge(metric, lock):
             if cut == (locked.threshold, locked.cuts):
                 return cls(locked, calibrated=True)
-        named = lock.judges.get(metric.name)
+        named = lock.entry(metric)
         return cls(named if named and (named.fingerprint or fingerprint(metric)) else None)
 
     @property
@@ -44,7 +48,9 @@ def same_judge(metric: Metric, lock: Lock) -> list[Locked]:
     """The entries that have the metric's fingerprint, the one of its own name first."""
     if not lock.judges or (own := fingerprint(metric)) is None:
         return []
-    ranked = sorted(lock.judges.items(), key=lambda entry: entry[0] != metric.name)
+    ranked = sorted(lock.judges.items(), key=lambda entry: entry[0] != full_name(metric))
+    if isinstance(metric, OnCriterion):
+        ranked = [entry for entry in ranked if entry[0].endswith(f".{metric.criterion}")]
     return [locked for _, locked in ranked if locked.fingerprint == own]
 
 

@@ -24,7 +24,7 @@ from calibrate.metrics.replies import SCHEMA_READER, TEXT_READER
 from calibrate.models import JudgeModel, ModelLike, resolve_model
 
 Definition = dict[str, Any]
-_READING = ("parser", "pass_label", "threshold", "combine")
+_READING = ("parser", "verdicts", "verdict", "pass_label", "threshold", "combine")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -116,6 +116,12 @@ class OnCriterion(Metric):
     def definition(self) -> Definition | None:
         return self.whole.definition()
 
+    async def generate(self, ask: Ask) -> Definition:
+        return await self.whole.generate(ask)
+
+    def completed(self, generated: Definition) -> Metric:
+        return self.whole.completed(generated)
+
     async def measure(self, case: Case, ask: Ask) -> Score:
         return self.pick(await self.whole.measure(case, ask))
 
@@ -145,11 +151,20 @@ def criterion_of(metric: Metric) -> str | None:
     return names[0] if len(names) == 1 else None
 
 
-def each_criterion(metric: Metric, criteria: Mapping[str, Criterion] | None = None) -> list[Metric]:
-    """A metric for each of several criteria, or else the metric alone."""
-    criteria = criteria_of(metric) if criteria is None else criteria
+def each_criterion(
+    metric: Metric, criteria: Mapping[str, Criterion] | None = None, wanted: str | None = None
+) -> list[Metric]:
+    """A metric for each of several criteria, or for the one `wanted`; or else the metric alone."""
+    criteria = criteria or criteria_of(metric)
     if len(criteria) < 2:
         return [metric]
+    if wanted is not None:
+        named = {
+            name: one for name, one in criteria.items() if canonical(name) == canonical(wanted)
+        }
+        if not named:
+            raise unknown("criterion", wanted, criteria)
+        criteria = named
     return [
         OnCriterion(
             whole=metric,

@@ -1,23 +1,37 @@
 """The `verdicts` of a judge's table: each criterion, with settings and limits of its own."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import ValidationError
 
-from calibrate.core.errors import InputError, unknown
-from calibrate.core.scale import canonical
+from calibrate.core.errors import InputError
 from calibrate.data.labels import infer_scale
 from calibrate.data.loading import by_criterion, label_sheet
 from calibrate.metrics.base import Metric
 from calibrate.metrics.criterion import (
+    OnCriterion,
     criteria_of,
     criterion_of,
     each_criterion,
     read_verdicts,
 )
 from calibrate.project.config import JudgeConfig, Project, invalid
+from calibrate.project.lock import Lock
 
 _LIMITS = [name for name in JudgeConfig.model_fields if name.startswith(("min_", "max_", "rule_"))]
+
+
+def judge_named(project: Project, name: str) -> str:
+    """The judge's table for a name, which may be `NAME.criterion`."""
+    holders = (judge for judge in project.judges if name.startswith(f"{judge}."))
+    return name if name in project.judges else max(holders, key=len, default=name)
+
+
+def dropped_criteria(project: Project, lock: Lock, metrics: Sequence[Metric]) -> set[str]:
+    """The entries of these judges in a lock that are the baseline of none of their criteria."""
+    names, used = {metric.name for metric in metrics}, set(map(lock.key, metrics))
+    return {key for key in lock.judges if judge_named(project, key) in names} - used
 
 
 def verdicts_in(config: JudgeConfig) -> Any:
@@ -44,6 +58,8 @@ def config_on(config: JudgeConfig, metric: Metric) -> JudgeConfig:
     settings = {k: v for k, v in own.items() if k in (*_LIMITS, "scale", "pass_label")}
     if "scale" in settings:
         settings.setdefault("pass_label", None)
+    if not isinstance(metric, OnCriterion):
+        criterion = config.criterion or criterion
     try:
         return JudgeConfig.model_validate(config.model_dump() | settings | {"criterion": criterion})
     except ValidationError as error:
@@ -55,12 +71,7 @@ def split(config: JudgeConfig, metric: Metric) -> list[tuple[JudgeConfig, Metric
     criteria = criteria_of(metric)
     if not criteria and (verdicts := verdicts_in(config)) and not hasattr(metric, "verdicts"):
         criteria = read_verdicts(without_limits(verdicts), config.scale)
-    metrics = each_criterion(metric, criteria)
-    if criteria and config.criterion is not None:
-        wanted = canonical(config.criterion)
-        if wanted not in map(canonical, criteria):
-            raise unknown("criterion", config.criterion, criteria)
-        metrics = [m for m in metrics if canonical(criterion_of(m) or wanted) == wanted]
+    metrics = each_criterion(metric, criteria, config.criterion)
     return [(config_on(config, one), one) for one in metrics]
 
 

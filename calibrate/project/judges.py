@@ -17,11 +17,12 @@ from calibrate.core.inputs import FilePath
 from calibrate.data.files import read_text
 from calibrate.metrics import BUILT_IN
 from calibrate.metrics.base import Metric
+from calibrate.metrics.criterion import full_name, whole_of
 from calibrate.metrics.messages import texts_in
 from calibrate.metrics.prompts import included
 from calibrate.models import JudgeModel, resolve_model
 from calibrate.project.config import JudgeConfig, Project, invalid
-from calibrate.project.criteria import without_limits
+from calibrate.project.criteria import judge_named, split, without_limits
 from calibrate.project.messages import read_messages, with_content
 
 _MAX_DEPTH = 20
@@ -72,7 +73,7 @@ def load_judge(name: str, config: FilePath | None = None) -> Metric:
     Example:
         >>> judge = load_judge("grounded")  # doctest: +SKIP
     """
-    return load_judges(Project.load(config), [name])[0][0].metric
+    return whole_of(load_judges(Project.load(config), [name])[0][0].metric)
 
 
 def load_judges(
@@ -80,13 +81,14 @@ def load_judges(
 ) -> tuple[list[Judge], list[str]]:
     """The judges named, or all, on `model` if given; and why any was left out.
 
-    When none is named, a judge that cannot use `model` is left out.
+    When none is named, a judge that cannot use `model` is left out. A judge of several criteria
+    comes as a `Judge` for each, and `NAME.criterion` names one of them.
     """
     judges, skipped = [], []
-    for name in project.select(names):
+    for name in project.select([judge_named(project, name) for name in names]):
         config = with_model(project.judges[name], model, base_url)
         try:
-            judges.append(Judge(project, config, build_metric(project, name, config)))
+            judges += _by_criterion(project, name, config, names)
         except UnsuitedModelError as error:
             if names or model is None:
                 raise
@@ -94,6 +96,21 @@ def load_judges(
     if not judges:
         raise InputError(skipped[0])
     return judges, skipped
+
+
+def _by_criterion(
+    project: Project, name: str, config: JudgeConfig, wanted: Sequence[str]
+) -> list[Judge]:
+    metric = build_metric(project, name, config)
+    try:
+        each = {full_name(one): Judge(project, own, one) for own, one in split(config, metric)}
+    except InputError as error:
+        raise InputError(f"{project.path}, [judges.{name}]: {error}") from None
+    picked = [one for one in wanted if one != name and judge_named(project, one) == name]
+    for one in picked:
+        if one not in each:
+            raise unknown("judge", one, each, str(project.path))
+    return [judge for key, judge in each.items() if key in picked or name in wanted or not wanted]
 
 
 class UnsuitedModelError(InputError):

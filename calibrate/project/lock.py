@@ -12,6 +12,8 @@ from calibrate.core.errors import InputError
 from calibrate.core.identity import added_fields, digest, pinned
 from calibrate.core.score import Score
 from calibrate.data.files import read_text, write_bytes
+from calibrate.metrics.base import Metric
+from calibrate.metrics.criterion import criterion_of, full_name
 
 FILE = "calibrate.lock"
 FORMAT = 2
@@ -109,6 +111,20 @@ class Lock:
             raise
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"{name} is damaged: {error}. {_REMEDY}") from None
+
+    def key(self, metric: Metric) -> str:
+        """Where the metric's baseline is. It stays when a judge gains or loses other criteria."""
+        own, criterion = full_name(metric), criterion_of(metric)
+        if own in self.judges or criterion is None:
+            return own
+        if own == metric.name:
+            return former if (former := f"{own}.{criterion}") in self.judges else own
+        alone = self.judges.get(metric.name)
+        was = list((alone.definition or {}).get("verdicts") or ()) if alone else []
+        return metric.name if was == [criterion] else own
+
+    def entry(self, metric: Metric) -> Locked | None:
+        return self.judges.get(self.key(metric))
 
     def save(self, path: Path) -> None:
         """Replace the file whole, so that no crash can leave half of it."""

@@ -89,7 +89,7 @@ def tune(
         if result.doubts or not one.settings:
             output.note(f"Left {one.name} as it is: {' '.join(result.doubts) or 'no clear gain.'}")
             continue
-        for edit in edits(project, one.name, one.settings):
+        for edit in edits(project, one.name, one.settings, result.criterion):
             edit.save()
             output.note(f"Saved the cut of {one.name} in {edit.path}. Next: calibrate accept")
 

@@ -60,6 +60,7 @@ def run(
     from calibrate.calibration.run import forecast_judges, run_judges
     from calibrate.data.verdicts import write_verdicts
     from calibrate.judging.dry_run import first_prompt, forecast_view
+    from calibrate.judging.runner import sharing_calls
 
     judges = [
         judge.with_settings(repeats=repeats, concurrency=concurrency)
@@ -68,8 +69,8 @@ def run(
     out = out and checked_target(out, (".csv",), judges[0].project.inputs())
     golds = [gold_of(judge, unlabelled=unlabelled, limit=limit) for judge in judges]
     if show_prompt:
-        for judge, gold in zip(judges, golds, strict=True):
-            output.show(output.run(first_prompt(judge, gold.cases[0])))
+        for at, *_ in sharing_calls(judges):
+            output.show(output.run(first_prompt(judges[at], golds[at].cases[0])))
         return
     if dry_run:
         found = output.run(forecast_judges(judges, golds, flags.options(), fresh=fresh))

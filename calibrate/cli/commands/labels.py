@@ -49,10 +49,11 @@ def sample(
         reading["judge"] = source.names(names)
         queue = calibrate.sample(None, source.verdicts, **drawing, **reading)
     else:
+        from calibrate.metrics.criterion import full_name
         from calibrate.sampling.live import sample_judge
 
         judges = source.judges(names)
-        _one([judge.metric.name for judge in judges])
+        _one([full_name(judge.metric) for judge in judges])
         judge = judges[0].with_settings(min_kappa=min_kappa)
         queue = output.run(sample_judge(judge, size, seed, flags.options()))
     if queue.cases:
