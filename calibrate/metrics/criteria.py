@@ -143,15 +143,25 @@ class CriteriaMetric(JudgedMetric):
         return Request(self._render("rubric_choice", parts=named), choices=choices)
 
     def _read(self, parts: dict[str, Any], reply: Reply) -> Score:
-        if chances := reply.details.get("chances"):
-            odds = ", ".join(f"{choice} {p:.0%}" for choice, p in chances.items() if p >= 0.005)
-            return Score.on(self._rated_on, self._values[reply.text], f"Drawn from: {odds}.")
+        if chances := reply.details.get("chances") or reply.details.get("probabilities"):
+            return self._chosen(reply, chances)
         if self.template is not None:
             said = Said(reply.text, parts.values())
             if self.verdict is not None:
                 return said.score(self._rated_on, self.verdict, None, said.reason(None))
             said.refuse_several(self._rated_on)
         return read_score(reply.text, self._rated_on, judged=parts.values())
+
+    def _chosen(self, reply: Reply, chances: dict[str, float]) -> Score:
+        """The score of a model that picks. Where it states probabilities, they weigh the levels."""
+        scale = self._rated_on
+        odds = ", ".join(f"{choice} {p:.0%}" for choice, p in chances.items() if p >= 0.005)
+        if "chances" in reply.details:
+            return Score.on(scale, self._values[reply.text], f"Drawn from: {odds}.")
+        if scale.kind not in ("binary", "ordinal"):
+            return Score.on(scale, self._values[reply.text], f"Probabilities: {odds}.")
+        weighed = sum(scale.score(self._values[choice]) * p for choice, p in chances.items())
+        return Score(min(weighed / sum(chances.values()), 1.0), reason=f"Probabilities: {odds}.")
 
     def _render(self, name: str, **values: object) -> str:
         return prompts.render(

@@ -7,6 +7,8 @@ from typing import Any
 from calibrate.core.errors import InputError, unknown
 from calibrate.models.anthropic import AnthropicModel
 from calibrate.models.base import FunctionModel, JudgeModel
+from calibrate.models.clouds import AzureModel, BedrockModel, VertexModel
+from calibrate.models.decisions import DecisionsModel
 from calibrate.models.local import LocalModel
 from calibrate.models.openai import (
     GeminiModel,
@@ -32,6 +34,10 @@ ModelLike = str | JudgeModel | Callable[[str], Any]
 PROVIDERS: dict[str, Any] = {
     "openai": OpenAIModel,
     "anthropic": AnthropicModel,
+    "openai-decisions": DecisionsModel,
+    "azure": AzureModel,
+    "bedrock": BedrockModel,
+    "vertex": VertexModel,
     "gemini": GeminiModel,
     "openrouter": OpenRouterModel,
     "ollama": OllamaModel,
@@ -45,7 +51,8 @@ def resolve_model(model: ModelLike | None, **options: Any) -> JudgeModel:
 
     Args:
         model: `provider:NAME`, a `JudgeModel`, or a function from a prompt to text. The providers
-            are `openai`, `anthropic`, `gemini`, `openrouter`, `ollama`, `vllm` and `local`.
+            are `openai`, `anthropic`, `openai-decisions`, `azure`, `bedrock`, `vertex`,
+            `gemini`, `openrouter`, `ollama`, `vllm` and `local`.
         **options: For `provider:NAME` only, arguments of the provider's class, such as `params`.
 
     Returns:

@@ -222,14 +222,38 @@ class HostedModel(JudgeModel):
             address = urlsplit(str(self.client.base_url))
             host = address.netloc.rpartition("@")[2]
             return f"{address.scheme}://{host}{address.path}".rstrip("/")
-        from_env = os.environ.get(f"{self.provider.upper()}_BASE_URL")
-        return (self.base_url or from_env or self.vendor_url).rstrip("/")
+        return (self.base_url or self.address_from_env or self.vendor_url).rstrip("/")
+
+    @property
+    def vendor(self) -> str:
+        """Whose variables it reads."""
+        return self.provider
+
+    @property
+    def address_variable(self) -> str:
+        return f"{self.vendor.upper()}_BASE_URL"
+
+    @property
+    def own_key_variable(self) -> str:
+        return f"{self.vendor.upper()}_API_KEY"
+
+    @property
+    def address_from_env(self) -> str | None:
+        if self.base_url or self.client is not None:
+            return None
+        assumed: str | None = self.__dict__.get("_assumed")
+        return assumed if assumed and not self._key else os.environ.get(self.address_variable)
+
+    def assume_address(self, address: str) -> None:
+        """While there is no key, and so nothing can be sent, take the variable to hold this."""
+        if self.needs_key:
+            self.__dict__["_assumed"] = address
 
     @property
     def key_variable(self) -> str | None:
         """The variable whose value is sent as the key, if any is."""
         own = self.client is None and not self._foreign
-        return self.api_key_env or (f"{self.provider.upper()}_API_KEY" if own else None)
+        return self.api_key_env or (self.own_key_variable if own else None)
 
     @property
     def route(self) -> Hashable:
@@ -288,19 +312,22 @@ class HostedModel(JudgeModel):
             )
             yield Connection(self, sdk, client, self._sender)
             return
+        options = await self.client_options()
         async with self.make_client(
             sdk,
-            # Given no key, the SDKs would take the vendor's from the environment.
-            api_key=self._key or "none",
-            base_url=self.endpoint,
             default_headers=dict.fromkeys(self._ambient_headers(), sdk.omit),
             http_client=sdk.DefaultAioHttpClient(follow_redirects=False),
             max_retries=0,
             timeout=sdk.Timeout(None, connect=_CONNECT_SECONDS),  # the engine keeps the deadline
+            **options,
         ) as client:
             # The price list takes a quarter of a second to load: spend it awaiting the first reply.
             asyncio.get_running_loop().call_later(0.02, self.price, 1, 1)
             yield Connection(self, sdk, client, self._sender)
+
+    async def client_options(self) -> Json:
+        # Given no key, the SDKs would take the vendor's from the environment.
+        return {"api_key": self._key or "none", "base_url": self.endpoint}
 
     @property
     def _key(self) -> str:
@@ -312,6 +339,8 @@ class HostedModel(JudgeModel):
         if self.client is not None:
             key = given if isinstance(given := getattr(self.client, "api_key", ""), str) else ""
             remedy = "Check your client's credentials."
+        elif self.key_variable and not key and self.rewrites:
+            remedy = "Check that your cloud credentials may use this model."
         elif not self.key_variable:
             remedy = "No key was sent: name the variable that holds one with api_key_env."
         params = [*self.params, "n"] if self.n > 1 else list(self.params)
@@ -324,7 +353,7 @@ class HostedModel(JudgeModel):
 
     def _ambient_headers(self) -> list[str]:
         """Headers that the SDK takes from the environment, which only its own vendor may get."""
-        if not self._foreign and self.provider == self.sdk:
+        if not self._foreign and self.vendor == self.sdk:
             return []
         lines = os.environ.get(f"{self.sdk.upper()}_CUSTOM_HEADERS", "").splitlines()
         custom = [line.partition(":")[0].strip() for line in lines if ":" in line]

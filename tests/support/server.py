@@ -38,7 +38,7 @@ __all__ = ["DROP", "EXPIRE", "HANG", "Answer", "Failure", "JudgeServer", "instan
 DROP, HANG = "drop", "hang"
 """In place of a reply: close the connection, or never answer."""
 
-_COMPLETIONS = ("/chat/completions", "/messages", "/invoke", ":rawPredict")
+_COMPLETIONS = ("/chat/completions", "/messages", "/decisions", "/invoke", ":rawPredict")
 _SPOILED = {
     "truncated": lambda a: replace(a, text=written(a)[:-3], stop="truncated"),
     "fenced": lambda a: replace(a, text=f"Here it is:\n```json\n{written(a)}\n```"),
@@ -161,7 +161,7 @@ class JudgeServer:
             answers = [bounded(answer, call.most_tokens) for answer in answers]
             lengths = list(map(output_tokens, answers))
             seconds += max(lengths) * self.billing.seconds_a_token
-            read, write = self.billing.charge(call, sum(lengths), seconds)
+            read, write = self.billing.charge(call, 0 if call.decides else sum(lengths), seconds)
             answers[0] = replace(answers[0], cached_tokens=read, cache_write_tokens=write)
         return completion(call, answers), seconds
 

@@ -34,17 +34,26 @@ class Call:
         return provider_at(self.path)
 
     @property
+    def decides(self):
+        return self.path.endswith("/decisions")
+
+    @property
+    def messages(self):
+        given = self.body["input" if self.decides else "messages"]
+        return [{"role": "user", "content": given}] if isinstance(given, str) else given
+
+    @property
     def model(self):
         return self.body.get("model", "")
 
     @property
     def prompt(self):
         """The last message's text."""
-        return _text(self.body["messages"][-1]["content"])
+        return _text(self.messages[-1]["content"])
 
     @property
     def system(self):
-        own = [m["content"] for m in self.body["messages"] if m["role"] == "system"]
+        own = [m["content"] for m in self.messages if m["role"] == "system"]
         return _text(own[0] if own else self.body.get("system", ""))
 
     @cached_property
@@ -54,7 +63,7 @@ class Call:
     @cached_property
     def blocks(self):
         """Every part of every message, in the order in which the model reads them."""
-        contents = [self.body.get("system"), *(m["content"] for m in self.body["messages"])]
+        contents = [self.body.get("system"), *(m["content"] for m in self.messages)]
         lists = ([{"text": one}] if isinstance(one, str) else one for one in filter(None, contents))
         return [block for blocks in lists for block in blocks]
 
@@ -165,8 +174,35 @@ def bounded(answer, most):
     return replace(answer, text=text, reasoning=reasoning, stop="truncated")
 
 
+def decision(call, answer):
+    """A response of the Decisions API. The answer's text is a probability for each choice."""
+    chances = answer.text
+    given = {"type": "refusal", "name": None}
+    if answer.stop != "refused":
+        given = {
+            "type": "choice",
+            "choice": max(chances, key=chances.get),
+            "confidence": max(chances.values()),
+            "probabilities": [{"value": v, "probability": p} for v, p in chances.items()],
+        }
+    cached = {
+        "cached_tokens": answer.cached_tokens,
+        "cache_write_tokens": answer.cache_write_tokens,
+    }
+    usage = {
+        "input_tokens": call.tokens,
+        "input_tokens_details": cached,
+        "output_tokens": 1,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": call.tokens + 1,
+    }
+    return {"answers": [given], "model": call.model, "usage": usage}
+
+
 def completion(call, answers):
     """The response that holds `answers`. A token is four characters."""
+    if call.decides:
+        return decision(call, answers[0])
     first, texts = answers[0], [written(answer) for answer in answers]
     sent, received = call.tokens, sum(map(output_tokens, answers))
     whole = {"id": first.id or f"simulated-{call.number}", "model": first.model or call.model}
