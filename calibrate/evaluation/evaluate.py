@@ -156,6 +156,7 @@ class EvaluationPlan:
         attempts: Attempts | None,
     ) -> Evaluation:
         version, strays, usage = Version(), current.strays, Usage()
+        scorer.repeats = 1 if attempts else self.repeats
 
         async def do(job: _Job) -> None:
             result = await self._result(job, scorer, attempts)

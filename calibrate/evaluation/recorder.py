@@ -58,6 +58,8 @@ class Recorder:
                 usage = self._usages.setdefault(key, Usage())
                 usage.add(Usage.from_record(entry["usage"]))
                 known |= {name: getattr(usage, name) for name in _TOTALS}
+                if usage.cache_saved_usd:
+                    known["cache_saved_usd"] = usage.cache_saved_usd
                 known.update(models=usage.answered_as, notes=usage.notes, alike=usage.repeats_alike)
         self.run.judges = list(self._judges.values())
         self.run.cost_usd = total(self._usages.values()).cost_usd

@@ -81,6 +81,8 @@ class CaseScorer:
     """Without them, a metric that asks a model is skipped."""
     salt: str = ""
     """Keeps the stored samples of a test's later assertions apart from its first one's."""
+    repeats: int = 1
+    """How many times each case is judged with the same answer."""
 
     def __post_init__(self) -> None:
         self.samplers: dict[tuple[str, int], Sampler] = {}
@@ -190,7 +192,8 @@ class CaseScorer:
                 return [MetricResult(name, "skipped", None, metric.threshold, reason=problem)]
             score = Score.failed("missing_field", problem)
         else:
-            score = await sampler.measure(self._subject(name, sampler, case, subjects), repeat)
+            subject, again = self._subject(name, sampler, case, subjects), self.repeats - 1 - repeat
+            score = await sampler.measure(subject, repeat, max(again, 0))
         if len(criteria := each_criterion(metric)) > 1:
             return [
                 self._judged(f"{name}.{one.criterion}", task._replace(metric=one), one.pick(score))

@@ -237,6 +237,8 @@ def _cost(result: Evaluation) -> str:
     requests = sum(judge.get("requests", 0) for judge in result.run.judges)
     reused = sum(judge.get("from_store", 0) for judge in result.run.judges)
     said = f"{count(requests, 'request')}, {dollars(result.cost_usd)}."
+    if (saved := sum(judge.get("cache_saved_usd", 0) for judge in result.run.judges)) > 0:
+        said += f" Prompt caching saved {dollars(saved)}."
     return f"{said} Reused {count(reused, 'stored reply', 'stored replies')}." if reused else said
 
 

@@ -8,7 +8,16 @@ from calibrate.core.score import Score
 from calibrate.engine.sampler import CaseSlot, Sampler
 from calibrate.metrics.criterion import OnCriterion
 
-_PAID = ("requests", "retries", "asked_again", "input_tokens", "output_tokens", "cost_usd")
+_PAID = (
+    "requests",
+    "retries",
+    "asked_again",
+    "input_tokens",
+    "output_tokens",
+    "cost_usd",
+    "cached_tokens",
+    "cache_saved_usd",
+)
 
 
 class CriterionSampler(Sampler):
@@ -24,9 +33,11 @@ class CriterionSampler(Sampler):
             self.usage = replace(deepcopy(earlier.usage), **dict.fromkeys(_PAID, 0))  # type: ignore[arg-type]
         return self
 
-    async def measure(self, subject: CaseSlot, repeat: int) -> Score:
+    async def measure(
+        self, subject: CaseSlot, repeat: int, again: int = 0, certain: bool = True
+    ) -> Score:
         if (key := self._key(subject, repeat)) not in self._wholes:
-            self._wholes[key] = await super().measure(subject, repeat)
+            self._wholes[key] = await super().measure(subject, repeat, again, certain)
         return self.metric.pick(self._wholes[key])
 
     async def recall(self, subject: CaseSlot, repeat: int) -> Score | None:

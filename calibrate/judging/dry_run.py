@@ -66,6 +66,8 @@ def forecast_view(forecasts: Sequence[Forecast]) -> View:
     answer = f"The run would send {count(sum(one.requests for one in calling), 'request')}, {cost}."
     header = ["judge", "cases", "repeats", "stored", "requests", "tokens in", "tokens out", "cost"]
     remarks = []
+    if (saved := sum(one.cache_saved_usd for one in calling)) > 0:
+        remarks.append(f"That allows for prompt caching, which should save {dollars(saved)}.")
     if any(not one.reply_tokens_known and one.output_tokens for one in calling):
         remarks.append(
             f"A reply is taken to be {REPLY_TOKENS} tokens; a reasoning model writes more. After "

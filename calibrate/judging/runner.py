@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -30,7 +31,8 @@ from calibrate.project.lock import Lock, Locked
 from calibrate.render.progress import progress
 
 Advance = Callable[[Score], None]
-_Job = tuple["JudgeRun", int, int, CaseSlot]
+_Job = tuple["JudgeRun", int, int, CaseSlot, int]
+"""A run, a case's position, the repeat, its slot, and how many more of its repeats follow."""
 
 T = TypeVar("T")
 
@@ -55,6 +57,7 @@ class JudgeRun:
         self.from_lock = measurements.counts()
         """How many of each case's scores came from the lock."""
         self._unpriced = len(measurements)
+        self._repeats = 0
 
     def on(self, cases: Sequence[Case], labelled: Sequence[str] = ()) -> "JudgeRun":
         """The same judge on other cases, with samples of their own."""
@@ -79,6 +82,7 @@ class JudgeRun:
 
     async def recall(self, repeats: int, *, reasons: bool = False) -> None:
         """Take what the store has, with no call. With `reasons`, also for scores from the lock."""
+        self._repeats = repeats
         if self.sampler.sampled_at is None or not (reasons or self.measurements.missing(repeats)):
             return
         for at, held in enumerate(self.measurements.counts().tolist()):
@@ -99,8 +103,16 @@ class JudgeRun:
 
     async def measure(self, jobs: Iterable[tuple[int, int]], advance: Advance) -> None:
         """Measure some repeats of some cases, named by position, unless they have a score."""
-        wanted = (job for job in jobs if not self.measurements.has(*job))
-        await self._work(((self, at, repeat, self._subject(at)) for at, repeat in wanted), advance)
+        wanted = [job for job in jobs if not self.measurements.has(*job)]
+        left = Counter(at for at, _ in wanted)
+
+        def planned() -> Iterator[_Job]:
+            for at, repeat in wanted:
+                left[at] -= 1
+                yield self, at, repeat, self._subject(at), left[at]
+
+        if wanted:
+            await self._work(planned(), advance, most=self._repeats)
 
     def progress(self, total: int) -> AbstractContextManager[Advance]:
         return progress(self.metric.name, total, self.sampler.usage, self._shown)
@@ -135,25 +147,35 @@ class JudgeRun:
         return CaseSlot(cases[at], self._slots[at])
 
     def _missing(self, runs: Sequence["JudgeRun"], repeats: int) -> Iterator[_Job]:
-        """Round by round, so that a provider has cached a prompt by the time it is sent again."""
+        """Round by round in each block, which is one case where its repeats can share a prompt."""
         everything, size = range(len(self.measurements.cases)), self.sampler.block_size
         for first in everything[::size]:
             block = everything[first : first + size]
             subjects = [list(map(run._subject, block)) for run in runs]
-            for repeat in range(repeats):
-                for at, *alike in zip(block, *subjects, strict=True):
-                    for run, subject in zip(runs, alike, strict=True):
-                        if not run.measurements.has(at, repeat):
-                            yield run, at, repeat, subject
+            jobs = [
+                (run, at, repeat, subject)
+                for repeat in range(repeats)
+                for at, *alike in zip(block, *subjects, strict=True)
+                for run, subject in zip(runs, alike, strict=True)
+                if not run.measurements.has(at, repeat)
+            ]
+            left = Counter(job[:2] for job in jobs)
+            for job in jobs:
+                left[job[:2]] -= 1
+                yield *job, left[job[:2]]
 
-    async def _work(self, jobs: Iterable[_Job], advance: Advance) -> None:
+    async def _work(self, jobs: Iterable[_Job], advance: Advance, most: int = 0) -> None:
+        """With `most`, later work may take a case up to that many repeats."""
+
         async def do(job: _Job) -> None:
-            run, at, repeat, subject = job
-            score = await self.sampler.measure(subject, repeat)
+            run, at, repeat, subject, again = job
+            possible = max(most - 1 - repeat, 0)
+            score = await self.sampler.measure(subject, repeat, again or possible, again > 0)
             run.measurements.add(at, repeat, score)
             advance(score)
 
-        await self.sampler.session.work(jobs, do)
+        async with self.sampler.alone():
+            await self.sampler.session.work(jobs, do)
 
 
 class JudgeRunner:

@@ -43,7 +43,7 @@ def test_its_probabilities_are_scores_that_tune_can_cut(monkeypatch):
         (judge,) = command("run", "--json", "--max-cost", 1).json["judges"]
         assert (judge["kappa"]["value"], judge["auc"]) == (0, 1)
         assert judge["usage"]["cost_usd"] == pytest.approx(server.billing.dollars)
-        command("tune", "--write")
+        command("tune", "--save")
         assert command("run", "--json").json["judges"][0]["kappa"]["value"] == 1
     assert len(server.calls) == 60
 
