@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
-from calibrate.calibration.result import Calibration
+from calibrate.calibration.result import Calibration, Reliability
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import Note
 from calibrate.render import charts
@@ -27,11 +27,36 @@ class Analysis(Displayable, ABC):
     name: str
     criterion: str | None
     notes: Sequence[Note] = ()
+    next_step: str = ""
+    """What else might help this judge, for when the analysis finds nothing."""
 
     @property
     @abstractmethod
     def recommendation(self) -> str:
         """What to do, in plain words."""
+
+
+def next_step(result: Calibration, *, tuned: bool = False) -> str:
+    """The first remedy that applies to this judge. Once it is `tuned`, that one is spent."""
+    best, jitter, live = result.reference.best_possible, result.jitter, result.usage is not None
+    if result.reliability is Reliability.RELIABLE:
+        return "It agrees well already." + (" Next: calibrate accept" if live else "")
+    if best and (best.value or 0) < result.min_kappa:
+        return "The annotators disagree too much for any judge to do well: sharpen their guide."
+    if not tuned and (result.verdicts.score is not None or result.scale.kind == "ordinal"):
+        return "Another cut of its scores may do better: calibrate tune"
+    votes = jitter.vote_kappa if jitter else {}
+    for voters, kappa in votes.items():
+        if (result.kappa.value or 0) < result.min_kappa <= (kappa or 0):
+            return f"Jitter holds it back: a vote of {voters} calls would reach {kappa:.2f}."
+    if not (wrong := result.disagreement_count):
+        return "It disagrees on no case. More labels would narrow its interval."
+    command = "run" if live else "agree LABELS VERDICTS"
+    read = f"Read its {count(wrong, 'disagreement')}: calibrate {command} --show {min(wrong, 20)}"
+    settings = result.definition or {}
+    if settings.get("model") and (settings.get("criteria") or settings.get("messages")):
+        return f"{read}. Then edit its prompt, or have a model do it: calibrate align"
+    return read
 
 
 def analysis_view(found: Analysis, summary: str, doubts: Sequence[str] = (), **parts: Any) -> View:
@@ -133,6 +158,9 @@ def aligned(results: Sequence[Calibration]) -> list[Calibration]:
 def input_notes(result: Calibration) -> list[Note]:
     """What was inferred or left out, less the hint at an option that only `run` has."""
     notes = [note for note in result.notes if note.code != "not_judged"]
+    if (split := result.reference.split).size and result.heldout is None:
+        text = f"On the {result.cases:,} dev cases. Another {split.size:,} are held out."
+        notes.append(Note("dev", text))
     if lost := result.unanswered:
         text = f"{result.name} has no verdict on {lost:,} of {result.cases:,} labelled cases."
         notes.append(Note("unanswered", text))

@@ -16,12 +16,16 @@ from calibrate.render.view import Chart, Json, ListedCase, Listing, Section
 
 MOST_MAPPED = 12
 _MOST_REPEATS = 10
+_MOST_NOTES = 3
 
 
 def case_examples(result: Calibration, most: int) -> Iterator[Section]:
     """The worst disagreements and the flakiest cases, for text."""
+    broken = result.progress.broken[:most] if result.progress else []
+    worst = [one for one in result.worst(most + len(broken)) if one.id not in broken]
     for title, found in (
-        (f"Worst of {count(result.disagreement_count, 'disagreement')}:", result.worst(most)),
+        ("Broken since the last run:", result.findings(broken)),
+        (f"Worst of {count(result.disagreement_count, 'disagreement')}:", worst[:most]),
         ("Flakiest cases:", result.jitter.flakiest(most) if result.jitter else []),
     ):
         if found:
@@ -39,16 +43,19 @@ def problem_cases(
     failed = result.verdicts.case.take(~result.verdicts.valid).counts()
     unanswered = () if partial else compress(result.reference.ids, result.calls.counts == 0)
     kinds = {
+        "Broken": result.progress.broken if result.progress else [],
         "Got worse": worse,
         "Disagreement": result.disagreement_ids,
         "Unstable": result.jitter.unstable_ids if result.jitter else [],
         "No verdict": list(dict.fromkeys([*failed, *unanswered])),
         "Got better": better,
+        "Fixed": result.progress.fixed if result.progress else [],
     }
     tags: dict[str, list[str]] = {}
     for kind, ids in kinds.items():
         for case in ids:
-            tags.setdefault(case, []).append(kind)
+            if case not in result.reference.split.hidden:
+                tags.setdefault(case, []).append(kind)
 
     def entries(most: int) -> Iterator[ListedCase]:
         ids = list(islice(tags, most))
@@ -69,6 +76,9 @@ def _example(found: Finding) -> Section:
         title += f" (score {' to '.join(ends)})"
     texts = {"input": found.case.input, "output": found.case.actual_output} if found.case else {}
     lines = [f"{name}: {clip(text, 200)}" for name, text in texts.items() if text]
+    for annotator, note in islice(found.notes.items(), _MOST_NOTES):
+        by = f" by {clip(annotator, 24)}" if len(found.labels) > 1 else ""
+        lines.append(f"note{by}: {clip(note, 260)}")
     reasons: dict[str, str] = {}
     for verdict, call in zip(verdicts, found.calls, strict=True):
         if call.reason and call.reason not in reasons.values():
@@ -86,7 +96,7 @@ def _entry(found: Finding, kinds: Sequence[str], baseline: Sequence[JudgeCall]) 
         {"Labels": _tally(labels), "Judge": _tally(verdicts)},
         {"Kind": kinds, "Label": list(labels), "Verdict": list(verdicts)},
         {
-            "Labels": [(name, label, "") for name, label in found.labels.items()],
+            "Labels": [(by, label, found.notes.get(by, "")) for by, label in found.labels.items()],
             "Judge": list(_calls(found.calls)),
             "Baseline": list(_calls(baseline)),
         },
@@ -134,6 +144,7 @@ def _tally(counted: Counter[str]) -> str:
 def case_rows(result: Calibration) -> Iterator[Json]:
     """A frame's row for each case."""
     ids = list(dict.fromkeys([*result.reference.ids, *result.verdicts.case.counts()]))
+    ids = [case for case in ids if case not in result.reference.split.hidden]
     wrong = set(result.disagreement_ids)
     unstable = set(result.jitter.unstable_ids if result.jitter else ())
     for found in result.findings(ids):
@@ -149,6 +160,7 @@ def case_rows(result: Calibration) -> Iterator[Json]:
             "disagrees": found.id in wrong,
             "unstable": found.id in unstable,
             "labels": list(found.labels.values()),
+            "notes": list(found.notes.values()),
             "verdicts": [call.label for call in found.calls],
             "reasons": [call.reason for call in found.calls],
             **(found.case.content() if found.case else {}),

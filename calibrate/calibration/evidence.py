@@ -23,16 +23,16 @@ _MOST_SLICES = 10
 
 
 def kappa_section(
-    kappa: Estimate, floor: float, baseline: Calibration | None, ceiling: Estimate | None
+    kappa: Estimate, floor: float, baseline: Calibration | None, people: Estimate | None
 ) -> Section:
     bars, text = [Bar("This judge", kappa)], "Agreement beyond what chance would give."
     if baseline is not None:
         bars.append(Bar("Baseline", baseline.kappa, muted=True))
-    if ceiling is not None:
-        bars.append(Bar("Annotators", ceiling, muted=True))
-        text += " How well annotators agree with each other is the ceiling to read it against."
+    if people is not None:
+        bars.append(Bar("Annotators", people, muted=True))
+        text += " Annotators err too, so a good judge can score above their agreement."
     else:
-        text += " A second annotator would show the ceiling: how well two of them agree."
+        text += " A second annotator would show how well people agree with each other."
     chart = charts.intervals("kappa", bars, floor_mark(floor))
     return Section("Kappa against the floor", caption=text, chart=chart)
 
@@ -219,6 +219,19 @@ def label_notes(result: Calibration) -> Iterator[Note]:
     """About the input, and so the same for every judge that shares it."""
     people = result.reference
     yield from result.notes
+    if quoted := result.quoted_cases:
+        yield Note(
+            "quoted",
+            f"Left out {count(len(quoted), 'case')} that the prompt quotes: {listing(quoted, 3)}."
+            + ("" if people.split.test else " If it got them wrong before, the rest flatter it."),
+        )
+    if (best := people.best_possible) and (best.value or 0) < result.min_kappa:
+        are = "are" if (best.high or 0) < result.min_kappa else "may be"
+        yield Note(
+            "noisy_labels",
+            f"The labels {are} too noisy for any judge to reach {result.min_kappa:.2f}: a perfect "
+            f"one would score about {best}. Sharpen the annotators' guide, or adjudicate.",
+        )
     if blank := len(people.labels) - len(people.given):
         yield Note("empty_labels", f"Left out {count(blank, 'empty label')}.")
     if people.weight is not None:

@@ -1,7 +1,7 @@
 """Single cases with all that was said of each, and how much verdicts move between calls."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -40,6 +40,8 @@ class Finding:
     labels: dict[str, str]
     calls: list[JudgeCall]
     case: "Case | None"
+    notes: dict[str, str] = field(default_factory=dict)
+    """What annotators wrote beside their labels, by annotator."""
 
 
 def findings(
@@ -51,6 +53,8 @@ def findings(
         return []
     for row in np.flatnonzero(labels.case.where(found.__contains__) & labels.valid).tolist():
         found[labels.case[row]].labels[labels.rater[row]] = labels.label(row) or ""
+        if note := labels.reason[row].strip():
+            found[labels.case[row]].notes[labels.rater[row]] = note
     rows = np.flatnonzero(verdicts.case.where(found.__contains__)).tolist()
     for row in sorted(rows, key=lambda r: (verdicts.order[r], verdicts.repeat[r].zfill(9))):
         label = verdicts.label(row)
@@ -61,9 +65,13 @@ def findings(
     return list(found.values())
 
 
-def heaviest(ids: Sequence[str], weight: Floats, most: int | None = None) -> list[str]:
+def heaviest(
+    ids: Sequence[str], weight: Floats, most: int | None = None, hidden: Collection[str] = ()
+) -> list[str]:
     """The ids with a positive weight: the heaviest first, and equals in the order of their ids."""
     weight = weight.round(9)
+    if hidden:
+        weight = np.where([case in hidden for case in ids], 0.0, weight)
     chosen = np.flatnonzero(weight > 0)
     if most is not None and len(chosen) > most > 0:
         chosen = chosen[weight[chosen] >= np.partition(weight[chosen], -most)[-most]]
@@ -164,7 +172,8 @@ class Jitter:
 
     def _flakiest_ids(self, most: int | None) -> list[str]:
         cases = self._cases_of(self._repeated)
-        return heaviest(cases.values, totals(cases.codes, self._flips, len(cases.values)), most)
+        flips = totals(cases.codes, self._flips, len(cases.values))
+        return heaviest(cases.values, flips, most, self.reference.split.hidden)
 
     @cached_property
     def _all(self) -> Shares:

@@ -1,28 +1,41 @@
 """Adding calibrations and gates to the history, and reading them back."""
 
+import json
 import sys
 from collections.abc import Mapping
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from calibrate.calibration.analysis import on_same_labels
+from calibrate.calibration.holdout import Side, Split
 from calibrate.calibration.human_labels import HumanLabels
+from calibrate.calibration.progress import Progress
 from calibrate.calibration.result import Calibration
 from calibrate.core.identity import digest
 from calibrate.core.usage import Usage
 from calibrate.core.verdict import Note
 from calibrate.data.dataset import version_of
 from calibrate.project.git import git_commit
+from calibrate.stats.kappa import kappa_difference, kappa_value
+from calibrate.stats.shares import Paired
 from calibrate.store.calibrations import (
     CalibrationRecord,
     KappaPoint,
     add_calibration,
     kappa_points,
+    last_other_run,
     newest_complete,
     read_calibration,
 )
 from calibrate.store.database import Database, StoreError
 from calibrate.store.runs import Run
+
+MOST_COMPARED = 50_000
+"""Reading back a run of more cases would cost more memory than the run itself."""
 
 
 def record_calibration(
@@ -64,17 +77,55 @@ def stored_calibration(root: Path, run: int) -> Calibration:
         record = read_calibration(database, run)
     details = record.details
     weights, consensus = details["weights"], details["consensus"]
+    people = HumanLabels(record.labels, weights, consensus, record.groups, record.sampled)
+    if split := details.get("split"):
+        test, quoted = frozenset(split["test"]), frozenset(split["quoted"])
+        people = replace(
+            people, split=Split(Side(split["side"]), test, split["size"], quoted=quoted)
+        )
     return Calibration(
         name=record.judge,
         criterion=record.criterion,
-        reference=HumanLabels(record.labels, weights, consensus, record.groups, record.sampled),
+        reference=people,
         verdicts=record.verdicts,
         texts=record.cases,
         usage=details["usage"] and Usage.from_record(details["usage"]),
         definition=details["definition"],
         notes=[Note(*note) for note in details["notes"]],
         min_kappa=details["min_kappa"],
+        looks=details.get("looks", ()),
     )
+
+
+def with_progress(result: Calibration, root: Path) -> Calibration:
+    """The result, with how it moved since the last run before the judge changed."""
+    mark = None if result.definition is None else digest(result.definition)
+    cut = json.dumps([mark, result.verdicts.threshold, result.verdicts.cuts])
+    if result.cases > MOST_COMPARED:
+        return result
+    try:
+        with closing(Database(root)) as database:
+            run = last_other_run(database, result.name, result.criterion, cut)
+    except StoreError:  # recording this run will report it
+        return result
+    if run is None or (stored := stored_calibration(root, run)).scale.kind != result.scale.kind:
+        return result
+    before, after = on_same_labels(stored, result)
+    cases, people = np.flatnonzero(before.calls.counts * after.calls.counts), after.reference
+    humans, design = people.shares.take(cases), people.design.take(cases)
+    old, new = before.calls.take(cases), after.calls.take(cases)
+    change = kappa_difference(humans, new, old, after.distance, design)
+    was, now = (
+        kappa_value(Paired.of(humans, s, design.weight), after.distance) for s in (old, new)
+    )
+    wrong, still = set(before.disagreement_ids), set(after.disagreement_ids)
+    asked, answered = ({people.ids[at] for at in one.answered.tolist()} for one in (before, after))
+    fixed = [case for case in before.disagreement_ids if case in answered and case not in still]
+    lost = sorted(asked - answered)
+    broken = [c for c in (*after.disagreement_ids, *lost) if c in asked and c not in wrong]
+    if change.value is None or (mark is None and not (fixed or broken or change.value)):
+        return result
+    return replace(result, progress=Progress(run, len(cases), was, now, change, fixed, broken))
 
 
 def latest_calibrations(root: Path, judge: str | None = None) -> dict[int, Calibration]:
@@ -90,7 +141,7 @@ def kappa_history(root: Path, judge: str | None = None) -> list[KappaPoint]:
 
 
 def _record(result: Calibration) -> CalibrationRecord:
-    people = result.reference
+    people, split = result.reference, result.reference.split
     return CalibrationRecord(
         judge=result.name,
         criterion=result.criterion,
@@ -106,6 +157,13 @@ def _record(result: Calibration) -> CalibrationRecord:
             "definition": result.definition,
             "notes": [(note.code, note) for note in result.notes],
             "min_kappa": result.min_kappa,
+            "looks": list(result.looks),
+            "split": {
+                "side": split.side,
+                "test": sorted(split.test),
+                "size": split.size,
+                "quoted": sorted(split.quoted),
+            },
         },
     )
 

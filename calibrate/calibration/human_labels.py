@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
+from calibrate.calibration.holdout import Split
 from calibrate.core.column import Column, Floats, Ints, Mask
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.identity import digest
@@ -53,6 +54,7 @@ class HumanLabels:
     """By case id, the stratum that it was drawn from and its weight. Any other case weighs 1."""
     swap: SwapLabels | None = None
     """Labels that were drawn to tell two judges apart, which count for that alone."""
+    split: Split = field(default_factory=Split)
     _located: dict[int, tuple[Sequence[str], Ints]] = field(
         default_factory=dict, repr=False, init=False
     )
@@ -165,6 +167,18 @@ class HumanLabels:
         if self.independent.counts.max(initial=0) < 2:
             return None
         return kappa_within(self.independent, self.distance(self.scale), self.cluster, self.weight)
+
+    @property
+    def best_possible(self) -> Estimate | None:
+        """Roughly the kappa of a perfect judge: the square root of the annotators' own.
+
+        Two annotators both err, and against a perfect judge only one does. That says nothing of
+        labels that were settled by a majority or an adjudicator.
+        """
+        if self.kappa is None or self.kappa.value is None or self.shares is not self.independent:
+            return None
+        ends = self.kappa.value, self.kappa.low, self.kappa.high
+        return Estimate(*(max(end or 0.0, 0.0) ** 0.5 for end in ends))
 
     @cached_property
     def fleiss_kappa(self) -> float | None:

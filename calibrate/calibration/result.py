@@ -1,6 +1,6 @@
 """One judge compared with the annotators' labels."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from calibrate.calibration.findings import Finding, Jitter, findings, heaviest, units
+from calibrate.calibration.holdout import Side
 from calibrate.calibration.human_labels import Annotator, HumanLabels
+from calibrate.calibration.progress import Progress
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.ratings import Ratings
@@ -58,6 +60,8 @@ class Calibration(Displayable):
         mismatch: Why the verdicts could not be compared with the labels at all.
         min_kappa: The floor that kappa is read against.
         version: For a live judge, a hash of all that decides its verdicts.
+        looks: The different judges that have been measured on the held-out cases.
+        progress: How it moved since the last run before it changed.
 
     Example:
         >>> from calibrate import agree
@@ -77,6 +81,8 @@ class Calibration(Displayable):
     mismatch: str | None = None
     min_kappa: float = MIN_KAPPA
     version: str | None = None
+    looks: Sequence[str] = ()
+    progress: Progress | None = None
 
     @property
     def identity(self) -> str:
@@ -150,9 +156,24 @@ class Calibration(Displayable):
         """The share of the cases labelled a fail that it fails. Only on a binary scale."""
         return recall(self.paired, 0, self.design) if self.scale.kind == "binary" else None
 
+    @cached_property
+    def heldout(self) -> "Calibration | None":
+        """The same comparison on the held-out cases alone. None if it covers none of them."""
+        split = self.reference.split
+        if split.side is Side.DEV or split.test.isdisjoint(self.reference.ids):
+            return None
+        return self if split.side is Side.TEST else self.subset(split.test.__contains__, Side.TEST)
+
+    @property
+    def quoted_cases(self) -> list[str]:
+        """The ids of the cases that are left out because the prompt quotes them."""
+        return sorted(self.reference.split.quoted)
+
     @property
     def reliability(self) -> Reliability:
-        """Whether the judge can be trusted."""
+        """Whether the judge can be trusted. Where cases are held out, they decide."""
+        if self.heldout not in (None, self) and not self.doubts:
+            return (self.heldout or self).reliability
         value, low, high, floor = self.kappa.value, self.kappa.low, self.kappa.high, self.min_kappa
         if self.mismatch or self.doubts or value is None or low is None or high is None:
             return Reliability.INCONCLUSIVE
@@ -172,7 +193,7 @@ class Calibration(Displayable):
 
     @property
     def human_kappa(self) -> Estimate | None:
-        """How well two annotators agree: the ceiling to read `kappa` against."""
+        """How well two annotators agree. A perfect judge scores about its square root."""
         return self.reference.kappa
 
     @property
@@ -235,7 +256,7 @@ class Calibration(Displayable):
 
     @cached_property
     def disagreement_ids(self) -> list[str]:
-        return heaviest(self.reference.ids, self._gaps)
+        return heaviest(self.reference.ids, self._gaps, None, self.reference.split.hidden)
 
     @property
     def disagreement_count(self) -> int:
@@ -243,7 +264,8 @@ class Calibration(Displayable):
 
     def worst(self, most: int | None) -> list[Finding]:
         """The first few `disagreements`."""
-        return self.findings(heaviest(self.reference.ids, self._gaps, most))
+        people = self.reference
+        return self.findings(heaviest(people.ids, self._gaps, most, people.split.hidden))
 
     def findings(self, ids: list[str]) -> list[Finding]:
         return findings(ids, self.reference.labels, self.verdicts, self.texts)
@@ -275,8 +297,14 @@ class Calibration(Displayable):
         said = " and ".join(f"{key}={value}" for key, value in metadata.items())
         if kept.isdisjoint(self.reference.ids):
             raise InputError(f"no labelled case has {said}.")
-        labels, usage = self.reference.labels, self.usage
-        verdicts = self.verdicts.take(self.verdicts.case.where(kept.__contains__))
+        notes = [*self.notes, Note("slice", f"Only the cases with {said}.")]
+        return replace(self.subset(kept.__contains__), notes=notes)
+
+    def subset(self, keeps: Callable[[str], bool], side: Side | None = None) -> "Calibration":
+        """The same comparison on the cases whose ids it `keeps`, which may be one `side`."""
+        people, labels, usage = self.reference, self.reference.labels, self.usage
+        split = replace(people.split, side=side or people.split.side)
+        verdicts = self.verdicts.take(self.verdicts.case.where(keeps))
         if usage and len(verdicts):  # so that the cost and the time of one verdict stay as they are
             part, usd = len(verdicts) / len(self.verdicts), usage.reply_usd
             usage = replace(
@@ -288,12 +316,12 @@ class Calibration(Displayable):
         return replace(
             self,
             reference=replace(
-                self.reference, labels=labels.take(labels.case.where(kept.__contains__)), swap=None
+                people, labels=labels.take(labels.case.where(keeps)), swap=None, split=split
             ),
             verdicts=verdicts,
             usage=usage,
-            texts={case: text for case, text in self.texts.items() if case in kept},
-            notes=[*self.notes, Note("slice", f"Only the cases with {said}.")],
+            texts={case: text for case, text in self.texts.items() if keeps(case)},
+            progress=None,
         )
 
     @cached_property

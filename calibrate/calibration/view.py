@@ -7,6 +7,12 @@ from datetime import datetime
 from calibrate.calibration import evidence
 from calibrate.calibration.case_list import case_examples, case_rows, problem_cases
 from calibrate.calibration.findings import Finding, Jitter
+from calibrate.calibration.heldout_view import (
+    heldout_data,
+    heldout_figures,
+    progress_lines,
+    side_name,
+)
 from calibrate.calibration.result import Calibration, Reliability
 from calibrate.core.verdict import Note
 from calibrate.render.text import clip, count, figure, likely, named, usage_lines
@@ -77,15 +83,22 @@ def calibration_view(
     missing = f"{result.unanswered:,} with no verdict" if result.unanswered else "all answered"
     return View(
         name=named(result.name, result.criterion),
-        summary=f"kappa {result.kappa}",
+        summary=f"{side_name(result)}kappa {result.kappa}",
         verdict=verdict,
         tone=tone(verdict),
         leads_with_verdict=False,
         headline=_WORDING[verdict][1],
-        lines=[answer(result), *context.failures, *context.lines],
-        plain_lines=[*why, *context.failures, *_plainly(result), *context.lines],
+        lines=[*progress_lines(result), answer(result), *context.failures, *context.lines],
+        plain_lines=[
+            *why,
+            *context.failures,
+            *_plainly(result),
+            *progress_lines(result),
+            *context.lines,
+        ],
         figures=[
             Figure("Kappa", figure(result.kappa.value), likely(result.kappa)),
+            *heldout_figures(result),
             _agreement(result),
             *key_figures(result),
             *(() if ranked else annotator_figures(result)),
@@ -145,6 +158,7 @@ def calibration_data(result: Calibration) -> Json:
         "unanswered": result.unanswered,
         "reliability": result.reliability,
         "kappa": asdict(result.kappa),
+        **heldout_data(result),
         "kappa_unanswered": bounds and {"worst": bounds[0], "best": bounds[1]},
         "agreement": asdict(result.agreement),
         "tpr": result.tpr and asdict(result.tpr),
@@ -184,6 +198,8 @@ def answer(result: Calibration) -> str:
         return f"Inconclusive. {' '.join(result.doubts)}"
     if result.kappa.value is None:
         return "No kappa: people gave all these cases one label. Label some of the other kind."
+    if (held := result.heldout) not in (None, result):
+        return f"On the held-out cases: {answer(held or result)}"
     return _WORDING[result.reliability][2].format(result.min_kappa)
 
 
@@ -200,7 +216,7 @@ def annotator_figures(result: Calibration) -> Iterator[Figure]:
     if len(annotators) > _MOST_ANNOTATORS:
         each += f" and {len(annotators) - _MOST_ANNOTATORS:,} more"
     lines = [
-        f"The ceiling: annotators agree with each other at kappa {kappa}.",
+        f"Human agreement: annotators agree with each other at kappa {kappa}.",
         f"Each against the rest: {each}.",
     ]
     if kappa.value is None:
@@ -268,15 +284,14 @@ def _plainly(result: Calibration) -> Iterator[str]:
         f"On a scale where guessing scores 0 and perfect agreement 1 (kappa), it scores "
         f"{kappa.value:.2f}. It needs to reach {floor:.2f}.{more}"
     )
-    ceiling = result.human_kappa.value if result.human_kappa else None
-    if ceiling is not None and ceiling < floor:
-        yield (
-            f"The annotators reach only {ceiling:.2f} with each other, so the guide needs work too."
-        )
+    people = result.human_kappa.value if result.human_kappa else None
+    if people is not None and people < floor:
+        yield f"The annotators reach only {people:.2f} with each other, so their guide needs work."
 
 
 def _finding_data(found: Finding) -> Json:
-    return {"id": found.id, "labels": found.labels, "calls": list(map(asdict, found.calls))}
+    calls = list(map(asdict, found.calls))
+    return {"id": found.id, "labels": found.labels, "notes": found.notes, "calls": calls}
 
 
 def _jitter_data(jitter: Jitter) -> Json:

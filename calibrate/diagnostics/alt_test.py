@@ -58,7 +58,7 @@ def alt_test(results: Results, epsilon: float = 0.2) -> AltTest:
     """Test whether a judge can stand in for one of three or more annotators.
 
     With repeats, a case counts as the mean over its calls. A case on which the judge gave no
-    verdict is left out, as in the paper.
+    verdict is left out, as in the paper. Cases of one `group` are not taken as independent.
 
     Args:
         results: What `agree` or `calibrate_judge` returned, for one judge.
@@ -90,7 +90,8 @@ def alt_test(results: Results, epsilon: float = 0.2) -> AltTest:
     part = np.zeros(len(weight))
     for rows in tested.values():
         part[rows] = weight[rows] / weight[rows].sum()
-    p = [_p(person[rows] - judge[rows], part[rows], epsilon) for rows in tested.values()]
+    group = labels.case if reference.cluster is None else reference.cluster[labels.case]
+    p = [_p(person[r] - judge[r], part[r], group[r], epsilon) for r in tested.values()]
     won = discoveries(np.array(p), dependent=True).tolist()
     contests = [
         AnnotatorTest(
@@ -154,10 +155,16 @@ def _same_case(cases: Ints, ratings: Shares) -> tuple[Ints, Ints]:
     return place, np.argsort(ratings.case, kind="stable")[rank]
 
 
-def _p(lead: Floats, weight: Floats, epsilon: float) -> float:
-    """Student's one-sided test that the mean lead is under `epsilon`. The weights sum to 1."""
+def _p(lead: Floats, weight: Floats, group: Ints, epsilon: float) -> float:
+    """Student's one-sided test that the mean lead is under `epsilon`. The weights sum to 1.
+
+    The error is that of the groups' sums, and uneven groups count as fewer.
+    """
     from scipy.special import stdtr
 
-    mean, n = float(weight @ lead), len(lead)
-    error = math.sqrt(weight**2 @ (lead - mean) ** 2 * n / (n - 1))
+    mean, sizes = float(weight @ lead), np.bincount(group)
+    errors, n = totals(group, weight * (lead - mean), 0), len(lead) ** 2 / float(sizes @ sizes)
+    if n < 2:
+        return 1.0
+    error = math.sqrt(errors @ errors * n / (n - 1))
     return float(stdtr(n - 1, (mean - epsilon) / error) if error > 1e-12 else mean >= epsilon)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from calibrate.calibration.analysis import Analysis, input_notes
+from calibrate.calibration.analysis import Analysis, input_notes, next_step
 from calibrate.calibration.bias import Probe, Probers, run_probers
 from calibrate.calibration.result import Calibration
 from calibrate.calibration.slices import Slice, slices
@@ -131,11 +131,8 @@ class Diagnosis(Analysis):
         if self.doubts:
             steps.insert(0, "Mend the errors and probe again before trusting these figures.")
         if not steps and not self.probes and not self.slices:
-            return "Nothing could be probed. Supply what the probes need."
-        return " ".join(steps) or (
-            "No probe found more than noise. If kappa is too low, try `calibrate tune`, then "
-            "`calibrate align`."
-        )
+            return f"Nothing could be probed. {self.next_step}"
+        return " ".join(steps) or f"No probe found more than noise. {self.next_step}"
 
 
 if TYPE_CHECKING:
@@ -171,4 +168,5 @@ def diagnose(
         doubts=[*([result.mismatch] if result.mismatch else result.doubts), *doubts],
         usage=usage,
         notes=input_notes(result),
+        next_step=next_step(result),
     )

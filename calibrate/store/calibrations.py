@@ -119,6 +119,33 @@ def newest_complete(database: Database, judge: str | None) -> list[int]:
     return [run for (run,) in database.execute(sql, [judge])] if database.path.exists() else []
 
 
+def last_other_run(database: Database, judge: str, criterion: str | None, cut: str) -> int | None:
+    """The newest complete run of a judge that was not as it is now, or may not have been.
+
+    `cut` is its fingerprint, threshold and cuts, as a JSON list.
+    """
+    sql = (
+        "SELECT max(id) FROM calibrations JOIN test_runs ON id = test_run_id "
+        "WHERE complete AND judge = ? AND criterion IS ? AND (fingerprint IS NULL OR "
+        "json_extract(judges, '$[0].fingerprint', '$[0].threshold', '$[0].cuts') != json(?))"
+    )
+    rows = database.execute(sql, [judge, criterion, cut]) if database.path.exists() else [[None]]
+    run: int | None = rows[0][0]
+    return run
+
+
+def add_look(database: Database, criterion: str | None, judge: str, cases: Sequence[str]) -> None:
+    """Note that a judge was measured on a set of held-out cases, which a few of them stand for."""
+    row = criterion or "", judge, json.dumps(sorted(cases))
+    database.execute("INSERT OR IGNORE INTO looks VALUES (?, ?, ?)", row)
+
+
+def stored_looks(database: Database, criterion: str | None) -> list[tuple[str, list[str]]]:
+    sql = "SELECT judge, cases FROM looks WHERE criterion = ?"
+    rows = database.execute(sql, [criterion or ""]) if database.path.exists() else []
+    return [(judge, json.loads(cases)) for judge, cases in rows]
+
+
 def kappa_points(database: Database, judge: str | None) -> list[KappaPoint]:
     """Every stored calibration and gate, or one judge's, oldest first."""
     sql = (

@@ -84,8 +84,8 @@ class Tuning(Analysis):
 
     @property
     def band(self) -> Band | None:
-        """The narrowest band that brings agreement up to `target`, if one is needed and does."""
-        reaching = (band for band in self.bands if (band.agreement.value or 0) >= self.target)
+        """The narrowest band whose agreement's lower bound reaches `target`, if one is needed."""
+        reaching = (band for band in self.bands if (band.agreement.low or 0) >= self.target)
         return next(reaching, None) if (self.agreement.value or 0) < self.target else None
 
     @property
@@ -113,10 +113,16 @@ class Tuning(Analysis):
             steps.append(
                 f"Send scores from {band.low:g} up to {band.high:g} to a person: that is "
                 f"{1 - band.coverage:.0%} of cases, and the rest agree "
-                f"{band.agreement.value:.0%} of the time."
+                f"{band.agreement:.0%} of the time."
             )
         elif self.bands and (self.agreement.value or 0) < self.target:
-            steps.append(f"No band of up to half the cases brings agreement to {self.target:.0%}.")
+            near = any((one.agreement.value or 0) >= self.target for one in self.bands)
+            steps.append(
+                f"No band of up to half the cases is shown to bring agreement to {self.target:.0%}"
+                + (", though with more labels one might be." if near else ".")
+            )
+        if not (self.improved or self.band):
+            steps.append(self.next_step)
         return " ".join(steps)
 
 

@@ -83,6 +83,7 @@ def tuning(result: Calibration, target: float) -> Tuning:
         kappa=result.kappa,
         agreement=result.agreement,
         target=target,
+        next_step=analysis.next_step(result, tuned=True),
         notes=[*input_notes(result), *doubt_notes(result, f"{result.name}: ")],
     )
     if reason := untunable(result):
@@ -92,7 +93,8 @@ def tuning(result: Calibration, target: float) -> Tuning:
         calls = _Calls.of(result, verdicts.value if verdicts.uncut is None else verdicts.uncut)
         gain, cuts = _cut(result, calls)
         return replace(found, gain=gain, cuts=cuts if gain.clear else None)
-    if kind != "binary" or (verdicts.score is None and result.jitter is None):
+    flips = result.jitter is not None and result.jitter.unstable_share > 0
+    if kind != "binary" or (verdicts.score is None and not flips):
         return found
     calls = _Calls.of(result, verdicts.value if verdicts.score is None else verdicts.score)
     if verdicts.score is None:

@@ -28,16 +28,16 @@ def tuning_view(found: Tuning) -> View:
             f"over {count(found.cases, 'held-out case')}."
         ]
         bars.append(Bar("Best cut", gain.after))
-    if found.by_votes:
+    if found.by_votes and found.band:
         why = ["The judge gives no score, so the share of a case's calls that pass stands in."]
     caption = "The best cut is scored on cases that it was not chosen on." if gain else ""
     kappa = Section("Kappa", caption=caption, chart=charts.intervals("kappa", bars, None))
-    band = found.band and asdict(found.band)
+    band, scored = found.band and asdict(found.band), found.band or not found.by_votes
     return analysis_view(
         found,
         summary,
         lines=why,
-        sections=[kappa, *_chances(found), *_bands(found)],
+        sections=[kappa, *([*_chances(found), *_bands(found)] if scored else [])],
         data=lambda: analysis_data(found) | {"improved": found.improved, "band": band},
     )
 

@@ -1,0 +1,101 @@
+"""Finding the labelled cases that a judge's prompt quotes, and so cannot be measured on."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields
+
+from calibrate.core.case import Case
+from calibrate.metrics.base import Metric
+
+# Lengths are in bytes of UTF-8, since a Chinese character says about as much as three letters.
+TELLING = 30
+"""An answer this long is a quotation by itself."""
+TELLING_IF_COMMON = 150
+TELLING_INPUT = 8
+"""A shorter answer is one beside an input of this length."""
+COMMON = 3
+"""Text that so many cases share is a stock phrase."""
+EXCERPT = 20
+"""So many words in a row are a quotation of a longer answer."""
+
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
+# What JSON makes of a line break or an accent, for a case that was pasted from its file.
+_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
+
+
+def quoted_cases(metric: Metric, cases: Iterable[Case]) -> set[str]:
+    """The ids of the cases whose answer is in the metric's text, in any letter case or spacing."""
+    prompt = _Prompt(" ".join(dict.fromkeys(_texts(metric))))
+    if len(prompt.text.encode()) < TELLING_INPUT:
+        return set()
+    whole: dict[str, tuple[str, str]] = {}
+    excerpts: dict[str, set[str]] = {}
+    for case in cases:
+        answers = list(map(_words, _answers(case)))
+        if answers and all(map(prompt.holds, answers)):
+            asked = _words(case.input or " ".join(case.user_messages()[-1:]))
+            answer = " ".join(word for words in answers for word in words)
+            whole[case.id] = " ".join(asked) if prompt.holds(asked) else "", answer
+        elif found := set().union(*map(prompt.excerpts, answers)):
+            excerpts[case.id] = found
+    pairs, alike = Counter(whole.values()), Counter(answer for _, answer in whole.values())
+    shared = Counter(run for found in excerpts.values() for run in found)
+
+    def telling(asked: str, answer: str) -> bool:
+        alone = TELLING if alike[answer] < COMMON else TELLING_IF_COMMON
+        beside_input = len(asked.encode()) >= TELLING_INPUT and pairs[asked, answer] < COMMON
+        return beside_input or len(answer.encode()) >= alone
+
+    return {case for case, texts in whole.items() if telling(*texts)}.union(
+        case for case, found in excerpts.items() if any(shared[run] < COMMON for run in found)
+    )
+
+
+class _Prompt:
+    def __init__(self, text: str) -> None:
+        words = _words(text)
+        self.text, self._vocabulary = f" {' '.join(words)} ", set(words)
+        self._runs = set(_runs(words))
+
+    def holds(self, words: Sequence[str]) -> bool:
+        known = bool(words) and self._vocabulary.issuperset(words)
+        return known and f" {' '.join(words)} " in self.text
+
+    def excerpts(self, words: Sequence[str]) -> set[str]:
+        if not self._runs or sum(word in self._vocabulary for word in words) < EXCERPT:
+            return set()
+        return self._runs.intersection(_runs(words))
+
+
+def _runs(words: Sequence[str]) -> Iterator[str]:
+    return (" ".join(words[at : at + EXCERPT]) for at in range(len(words) - EXCERPT + 1))
+
+
+def _words(text: str) -> list[str]:
+    text = _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)
+    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
+
+
+def _answers(case: Case) -> list[str]:
+    """What is judged: the answer, both of a pair, a conversation's last, or else the input."""
+    if given := [text for text in (case.actual_output, case.alternative_output) if text]:
+        return given
+    said = [turn.content for turn in case.turns or () if turn.role == "assistant" and turn.content]
+    return said[-1:] or ([case.input] if case.input and case.actual_output is None else [])
+
+
+def _texts(setting: object) -> Iterator[str]:
+    """Every text among a metric's settings, and its members'."""
+    if isinstance(setting, str):
+        yield setting
+    elif isinstance(setting, Metric):
+        apart = ("name", "model", "example_cases")
+        yield from _texts(
+            [getattr(setting, f.name) for f in fields(setting) if f.name not in apart]
+        )
+    elif isinstance(setting, Mapping | list | tuple):
+        for item in setting.values() if isinstance(setting, Mapping) else setting:
+            yield from _texts(item)
