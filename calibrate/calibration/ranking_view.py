@@ -207,7 +207,7 @@ def _charts(
 
 
 def _by_kappa(results: Sequence[Calibration]) -> list[Calibration]:
-    return sorted(results, key=lambda r: (r.kappa.value is None, -(r.kappa.value or 0), r.name))
+    return sorted(results, key=lambda result: result.rank)
 
 
 def _interleaved(groups: Sequence[Sequence[Calibration]]) -> list[Calibration]:

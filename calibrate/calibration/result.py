@@ -165,6 +165,11 @@ class Calibration(Displayable):
         return self if split.side is Side.TEST else self.subset(split.test.__contains__, Side.TEST)
 
     @property
+    def rank(self) -> tuple[bool, float, str]:
+        """Sorts the best judge first. An unanswered case counts as wrong: skipping never pays."""
+        return self.kappa.value is None, -(self.filled_kappa(best=False) or 0), self.name
+
+    @property
     def quoted_cases(self) -> list[str]:
         """The ids of the cases that are left out because the prompt quotes them."""
         return sorted(self.reference.split.quoted)

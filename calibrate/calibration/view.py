@@ -291,7 +291,8 @@ def _plainly(result: Calibration) -> Iterator[str]:
 
 def _finding_data(found: Finding) -> Json:
     calls = list(map(asdict, found.calls))
-    return {"id": found.id, "labels": found.labels, "notes": found.notes, "calls": calls}
+    notes = {"notes": found.notes} if found.notes else {}
+    return {"id": found.id, "labels": found.labels, "calls": calls, **notes}
 
 
 def _jitter_data(jitter: Jitter) -> Json:

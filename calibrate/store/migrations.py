@@ -163,6 +163,12 @@ MIGRATIONS: tuple[tuple[str | Callable[[Connection], None], ...], ...] = (
             weight REAL
         )""",
         "CREATE INDEX gold_cases_by_set ON gold_cases (gold_set)",
+        """CREATE TABLE looks (
+            criterion TEXT NOT NULL,
+            judge TEXT NOT NULL,
+            cases TEXT NOT NULL,
+            PRIMARY KEY (criterion, judge, cases)
+        )""",
         snapshots_to_rows,
     ),
 )
