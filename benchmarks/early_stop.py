@@ -18,7 +18,7 @@ from simulated import FIVE_LEVELS, Judge, judge, results
 from calibrate.gating import early_stop as early
 from calibrate.gating.change import Change
 from calibrate.gating.gate import gate_results
-from calibrate.gating.rules import Limits
+from calibrate.gating.limits import Limits
 
 LIMITS = Limits()
 

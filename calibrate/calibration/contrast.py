@@ -12,10 +12,9 @@ from calibrate.calibration.analysis import on_same_labels
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats
 from calibrate.core.scale import Scale, canonical
-from calibrate.core.verdict import MAX_DROP, Verdict
+from calibrate.core.verdict import MAX_DROP, MAX_RECALL_DROP, Verdict
 from calibrate.data.swap_labels import pool_weights, verdict_code
 from calibrate.stats.drop import (
-    MAX_RECALL_DROP,
     RECALL_LEVEL,
     Drop,
     Sides,
@@ -133,21 +132,10 @@ class Contrast:
                     return verdict, fell
         return Verdict.PASS, 0.0
 
-    def need(self, max_drop: float = MAX_DROP, rule_out: float = 1.0) -> Need | None:
-        """Roughly what brings each bound so near to the drop that any drop gets a verdict."""
-        if (drop := self.drop) is None:
-            return None
-        sides, margin = self.evidence[0].answered, min(max_drop, rule_out - max_drop)
-        reach = (drop.high - drop.low) / 2 / max(margin, _FINEST_MARGIN)
-        size, differ = sides.labels.size, max(sides.discordant, 0.02)
-        if sides.by_verdicts:
-            total = max(size * reach**2, size + FEWEST_SWAP_LABELS)
-            pool = sides.design.weights(size).sum() * total / size
-            return Need(_rounded_up(total - size, 10), _rounded_up(pool, 100))
-        # Uniform labels would do it too, but only those on which the judges differ would count.
-        pool = size * reach**2
-        labels = max(pool * min(1.0, differ / DISCORDANT_SHARE), FEWEST_SWAP_LABELS)
-        return Need(_rounded_up(labels, 10), _rounded_up(max(pool, labels), 100))
+    def need(self, max_drop: float = MAX_DROP, rule_out: float | None = None) -> Need | None:
+        """The labels that would settle it, if it has been measured at all."""
+        rule_out = default_rule_out(max_drop) if rule_out is None else rule_out
+        return labels_needed(self.evidence[0].answered, max_drop, rule_out) if self.drop else None
 
     @cached_property
     def _swap_verdicts(self) -> dict[str, tuple[float, float]]:
@@ -164,6 +152,20 @@ class Contrast:
         sides = enumerate((self.before, self.after))
         same = all(_still_says(side, {c: v[at] for c, v in found.items()}) for at, side in sides)
         return found if same else {}
+
+
+def labels_needed(sides: Sides, max_drop: float, rule_out: float) -> Need:
+    """Roughly what brings each bound so near to the drop that any drop gets a verdict."""
+    drop, margin = sides.drop or Drop(0, 0, 0), min(max_drop, rule_out - max_drop)
+    size, times = sides.labels.size, ((drop.high - drop.low) / 2 / max(margin, _FINEST_MARGIN)) ** 2
+    if sides.by_verdicts:
+        total = max(size * times, size + FEWEST_SWAP_LABELS)
+        pool = sides.design.weights(size).sum() * total / size
+        return Need(_rounded_up(total - size, 10), _rounded_up(pool, 100))
+    # So many uniform labels would do, but only those on which the judges differ would count.
+    pool = size * times
+    labels = max(pool * min(1.0, sides.discordant / DISCORDANT_SHARE), FEWEST_SWAP_LABELS)
+    return Need(_rounded_up(labels, 10), _rounded_up(max(pool, labels), 100))
 
 
 def spelled(scale: Scale, value: float) -> str:

@@ -6,6 +6,8 @@ from typing import Self
 
 MIN_KAPPA = 0.6
 MAX_DROP = 0.05
+RULE_OUT = 0.2
+MAX_RECALL_DROP = 0.1
 MAX_ERROR_SHARE = 0.05
 
 

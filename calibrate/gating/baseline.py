@@ -8,25 +8,26 @@ from typing import Any
 
 from calibrate.calibration.gold import GoldSet, gold_of
 from calibrate.calibration.result import Calibration
-from calibrate.core.errors import listing
 from calibrate.core.identity import digest, pinned
 from calibrate.core.verdict import Note
 from calibrate.data.files import read_text
+from calibrate.gating.change import Change
+from calibrate.gating.limits import Limits
 from calibrate.gating.result import Gate, MissingJudge
-from calibrate.gating.rules import Limits
 from calibrate.judging.measurements import Measurements
+from calibrate.judging.status import version_of
 from calibrate.metrics.base import Metric, fingerprint
 from calibrate.project.config import FILE, JudgeConfig, Project
 from calibrate.project.criteria import config_on, dropped_criteria, judge_named
 from calibrate.project.git import Revision
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
-from calibrate.render.text import count
+from calibrate.stats.regression import Z
 
 _READING = {"cases", "labels", "criterion", "columns", "encoding", "scale", "pass_label"}
 
 # These were objections to the old baseline. Against the new one they would be news.
-_SPENT = {"regression", "coverage", "gold"}
+_SPENT = {"regression", "unsettled", "recall_drop", "total_drop", "slice_drop", "coverage", "gold"}
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,12 @@ class BaseRevision:
             missing.append(MissingJudge(name, message))
         return missing, notes
 
+    def holds_gold(self, judge: Judge) -> bool:
+        """Whether git itself has the judge's cases and labels as they were."""
+        then = self.config(judge.metric)
+        names = [name for name in (then.cases, then.labels) if name] if then else []
+        return bool(names) and all(self.revision.holds(self.project.file(name)) for name in names)
+
     def gold(self, judge: Judge) -> GoldSet | None:
         """The judge's cases and labels as they were. None if nothing about them has changed."""
         then, locked = self.config(judge.metric), self.lock.entry(judge.metric)
@@ -115,6 +122,8 @@ class Terms:
     waiver: dict[str, Any] | None
     against: BaseRevision | None
     notes: Sequence[Note] = ()
+    replaced: Locked | None = None
+    """The ref's baseline, where a waiver has put another in its place."""
 
     @classmethod
     def of(
@@ -129,45 +138,57 @@ class Terms:
         baseline = against.lock.entry(judge.metric)
         if working and waiver:
             replaced = [earlier["checksum"] for earlier in working.earlier]
-            if baseline is None or baseline.checksum in replaced:
-                return own
-            if baseline.checksum != working.checksum:
+            # A waiver that the ref already has excuses no later acceptance.
+            if baseline is None or (baseline.checksum in replaced and waiver != baseline.waiver):
+                return replace(own, replaced=baseline)
+            if waiver != baseline.waiver:
                 waiver = None  # the ref has moved on since the waiver was given
         held, notes = (limits, own.repeats), []
         if then := against.config(judge.metric):
             held = limits.stricter(Limits.of(then)), max(own.repeats, then.repeats)
-        if held != (limits, own.repeats):
+        if (held[0].in_full(), held[1]) != (limits.in_full(), own.repeats):
             notes.append(Note("stricter_limits", f"Held to the stricter limits of {against.ref}."))
         return cls(baseline, *held, waiver, against, notes)
 
-    @property
-    def waived(self) -> Sequence[str]:
-        """The rules that do not apply."""
-        return self.waiver["rules"] if self.waiver else ()
+    def change(self, result: Calibration, gold: GoldSet, changed: bool) -> Change | None:
+        """A result beside the baseline, if there is one."""
+        return change_since(self.baseline, result, gold, changed) if self.baseline else None
 
 
-def locked_result(locked: Locked, name: str, gold: GoldSet) -> Calibration:
-    """The accepted judge, at its own threshold, against today's labels."""
-    people, scores = gold.reference, Measurements(gold.cases, gold.reference.ids)
+def has_changed(locked: Locked, metric: Metric) -> bool:
+    """Whether it is, or for all that is known may be, another judge than the accepted one."""
+    return version_of(metric) is None or version_of(metric) != version_of(locked)
+
+
+def change_since(locked: Locked, result: Calibration, gold: GoldSet, changed: bool) -> Change:
+    scores = Measurements(gold.cases, gold.reference.ids)
     scores.add_locked(locked)
+    # Another judge is still held to what this one said of a case whose metadata alone differs.
+    for at, case in enumerate(gold.cases if changed else ()):
+        if "text" in (line := locked.cases.get(case.id, {})) and line["text"] == case.hash():
+            for repeat, score in enumerate(locked.scores(case.id, line["hash"])):
+                scores.add(at, repeat, score)
+    before = locked_result(locked, result.name, gold, scores)
+    return Change(before, result, changed, locked.total_drop)
+
+
+def locked_result(
+    locked: Locked, name: str, gold: GoldSet, scores: Measurements | None = None
+) -> Calibration:
+    """The accepted judge, at its own threshold, against today's labels."""
+    people = gold.reference
+    if scores is None:
+        scores = Measurements(gold.cases, people.ids)
+        scores.add_locked(locked)
     fits = people.scale.kind == "ordinal" and len(locked.cuts or ()) == len(people.scale.levels) - 1
     cuts = locked.cuts if fits else None
-    verdicts = scores.ratings(name, people.scale, locked.threshold, cuts, gold.criterion)
-    return Calibration(name=name, criterion=gold.criterion, reference=people, verdicts=verdicts)
-
-
-def differences(then: GoldSet, now: GoldSet) -> list[str]:
-    """The cases that were removed, edited or relabelled. New ones can excuse nothing."""
-    texts = {case.id: case.content() for case in now.cases}
-    old, new = then.reference.by_case, now.reference.by_case
-    kinds = {
-        "removed": [case.id for case in then.cases if case.id not in texts],
-        "edited": [c.id for c in then.cases if texts.get(c.id, c.content()) != c.content()],
-        "relabelled": [case for case, given in old.items() if new.get(case, given) != given],
-    }
-    return [
-        f"{count(len(ids), 'case')} {kind}: {listing(ids)}" for kind, ids in kinds.items() if ids
-    ]
+    return Calibration(
+        name=name,
+        criterion=gold.criterion,
+        reference=people,
+        verdicts=scores.ratings(name, people.scale, locked.threshold, cuts, gold.criterion),
+        version=version_of(locked),
+    )
 
 
 def _contents(path: Path) -> dict[Path, bytes]:
@@ -181,6 +202,7 @@ def waive(gate: Gate, judge: Judge, gold: GoldSet, reason: str, date: str) -> di
     return {
         "reason": reason,
         "date": date,
+        "kappa": round(gate.result.kappa.value or 0.0, 6),
         "objections": [*before["objections"], *gate.reasons],
         "rules": sorted({*before["rules"], *(one.rule for one in gate.violations)} - _SPENT),
         "change": _change(judge.metric, gold, Limits.of(judge.config)),
@@ -193,6 +215,14 @@ def standing_waiver(
     """The entry's waiver, if the judge, its limits, cases and labels are as they were then."""
     waiver = locked.waiver if locked else None
     return waiver if waiver and waiver["change"] == _change(metric, gold, limits) else None
+
+
+def waiver_lapsed(locked: Locked, change: Change) -> bool:
+    """Whether a judge that no hash can vouch for has fallen below the kappa that was waived."""
+    if locked.waiver is None or not change.changed:
+        return False
+    waived = float({**locked.figures, **locked.waiver}["kappa"])
+    return (change.after.kappa.value or 0.0) < waived - Z * change.noise - 1e-6
 
 
 def _change(metric: Metric, gold: GoldSet, limits: Limits) -> str:

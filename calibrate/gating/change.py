@@ -2,19 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from calibrate.calibration.contrast import Contrast
 from calibrate.calibration.findings import heaviest
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
-from calibrate.stats.kappa import extreme_fill, kappa_value
-from calibrate.stats.regression import Repeats, repeat_noise
+from calibrate.stats.drop import Sides, sign_test
+from calibrate.stats.interval import discoveries
+from calibrate.stats.regression import Repeats, Z, repeat_noise
 from calibrate.stats.shares import Paired, Shares, nearest_level
 from calibrate.stats.votes import majority
+
+LEAST_IN_A_SLICE = 10
 
 
 class Edit(NamedTuple):
@@ -42,12 +47,32 @@ def _tables(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, Mapping) for item in value)
 
 
+class SliceDrop(NamedTuple):
+    """A metadata slice on which agreement with the labels fell by more than chance explains."""
+
+    name: str
+    cases: int
+    was: float
+    now: float
+
+    def __str__(self) -> str:
+        return f"{self.name} fell from {self.was:.0%} to {self.now:.0%} ({self.cases:,} cases)"
+
+
 @dataclass(frozen=True, eq=False)
 class Change:
     """`was` and `now` are over the cases that both answered; `drops` covers the baseline's."""
 
     before: Calibration
     after: Calibration
+    changed: bool = True
+    """Whether it is another judge, and not the same one measured again."""
+    earlier: float = 0.0
+    """How far the baseline had itself dropped from the best judge accepted before it."""
+
+    @cached_property
+    def contrast(self) -> Contrast:
+        return Contrast(self.before, self.after)
 
     @property
     def coverage(self) -> float:
@@ -58,42 +83,44 @@ class Change:
     def shared(self) -> Ints:
         return np.flatnonzero(self.before.calls.counts * self.after.calls.counts)
 
-    @cached_property
+    @property
     def was(self) -> float | None:
-        return self._kappa(self.before.calls.take(self.shared), self.shared)
+        return None if self._sides.kappas is None else self._sides.kappas[0]
 
-    @cached_property
+    @property
     def now(self) -> float | None:
-        return self._kappa(self.after.calls.take(self.shared), self.shared)
+        return None if self._sides.kappas is None else self._sides.kappas[1]
 
     @property
     def drop(self) -> float | None:
+        """By the labels of a swap, where those are the more precise."""
+        if self.changed and self.contrast.swap and self.contrast.drop:
+            return self.contrast.drop.value
         return None if self.was is None or self.now is None else self.was - self.now
 
     @cached_property
     def drops(self) -> tuple[float, float] | None:
         """The drop with the cases that only the baseline answered at their best, and worst."""
-        cases = self.before.answered
-        if len(cases) == len(self.shared):
-            return None if self.drop is None else (self.drop, self.drop)
-        if (was := self._kappa(self.before.calls.take(cases), cases)) is None:
-            return None
-        sides = self._humans(cases), self.after.calls.take(cases), self.after.distance
-        least, most = (
-            was - (self._kappa(extreme_fill(*sides, best, self._weight(cases)), cases) or 0.0)
-            for best in (True, False)
-        )
-        return least, most
+        best, worst = (end.kappas for end in self.contrast.gold.extremes)
+        return (best[0] - best[1], worst[0] - worst[1]) if best and worst else None
 
     @cached_property
     def noise(self) -> float:
         """The standard error that rerunning an unchanged judge would give the drop."""
-        if self.drop is None:
+        if (sides := self._sides).kappas is None:
             return 0.0
-        cases, distance = self.shared, self.after.distance
-        before, after = (Repeats.of(side.calls.take(cases)) for side in (self.before, self.after))
-        left = self._humans(cases).expect(distance.left)
-        return repeat_noise(left, self._weight(cases), before, after, distance)
+        runs = Repeats.of(sides.before), Repeats.of(sides.after)
+        return repeat_noise(self._left, self._weight, *runs, sides.distance)
+
+    @cached_property
+    def jitter_share(self) -> float:
+        """How much of the drop's variance over cases comes from the new judge's repeats."""
+        sides = self._sides
+        if (drop := sides.drop) is None or drop.high == drop.low:
+            return 0.0
+        run = Repeats.of(sides.after)
+        twice = repeat_noise(self._left, self._weight, run, run, sides.distance) ** 2
+        return twice / 2 / ((drop.high - drop.low) / (2 * 1.645)) ** 2
 
     @cached_property
     def worse(self) -> list[str]:
@@ -105,6 +132,31 @@ class Change:
         return heaviest(self.after.reference.ids, -self._strayed)
 
     @cached_property
+    def worse_slices(self) -> list[SliceDrop]:
+        """The largest fall first, with false discoveries held to 5%."""
+        sides, cluster = self._sides, self._sides.design.cluster
+        if not self.worse or not self.after.texts:
+            return []
+        pairs = (Paired.of(sides.labels, side) for side in (sides.before, sides.after))
+        was, now = (
+            one.expect(lambda a, b: nearest_level(a) == nearest_level(b))[one.pattern]
+            for one in pairs
+        )
+        ids, weight = self.after.reference.ids, self._weight
+        place = {ids[case]: at for at, case in enumerate(self.shared.tolist())}
+        found, p = [], []
+        for key, by_value in self.after.slices.items():
+            for value, cases in () if key == "group" else by_value.items():
+                at = np.array(sorted({place[case] for case in cases if case in place}), np.intp)
+                if LEAST_IN_A_SLICE <= len(at) < len(place):
+                    means = (float(np.average(side[at], weights=weight[at])) for side in (was, now))
+                    found.append(SliceDrop(f"{key}={value}", len(at), *means))
+                    losses = (was[at] - now[at]) * weight[at]
+                    p.append(sign_test(losses, None if cluster is None else cluster[at]))
+        named = compress(found, discoveries(np.array(p)).tolist()) if p else ()
+        return sorted(named, key=lambda one: (one.now - one.was, one.name))
+
+    @cached_property
     def directions(self) -> Counter[tuple[str, str]]:
         """Of the `worse` cases, how many have each (label, verdict that gained most)."""
         cases, scale = np.flatnonzero(self._strayed.round(9) > 0), self.after.scale
@@ -113,7 +165,7 @@ class Change:
         def table(shares: Shares) -> Floats:
             return shares.expect(lambda v: np.equal.outer(nearest_level(v), levels) * 1.0)
 
-        label = table(majority(self._humans(cases))).argmax(axis=1)
+        label = table(majority(self.after.reference.shares.take(cases))).argmax(axis=1)
         gained = table(self.after.calls.take(cases)) - table(self.before.calls.take(cases))
         gained[np.arange(len(cases)), label] = -np.inf
         pairs = zip(label.tolist(), gained.argmax(axis=1).tolist(), strict=True)
@@ -121,20 +173,38 @@ class Change:
 
     @cached_property
     def _strayed(self) -> Floats:
-        distance, cases = self.after.distance, self.shared
-        before, after = (
-            side.calls.take(cases).expect(distance.right) for side in (self.before, self.after)
-        )
-        strayed = np.zeros(self.after.cases)
-        strayed[cases] = (self._humans(cases).expect(distance.left) * (after - before)).sum(axis=1)
+        sides, strayed = self._sides, np.zeros(self.after.cases)
+        before, after = (self._gaps(side) for side in (sides.before, sides.after))
+        moved = after.mean() - before.mean()
+        # For one judge, a case has moved only if none of its new calls is like any of its old.
+        if not self.changed:
+            (old_low, old_high), (new_low, new_high) = _ranges(before), _ranges(after)
+            repeated = np.minimum(before.counts, after.counts) > 1
+            telling = repeated | (abs(self.drop or 0) > Z * self.noise)
+            moved *= telling & ((new_low > old_high + 1e-9) | (new_high < old_low - 1e-9))
+        strayed[self.shared] = moved
         return strayed
 
-    def _kappa(self, calls: Shares, cases: Ints) -> float | None:
-        paired = Paired.of(self._humans(cases), calls, self._weight(cases))
-        return kappa_value(paired, self.after.distance)
+    def _gaps(self, calls: Shares) -> Shares:
+        """How far each call is from its case's labels."""
+        gaps = (self._left[calls.case] * self.after.distance.right(calls.value)).sum(axis=1)
+        return replace(calls, value=gaps)
 
-    def _humans(self, cases: Ints) -> Shares:
-        return self.after.reference.shares.take(cases)
+    @property
+    def _sides(self) -> Sides:
+        return self.contrast.gold.answered
 
-    def _weight(self, cases: Ints) -> Floats:
-        return self.after.reference.design.weights(self.after.cases)[cases]
+    @cached_property
+    def _left(self) -> Floats:
+        return self._sides.labels.expect(self.after.distance.left)
+
+    @property
+    def _weight(self) -> Floats:
+        return self._sides.design.weights(len(self.shared))
+
+
+def _ranges(shares: Shares) -> tuple[Floats, Floats]:
+    low, high = np.full(shares.size, np.inf), np.full(shares.size, -np.inf)
+    np.minimum.at(low, shares.case, shares.value)
+    np.maximum.at(high, shares.case, shares.value)
+    return low, high

@@ -1,5 +1,6 @@
 """The gate's entry points: has a judge got worse, and making it the baseline if not."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -16,8 +17,10 @@ from calibrate.engine.sync import synchronous
 from calibrate.gating import rules
 from calibrate.gating.baseline import BaseRevision, waive
 from calibrate.gating.change import Change, edits
+from calibrate.gating.earlier_gold import case_lines
+from calibrate.gating.limits import Limits
 from calibrate.gating.result import Acceptance, Gate, Gates
-from calibrate.gating.rules import EVIDENCE, Limits
+from calibrate.gating.rules import EVIDENCE
 from calibrate.gating.run import GateRun, run_all
 from calibrate.judging.runner import JudgeRun
 from calibrate.metrics.base import fingerprint
@@ -34,6 +37,10 @@ async def gate_async(
     *,
     min_kappa: float | None = None,
     max_drop: float | None = None,
+    rule_out: float | None = None,
+    max_recall_drop: float | None = None,
+    max_total_drop: float | None = None,
+    max_slice_drop: float | None = None,
     max_unstable_share: float | None = None,
     max_flip_rate: float | None = None,
     min_recall: Mapping[str, float] | None = None,
@@ -45,8 +52,9 @@ async def gate_async(
     max_calls: int | None = None,
     config: FilePath | None = None,
 ) -> Gates:
-    """Fail a judge whose kappa is below the floor, or has dropped by more than noise explains.
+    """Fail a judge whose kappa is below the floor, or is shown to have dropped.
 
+    A changed judge passes only if the labels rule out a large drop, and is otherwise inconclusive.
     For a judge of calibrate.toml, a limit that is not given here comes from there.
 
     Args:
@@ -55,6 +63,10 @@ async def gate_async(
         baseline: The result to compare a result with. Without one, only the limits apply.
         min_kappa: The floor. By default 0.6.
         max_drop: The largest drop in kappa that passes even beyond noise. By default 0.05.
+        rule_out: The drop that the labels must rule out for a changed judge. By default 0.2.
+        max_recall_drop: The largest fall in TNR that passes even beyond noise. By default 0.1.
+        max_total_drop: How far accepted drops may add up. By default, twice `max_drop`.
+        max_slice_drop: The largest fall in agreement on a metadata slice. By default, no limit.
         max_unstable_share: The largest share of cases whose repeats may differ.
         max_flip_rate: The largest chance that two calls on one case differ.
         min_recall: The lowest recall for each class, as in `{"fail": 0.9}` for the TNR.
@@ -79,6 +91,10 @@ async def gate_async(
     limits = {
         "min_kappa": min_kappa,
         "max_drop": max_drop,
+        "rule_out": rule_out,
+        "max_recall_drop": max_recall_drop,
+        "max_total_drop": max_total_drop,
+        "max_slice_drop": max_slice_drop,
         "max_unstable_share": max_unstable_share,
         "max_flip_rate": max_flip_rate,
         "min_recall": min_recall,
@@ -113,15 +129,20 @@ def gate_results(
         limits.check_names(result.scale)
         if result.min_kappa != limits.min_kappa:
             result = replace(result, min_kappa=limits.min_kappa)
-        change, edited = None, []
+        change, edited, command = None, [], ""
         notes = [Note("no_baseline", "No baseline, so only the floor applies.")]
         if baselines is not None:
             baseline = _baseline_for(result, baselines, alone=len(results) == 1)
-            change, notes = Change(*on_same_labels(baseline, result)), []
+            same = baseline.version is not None and baseline.version == result.version
+            change, notes = Change(*on_same_labels(baseline, result), changed=not same), []
+            names = [result.name, baseline.name] if result.name != baseline.name else ["NEW", "OLD"]
+            command = "calibrate sample --verdicts POOL --judge {} --baseline {}".format(
+                *map(shlex.quote, names)
+            )
             known = baseline.definition is not None and result.definition is not None
             edited = list(edits({"judge": baseline.name}, {"judge": result.name}))
             edited = list(edits(baseline.definition, result.definition)) if known else edited
-        found = rules.violations(result, change, limits, changed=True)
+        found = rules.violations(result, change, limits)
         gates.append(
             Gate(
                 result=result,
@@ -130,6 +151,8 @@ def gate_results(
                 change=change,
                 edits=edited,
                 notes=notes,
+                total_drop=max(0.0, change.drop or 0.0) if change else 0.0,
+                swap_command=command,
             )
         )
     return Gates(gates)
@@ -291,7 +314,7 @@ def _write(
         if former[name] != name and former[name] in judges:
             judges[name] = judges.pop(former[name])
         if (old := judges.get(name)) is not None:
-            if replace(entry, accepted=old.accepted, earlier=old.earlier).checksum == old.checksum:
+            if _says_no_more(entry, old):
                 continue
             kappa = old.figures["kappa"]
             step = {"accepted": old.accepted, "kappa": kappa, "checksum": old.checksum}
@@ -303,11 +326,23 @@ def _write(
     return updated != lock
 
 
+def _says_no_more(entry: Locked, old: Locked) -> bool:
+    """An entry that has no labels is not rewritten only to add them."""
+    if not any("labels" in line for line in old.cases.values()):
+        bare = {
+            case: {k: line[k] for k in ("hash", "scores")} for case, line in entry.cases.items()
+        }
+        entry = replace(entry, cases=bare)
+    return replace(entry, accepted=old.accepted, earlier=old.earlier).checksum == old.checksum
+
+
 def _entry(plan: GateRun, gate: Gate, run: JudgeRun, today: str, reason: str | None) -> Locked:
     metric, result, gold = run.metric, gate.result, plan.gold
     waiver = gate.waiver if reason is None else waive(gate, plan.judge, gold, reason, today)
     labelled = result.scale.kind != "binary" or (metric.labels or result.scale).kind != "binary"
-    lines: list[Any] = [(c.id, {"hash": c.hash(metric.reads), "scores": []}) for c in gold.cases]
+    lines: list[Any] = [
+        (case, line | {"scores": []}) for case, line in case_lines(gold, metric.reads).items()
+    ]
     for at, _, score in run.measurements:
         lines[at][1]["scores"].append(raw(score, labelled))
     biased = waiver is not None and "bias" in waiver["rules"]
@@ -334,5 +369,6 @@ def _entry(plan: GateRun, gate: Gate, run: JudgeRun, today: str, reason: str | N
         waiver=None if waiver is None else dict(waiver),
         max_bias={} if biased else {k: v for k, v in gate.limits.max_bias.items() if k in LIVE},
         earlier=[],
+        total_drop=0.0 if reason else round(gate.total_drop, 6),
         cases=dict(sorted(lines, key=lambda line: line[0])),
     )

@@ -14,9 +14,8 @@ from calibrate.core.errors import InputError
 from calibrate.core.verdict import Note, Verdict
 from calibrate.data.names import key
 from calibrate.gating import rules
-from calibrate.gating.baseline import Terms, locked_result
-from calibrate.gating.change import Change
-from calibrate.gating.rules import Limits
+from calibrate.gating.baseline import Terms, has_changed
+from calibrate.gating.limits import Limits
 from calibrate.metrics.criterion import criterion_of
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock
@@ -76,10 +75,11 @@ def _against_lock(judge: Judge, result: Calibration) -> ReportContext:
     """A report must not call reliable a judge that its gate would fail."""
     gold = GoldSet(list(result.texts.values()), result.reference, result.criterion, ())
     terms = Terms.of(judge, gold, Limits.of(judge.config), Lock.load(judge.project.lock), None)
-    locked = terms.baseline
-    change = Change(locked_result(locked, result.name, gold), result) if locked else None
-    found = rules.violations(result, change, terms.limits, changed=False)
-    spared = ("floor", *terms.waived)  # the verdict itself speaks of the floor
+    changed = terms.baseline is not None and has_changed(terms.baseline, judge.metric)
+    change = terms.change(result, gold, changed)
+    found = rules.violations(result, change, terms.limits)
+    waived = terms.waiver["rules"] if terms.waiver else ()
+    spared = ("floor", *waived)  # the verdict itself speaks of the floor
     failed = [one for one in found if one.verdict is Verdict.FAIL and one.rule not in spared]
     calls = len(result.verdicts) // (len(result.verdicts.order.counts()) or 1)
     due = result.cases * result.repeats

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from calibrate.calibration.contrast import Need, labels_needed
 from calibrate.calibration.result import Calibration
 from calibrate.core.verdict import Note, Verdict
-from calibrate.gating import rules
+from calibrate.gating import rules, swap_rules
 from calibrate.gating.change import Change, Edit
-from calibrate.gating.rules import Limits, Violation
+from calibrate.gating.limits import Limits, Violation
 from calibrate.render.display import Checked, ResultSet
+from calibrate.stats.drop import Sides
 from calibrate.stats.interval import Estimate
 from calibrate.stats.regression import allowed_drop
 
@@ -23,6 +25,8 @@ class Prediction(NamedTuple):
     noise: float
     calls: int
     full_calls: int
+    sides: Sides | None = None
+    """For a changed judge, its predicted verdicts beside the baseline's."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -38,6 +42,8 @@ class Gate(Checked):
         notes: What the reader should know of the comparison.
         prediction: For a run that stopped early, what it expects of the full one.
         waiver: The waiver that was honoured, with its `reason` and its `date`.
+        total_drop: How far kappa is below that of the best judge accepted since the last waiver.
+        swap_command: The command that chooses the labels to settle an inconclusive swap.
 
     Example:
         >>> from calibrate import agree, gate
@@ -54,6 +60,8 @@ class Gate(Checked):
     notes: Sequence[Note] = ()
     prediction: Prediction | None = None
     waiver: Mapping[str, Any] | None = None
+    total_drop: float = 0.0
+    swap_command: str = ""
 
     @property
     def name(self) -> str:
@@ -90,6 +98,30 @@ class Gate(Checked):
         return None if measured is None else measured.drop
 
     @property
+    def drop_low(self) -> float | None:
+        """The 5th percentile of `drop`, over cases like these."""
+        return self.sides.drop.low if self.sides and self.sides.drop else None
+
+    @property
+    def drop_high(self) -> float | None:
+        """Its 95th percentile."""
+        return self.sides.drop.high if self.sides and self.sides.drop else None
+
+    @property
+    def sides(self) -> Sides | None:
+        """The labels and verdicts from which `drop` comes."""
+        if self.prediction or self.change is None:
+            return self.prediction.sides if self.prediction else None
+        return next((sides.answered for sides in self.change.contrast.evidence), None)
+
+    @property
+    def need(self) -> Need | None:
+        """For an inconclusive swap, the `labels` that would settle it, and the `pool` needed."""
+        if self.sides is None or all(one.rule != swap_rules.UNSETTLED for one in self.violations):
+            return None
+        return labels_needed(self.sides, self.limits.max_drop, self.limits.ruled_out)
+
+    @property
     def noise(self) -> float | None:
         """The standard error of `drop` from repeat noise."""
         measured = self.prediction or self.change
@@ -98,6 +130,8 @@ class Gate(Checked):
     @property
     def allowed_drop(self) -> float | None:
         """Any larger drop fails."""
+        if self.change and self.change.changed and self.sides and (drop := self.sides.drop):
+            return max(self.limits.max_drop, drop.value - drop.low)
         return None if self.noise is None else allowed_drop(self.limits.max_drop, self.noise)
 
     @property
@@ -138,6 +172,12 @@ class Gates(ResultSet[Gate], _AsOne):
         """The worst of the judges' verdicts."""
         gone = [Verdict.INCONCLUSIVE] if self.missing else []
         return Verdict.worst([*(one.verdict for one in self), *gone])
+
+
+class Excused(StrEnum):
+    """What a pass is shown as when it rests on a waiver."""
+
+    WAIVED = "waived"
 
 
 class LockChange(StrEnum):

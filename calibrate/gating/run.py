@@ -1,8 +1,8 @@
 """Gating one judge of calibrate.toml: measure what is missing, then apply the rules."""
 
 import math
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -15,19 +15,24 @@ from calibrate.calibration.history import record_calibration
 from calibrate.calibration.result import Calibration
 from calibrate.calibration.run import calibration_of
 from calibrate.core.column import Floats, Ints
-from calibrate.core.errors import InputError, MissingKeyError
+from calibrate.core.errors import MissingKeyError
 from calibrate.core.verdict import Note, Verdict
 from calibrate.diagnostics.probe import LiveProbes, call_probes
 from calibrate.engine.options import RunOptions
 from calibrate.gating import early_stop, rules
-from calibrate.gating.baseline import BaseRevision, Terms, differences, locked_result
+from calibrate.gating.against import RefCheck
+from calibrate.gating.baseline import BaseRevision, Terms, change_since, has_changed, waiver_lapsed
 from calibrate.gating.change import Change, Edit, edits
+from calibrate.gating.earlier_gold import case_lines, differences
+from calibrate.gating.limits import Limits, Violation
 from calibrate.gating.result import Gate, Prediction
-from calibrate.gating.rules import Limits, Violation
+from calibrate.gating.samples import resumed
 from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge
 from calibrate.metrics.base import Metric, fingerprint
+from calibrate.metrics.criterion import full_name
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
+from calibrate.render.text import figure
 from calibrate.stats.interval import LEVEL
 
 _Stopped = tuple[Prediction, list[Violation]]
@@ -53,9 +58,8 @@ class GateRun:
     ) -> tuple[Gate, JudgeRun]:
         """The verdict, and its samples. A call with no key is inconclusive, unless `need_key`."""
         gold, terms = self.gold, self.terms
-        metric, ids = self.judge.metric, gold.reference.ids
-        run = runner.resume(metric, gold.cases, ids, fresh=fresh, baseline=terms.baseline)
-        stopped, blocked, biases = None, rules.unusable(self._result(run, gold)), []
+        run = await resumed(runner, self.judge, gold, terms, fresh=fresh)
+        stopped, blocked, biases = None, rules.unusable(self._result(run)), []
         try:
             if blocked is None:
                 stopped = await self._measure(run, full or runner.session.options.batch)
@@ -72,16 +76,20 @@ class GateRun:
             stopped, blocked = None, rules.no_evidence(run.sampler.usage.doubts[0])
         gate = self._decide(run, stopped, blocked, biases)
         if gate and terms.against:
-            gate = await self._on_earlier_gold(gate, run, terms.against)
+            check = RefCheck(terms.against, self.judge, gold, terms, gate, run)
+            gate = await check.on_earlier_gold()
+            if gate and not need_key:  # `accept` is about to write the lock
+                working = runner.lock.entry(self.judge.metric)
+                gate = replace(gate, violations=check.on_the_lock(working))
         return gate, run
 
     async def _measure(self, run: JudgeRun, full: bool) -> _Stopped | None:
         gold, terms, stopped = self.gold, self.terms, None
-        empty = self._result(run, gold)
-        await run.recall(terms.repeats)
+        whole = self._result(run)
+        empty = replace(whole, verdicts=whole.verdicts.take(np.zeros(0, np.intp)))
         missing = run.measurements.missing(terms.repeats)
         if missing and not (full or run.locked or terms.waiver):
-            plan = empty, self._change(empty, gold), terms.limits, terms.repeats
+            plan = empty, self._change(empty, run), terms.limits, terms.repeats
             ids, position = gold.reference.ids, run.measurements.by_id.position
 
             async def call(cases: Ints, repeats: Ints) -> Floats:
@@ -94,6 +102,9 @@ class GateRun:
             if early_stop.may_stop(*plan):
                 with run.progress(missing) as advance:
                     stopped = await early_stop.run_until_clear(call, *plan)
+            # The provider has answered as another model, so the other rule applies.
+            if (planned := plan[1]) and not planned.changed and edits_since(terms.baseline, run):
+                stopped = None
         if stopped:
             run.sampler.finish()
         else:
@@ -106,7 +117,7 @@ class GateRun:
         limits = {k: v for k, v in self.terms.limits.max_bias.items() if v < met.get(k, math.inf)}
         if not limits or (run.locked and waiver and "bias" in waiver["rules"]):
             return []
-        result = self._result(run, self.gold)
+        result = self._result(run)
         return await bias_violations(result, limits, run.metric, runner, fresh=fresh)
 
     def _decide(
@@ -116,64 +127,70 @@ class GateRun:
         blocked: Violation | None,
         biases: list[Violation],
     ) -> Gate:
-        result, terms = self._result(run, self.gold), self.terms
-        change, edited = self._change(result, self.gold), edits_since(terms.baseline, run)
-        changed = bool(edited) or fingerprint(run.metric) is None
+        result, terms = self._result(run), self.terms
+        change, waiver = self._change(result, run), terms.waiver
         if blocked:
             found = [blocked]
         elif stopped:
             found = [*stopped[1], *map(rules.no_evidence, run.sampler.usage.doubts)]
         else:
-            found = rules.violations(result, change, terms.limits, changed) + biases
+            found = rules.violations(result, change, terms.limits) + biases
+        if change and terms.baseline and not blocked and waiver_lapsed(terms.baseline, change):
+            waiver = None
+            if terms.replaced:
+                message = "The waiver has lapsed: the judge is now worse than when it was given."
+                found.append(Violation("regression", Verdict.INCONCLUSIVE, message))
+        measured = stopped[0] if stopped else change
+        total = change.earlier + (measured.drop or 0.0) if change and measured else 0.0
+        if terms.replaced:
+            change = change_since(terms.replaced, result, self.gold, changed=True)
         return Gate(
             result=result,
             limits=terms.limits,
-            violations=[one for one in found if one.rule not in terms.waived],
+            violations=[one for one in found if not waiver or one.rule not in waiver["rules"]],
             change=change,
-            edits=edited,
-            notes=[*terms.notes, *origins(terms, run, result)],
+            edits=edits_since(terms.replaced or terms.baseline, run),
+            notes=[*terms.notes, *origins(terms, run, result), *self._relabelled(change)],
             prediction=stopped and stopped[0],
-            waiver=terms.waiver,
+            waiver=waiver,
+            total_drop=max(0.0, total),
+            swap_command=self._swap_command(),
         )
 
-    async def _on_earlier_gold(self, gate: Gate, run: JudgeRun, against: BaseRevision) -> Gate:
-        """A pass that the ref's own cases and labels would not give is inconclusive."""
-        try:
-            then = against.gold(self.judge)
-            if then is None or not (listed := "; ".join(differences(then, self.gold))):
-                return gate
-            result = await self._on_other_cases(run, then)
-            change = self._change(result, then)
-            found = rules.violations(result, change, self.terms.limits, changed=False)
-        except InputError as error:
-            listed = "the cases or labels changed"
-            found = [Violation("gold", Verdict.INCONCLUSIVE, f"They cannot be read: {error}")]
-        # Labels that were too few to judge by are rightly added to, and excuse nothing.
-        found = [one for one in found if one.rule not in ("few_labels", "strict", rules.EVIDENCE)]
-        if not found:
-            note = Note("gold_changed", f"Since {against.ref}: {listed}.")
-            return replace(gate, notes=[*gate.notes, note])
-        message = (
-            f"It passes only because, since {against.ref}, {listed}. On that ref's cases and "
-            f"labels: {' '.join(one.message for one in found)}"
+    def _relabelled(self, change: Change | None) -> Iterator[Note]:
+        """Both sides are scored on today's labels, which would hide what relabelling did."""
+        if change is None or (baseline := self.terms.baseline) is None or self.terms.against:
+            return
+        was, now = figure(baseline.figures["kappa"]), figure(change.before.kappa.value)
+        if was != now and (
+            listed := differences(baseline.cases, case_lines(self.gold, baseline.reads))
+        ):
+            text = (
+                f"Since it was accepted: {listed}. The baseline scored {was} then, and {now} now."
+            )
+            yield Note("gold_changed", text)
+
+    def _swap_command(self) -> str:
+        judge, name = self.judge, self.judge.metric.name
+        words, own = (
+            ["calibrate", "sample", full_name(judge.metric), "--swap"],
+            judge.project.judges[name],
         )
-        return replace(gate, violations=[Violation("gold", Verdict.INCONCLUSIVE, message)])
+        for key in ("model", "base_url"):
+            if (given := getattr(judge.config, key)) not in (None, getattr(own, key)):
+                words += [f"--{key.replace('_', '-')}", given]
+        return shlex.join(
+            [*words, *(["--against", ref.ref] if (ref := self.terms.against) else [])]
+        )
 
-    async def _on_other_cases(self, run: JudgeRun, gold: GoldSet) -> Calibration:
-        """The same judge on another gold set. Where a call has no key, the case is unanswered."""
-        other, baseline = run.carried_to(gold.cases, gold.reference.ids), self.terms.baseline
-        if baseline and baseline.fingerprint and baseline.fingerprint == fingerprint(run.metric):
-            other.measurements.add_locked(baseline)
-        with suppress(MissingKeyError):
-            await other.complete(self.terms.repeats)
-        return self._result(other, gold)
+    def _result(self, run: JudgeRun) -> Calibration:
+        return calibration_of(run, self.gold, self.terms.limits.min_kappa)
 
-    def _result(self, run: JudgeRun, gold: GoldSet) -> Calibration:
-        return calibration_of(run, gold, self.terms.limits.min_kappa)
-
-    def _change(self, result: Calibration, gold: GoldSet) -> Change | None:
-        baseline = self.terms.baseline
-        return Change(locked_result(baseline, result.name, gold), result) if baseline else None
+    def _change(self, result: Calibration, run: JudgeRun) -> Change | None:
+        if (baseline := self.terms.baseline) is None:
+            return None
+        changed = has_changed(baseline, run.metric) or bool(edits_since(baseline, run))
+        return self.terms.change(result, self.gold, changed)
 
 
 async def run_all(

@@ -20,8 +20,9 @@ from calibrate.calibration.view import (
 )
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note, Verdict
+from calibrate.gating import swap_rules
 from calibrate.gating.change import Change, Edit
-from calibrate.gating.result import Acceptance, Gate, Gates, LockChange, MissingJudge
+from calibrate.gating.result import Acceptance, Excused, Gate, Gates, LockChange, MissingJudge
 from calibrate.render import charts
 from calibrate.render.charts import Bar
 from calibrate.render.display import judge_rows
@@ -42,6 +43,7 @@ doubt, so its other figures would mislead."""
 _OF_ANY_JUDGE = "criterion cases repeats errors unanswered kappa agreement human_kappa jitter usage"
 
 _MOST_IDS = 5
+_MOST_SLICES = 3
 _MOST_DIFF_LINES = 24
 _SHORT = 60
 
@@ -65,7 +67,7 @@ def gate_view(gate: Gate, context: ReportContext = NO_CONTEXT) -> View:
     return View(
         name=named(gate.name, gate.criterion),
         summary=_summary(gate),
-        verdict=gate.verdict,
+        verdict=Excused.WAIVED if gate and gate.waiver else gate.verdict,
         tone=TONES[gate.verdict],
         headline=_headline(gate),
         lines=[*why, *changed],
@@ -182,7 +184,8 @@ def _headline(gate: Gate) -> str:
         return "There is not enough evidence to pass this judge."
     if gate.verdict is Verdict.PASS:
         return "This judge passes" + (" under a waiver." if gate.waiver else ".")
-    worse = any(one.rule == "regression" and one.verdict is Verdict.FAIL for one in gate.violations)
+    failed = {one.rule for one in gate.violations if one.verdict is Verdict.FAIL}
+    worse = failed & {"regression", "recall_drop", "total_drop", "slice_drop"}
     return "This judge has got worse." if worse else "This judge does not meet the bar."
 
 
@@ -193,8 +196,18 @@ def _why(gate: Gate) -> list[str]:
         lines += [f"Waived: {clip(waived, 300)}" for waived in gate.waiver["objections"]]
     elif not lines:
         lines.append(f"Clears the floor of {gate.limits.min_kappa:.2f}.")
-    if gate.allowed_drop is not None and all(one.rule != "regression" for one in gate.violations):
-        lines.append(f"A drop of over {gate.allowed_drop:.2f} would fail.")
+    change, broken = gate.change, {one.rule for one in gate.violations}
+    if change is None:
+        return lines
+    if gate.allowed_drop is not None and not broken & {"regression", swap_rules.UNSETTLED}:
+        if not change.changed:
+            lines.append(f"A drop of over {gate.allowed_drop:.2f} would fail.")
+        elif not gate.waiver and gate.sides and (drop := gate.sides.drop):
+            ruled_out = f"a drop of {gate.limits.ruled_out:g} is ruled out"
+            lines.append(f"{swap_rules.measured(drop, gate.sides)}: {ruled_out}.")
+    if not gate.stopped_early and "slice_drop" not in broken:
+        slices = [f"Agreement on {clip(str(one), 160)}." for one in change.worse_slices]
+        lines += capped(slices, _MOST_SLICES, "... ")
     return lines
 
 
@@ -247,6 +260,8 @@ def _hints(gate: Gate) -> list[str]:
             return ["See the cases: add --html FILE"]
         see = f"See the cases: calibrate report {gate.name} --open"
         return [see, f"To keep it anyway: {force}"]
+    if gate.need:
+        return [f"To settle it: {gate.swap_command} --size {gate.need.labels}"]
     if any(violation.rule == "gold" for violation in gate.violations):
         return [f"If that is meant: {force}"]
     if gate and gate.change and gate.edits and usage and (usage.replies or gate.stopped_early):
@@ -264,14 +279,21 @@ def _gate_data(gate: Gate) -> Json:
             "unanswered": called - len(result.answered),
         }
     said = notes_data(_notes(gate))
+    slices = change.worse_slices if change and not gate.stopped_early else []
     entry["gate"] = {
         "verdict": gate.verdict,
         "reasons": gate.reasons,
         "rules": sorted({violation.rule for violation in gate.violations}),
         "stopped_early": gate.stopped_early,
-        "limits": asdict(gate.limits),
+        "limits": asdict(gate.limits.in_full()),
         "baseline_kappa": None if change is None else change.before.kappa.value,
         "drop": gate.drop,
+        "drop_low": gate.drop_low,
+        "drop_high": gate.drop_high,
+        "total_drop": gate.total_drop,
+        "swap_labels": change.contrast.swap_labels if change else 0,
+        "labels_needed": gate.need and gate.need.labels,
+        "worse_slices": [one._asdict() for one in slices],
         "se": gate.noise,
         "allowed_drop": gate.allowed_drop,
         "changed": [edit._asdict() for edit in gate.edits],

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.inputs import FilePath
-from calibrate.core.verdict import MAX_DROP, MIN_KAPPA
+from calibrate.core.verdict import MAX_DROP, MAX_RECALL_DROP, MIN_KAPPA
 from calibrate.data.files import read_text
 from calibrate.project.lock import FILE as LOCK
 
@@ -48,6 +48,10 @@ class JudgeConfig(BaseModel):
     concurrency: int | None = Field(None, ge=1)
     min_kappa: float = Field(MIN_KAPPA, ge=-1, le=1)
     max_drop: float = Field(MAX_DROP, ge=0, le=2)
+    rule_out: float | None = Field(None, gt=0, le=4)
+    max_recall_drop: _Share = MAX_RECALL_DROP
+    max_total_drop: float | None = Field(None, ge=0, le=4)
+    max_slice_drop: _Share | None = None
     max_unstable_share: _Share | None = None
     max_flip_rate: _Share | None = None
     min_recall: dict[str, _Share] = Field(default_factory=dict)

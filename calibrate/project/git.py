@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,13 +35,24 @@ class Revision:
         if not (whole := path.resolve()).is_relative_to(self.top.resolve()):
             return {}
         listed = self._read("ls-tree", "-r", "-z", self.commit, "--", os.fspath(whole))
-        entries = (entry.partition(b"\t") for entry in listed.split(b"\0") if b" blob " in entry)
+        entries = (entry.partition(b"\t") for entry in listed.split(b"\0"))
+        names = (os.fsdecode(name) for about, _, name in entries if about.startswith(b"100"))
+        # As a checkout would write them, through any filter such as Git LFS or git-crypt.
         return {
-            self.top.resolve() / os.fsdecode(name): self._read(
-                "cat-file", "blob", about.split()[2].decode()
-            )
-            for about, _, name in entries
+            self.top.resolve() / name: self._read("cat-file", "--filters", f"{self.commit}:{name}")
+            for name in names
         }
+
+    def holds(self, path: Path) -> bool:
+        """Whether `path` was plain files of this repository, behind no link or submodule."""
+        whole = Path(os.path.abspath(path))  # noqa: PTH100  (links must stay unresolved)
+        inside = [
+            one for one in (whole, *whole.parents) if self.top.resolve() in one.resolve().parents
+        ]
+        if not inside or inside[0] != whole or any(one.is_symlink() for one in inside):
+            return False
+        listed = self._read("ls-tree", "-r", "-z", self.commit, "--", os.fspath(whole.resolve()))
+        return bool(listed) and all(one.startswith(b"100") for one in listed.split(b"\0")[:-1])
 
     def former(self, path: Path, usual_name: str) -> Path:
         """Where the file now at `path` was: there, or where one of its name has since gone."""
@@ -89,6 +101,14 @@ def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
 
 def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
     return done.stderr.decode(errors="replace").strip().partition("\n")[0]
+
+
+def merged_commits(folder: Path) -> list[str]:
+    """Both sides of a merge or rebase that is under way, or of a merge just committed."""
+    for sides in (("MERGE_HEAD", "HEAD"), ("REBASE_HEAD", "HEAD"), ("HEAD^2", "HEAD^1")):
+        with suppress(InputError):
+            return [Revision.of(side, folder).commit for side in sides]
+    return []
 
 
 def git_commit(folder: Path) -> str | None:

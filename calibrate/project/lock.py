@@ -54,7 +54,9 @@ class Locked:
     earlier: list[Json]
     """The checksum, date and kappa of each acceptance before this one, oldest first."""
     cases: dict[str, Json]
-    """By id, a case's `hash` and its `scores`, one for each repeat."""
+    """By id, a case's `hash` and its `scores`, one for each repeat; and its `labels`."""
+    total_drop: float = 0.0
+    """The accepted drops in kappa, added up since the best judge or the last waiver."""
 
     def __post_init__(self) -> None:
         if "input" in self.reads:  # which covers the images too

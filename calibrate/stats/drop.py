@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from calibrate.core.column import Floats, Ints
-from calibrate.core.verdict import Verdict
+from calibrate.core.verdict import RULE_OUT, Verdict
 from calibrate.stats.interval import DRAWS, Design, Units, estimate
 from calibrate.stats.kappa import (
     Distance,
@@ -24,8 +24,6 @@ from calibrate.stats.regression import TOLERANCE
 from calibrate.stats.shares import Shares, totals
 
 TAIL = 0.05
-RULE_OUT = 0.2
-MAX_RECALL_DROP = 0.1
 RECALL_LEVEL = 0.01
 
 
@@ -91,6 +89,15 @@ class Sides:
         """For each case, the old judge's `kappa_rows` and then the new one's."""
         left = self.labels.expect(self.distance.left)
         return _both(left, *(s.expect(self.distance.right) for s in (self.before, self.after)))
+
+    @cached_property
+    def kappas(self) -> tuple[float, float] | None:
+        """The old judge's and the new one's. None where the labels are all of one class."""
+        if not varies(self.labels, self.distance):
+            return None
+        sums = self.design.weights(self.labels.size) @ self.rows
+        was, now = kappa_of_sums(sums.reshape(2, -1)).tolist()
+        return was, now
 
     @cached_property
     def drop(self) -> Drop | None:

@@ -1,5 +1,6 @@
 """The gate's rules, on recorded verdicts."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ def test_the_worked_example():
         *("--judge", "new", "--baseline", "old", "--json"),
     )
     (judge,) = outcome.json["judges"]
-    assert (outcome.code, judge["name"], judge["gate"]["verdict"]) == (1, "new", "fail")
+    assert (outcome.code, judge["name"], judge["gate"]["verdict"]) == (3, "new", "inconclusive")
     found = judge["gate"]["baseline_kappa"], judge["kappa"]["value"], judge["gate"]["se"]
     assert found == pytest.approx((0.916667, 0.642857, 0.112727), abs=1e-6)
 
@@ -122,7 +123,7 @@ def test_strict_turns_a_doubtful_pass_inconclusive():
     near_floor = judged(range(53, 68))
     assert "interval reaches below" in repr(gate(near_floor))
     assert [gate(near_floor, strict=s).verdict for s in (False, True)] == ["pass", "inconclusive"]
-    old, new = judged(range(4)), judged(range(10, 17))
+    old, new = (replace(judged(wrong)[0], version="1") for wrong in (range(4), range(10, 17)))
     assert "within repeat noise" in repr(gate(new, baseline=old))
     assert [gate(new, old, strict=s).verdict for s in (False, True)] == ["pass", "inconclusive"]
 

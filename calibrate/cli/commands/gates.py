@@ -10,7 +10,7 @@ from typer import Exit, Option
 import calibrate
 from calibrate.cli import options, output
 from calibrate.core.errors import InputError
-from calibrate.core.verdict import MAX_DROP
+from calibrate.core.verdict import MAX_DROP, RULE_OUT
 from calibrate.render.target import checked_target
 
 
@@ -24,6 +24,10 @@ def gate(
     max_drop: Annotated[
         float | None,
         Option(metavar="D", help=f"Fail a larger drop that is beyond noise ({MAX_DROP})."),
+    ] = None,
+    rule_out: Annotated[
+        float | None,
+        Option(metavar="D", help=f"The drop that a changed judge must rule out ({RULE_OUT})."),
     ] = None,
     fresh: options.Fresh = False,
     full: Annotated[bool, Option("--full", help="Make every call; never stop early.")] = False,
@@ -43,14 +47,14 @@ def gate(
 ) -> None:
     """Fail if a judge has got worse. Exits 0 for pass, 1 for fail, 3 for inconclusive."""
     from calibrate.gating.gate import gate_judges, gate_recorded
+    from calibrate.gating.limits import Limits
     from calibrate.gating.report import project_contexts
-    from calibrate.gating.rules import Limits
     from calibrate.gating.view import gates_view, junit_report
     from calibrate.render.markdown import markdown as as_markdown
 
     markdown = markdown and checked_target(markdown, (".md", ".markdown", ".txt"))
     junit = junit and checked_target(junit, (".xml",))
-    limits = {"min_kappa": min_kappa, "max_drop": max_drop, "strict": strict}
+    limits = {"min_kappa": min_kappa, "max_drop": max_drop, "rule_out": rule_out, "strict": strict}
     judges, wanted = [], source.names(names)
     if source.recorded:
         source.refuse_live_options(against=against, model=model, base_url=base_url, fresh=fresh)
