@@ -26,7 +26,7 @@ cases = "cases.jsonl"
 labels = "labels.csv"
 repeats = 2
 """
-CASES = 30
+CASES = 45
 
 
 def truth(n):
