@@ -2,23 +2,24 @@
 
     python benchmarks/early_stop.py [RUNS] [SETTING...]
 
-Each setting tries an unchanged simulated judge, one that drops 0.06 (the hardest to call), and one
-that drops 0.2. Drops take turns at larger errors, more jitter and lenience. Exits 1 if a setting
-agrees in under 99% of its runs.
+Each setting tries a simulated judge that is no worse, one that drops 0.06 (the hardest to call),
+and one that drops 0.2. Drops take turns at larger errors, more jitter and lenience. In a swap, the
+new judge errs on other cases. Exits 1 if a setting agrees in under 99% of its runs.
 """
 
 import asyncio
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from gate_power import KINDS
-from simulated import FIVE_LEVELS, Judge, judge, results
+from simulated import FIVE_LEVELS, GoldSet, Judge, judge, results
 
+from calibrate.core.verdict import Verdict
 from calibrate.gating import early_stop as early
 from calibrate.gating.change import Change
-from calibrate.gating.gate import gate_results
 from calibrate.gating.limits import Limits
+from calibrate.gating.rules import violations
 
 LIMITS = Limits()
 
@@ -34,6 +35,7 @@ class Setting:
     """The share of calls that fail at random."""
     refused: float = 0.0
     """The share of cases on which every call fails."""
+    swap: bool = False
     old: Judge = field(default_factory=judge)
 
 
@@ -58,6 +60,19 @@ SETTINGS = {
     "3% errors": Setting(errors=0.03),
     "5% errors": Setting(errors=0.05),
     "1% refused": Setting(refused=0.01),
+    "2,000 cases": Setting(cases=2000),
+    "5,000 cases": Setting(cases=5000),
+    "2,000, all jitter": Setting(cases=2000, old=Judge((0.5, 0.5), 0.0, 0.3)),
+    **{f"swap, {n:,} cases": Setting(cases=n, swap=True) for n in (100, 200, 500, 2000, 5000)},
+    "swap, 50 cases": Setting(cases=50, swap=True, old=judge(shares=(0.3, 0.7))),
+    "swap, steady": Setting(swap=True, old=Judge((0.3, 0.7), 0.38, 0.001)),
+    "swap, steady, 2,000": Setting(cases=2000, swap=True, old=Judge((0.3, 0.7), 0.38, 0.001)),
+    "swap, 2 repeats": Setting(swap=True, repeats=2, baseline_repeats=2),
+    "swap, 3 classes": Setting(swap=True, scale="x,y,z", old=judge(0.87, 0.2, (0.45, 0.15, 0.4))),
+    "swap, 1-5": Setting(
+        swap=True, annotators=3, scale="0-4", old=judge(0.75, 0.45, FIVE_LEVELS, 0.2)
+    ),
+    "swap, 3% errors": Setting(swap=True, errors=0.03),
 }
 
 
@@ -65,13 +80,23 @@ async def trial(rng, setting, kind, drop):
     """Whether the early verdict is the full one, and the share of calls made."""
     old, repeats = setting.old, setting.repeats
     gold = old.gold(rng, setting.cases, setting.annotators)
-    calls = (old.worse(kind, drop, gold) if drop else old).calls(rng, gold, repeats)
+    seen = gold
+    if setting.swap:
+        seen = replace(
+            gold, misreading=0.8 * gold.misreading + 0.6 * rng.normal(size=setting.cases)
+        )
+    # On many cases, a few hundred tell well enough how much worse to make it.
+    some = GoldSet(*(column[:500] for column in vars(seen).values()))
+    calls = (old.worse(kind, drop, some) if drop else old).calls(rng, seen, repeats)
     calls[rng.random(calls.shape) < setting.errors] = np.nan
     calls[rng.random(len(calls)) < setting.refused] = np.nan
     earlier = old.calls(rng, gold, setting.baseline_repeats)
     before, after, empty = results(setting.scale, gold, earlier, calls, calls[:, :0])
-    baselines = [before] if setting.baseline_repeats else None
-    terms = empty, baselines and Change(before, empty), LIMITS, repeats
+
+    def change(result):
+        return Change(before, result, setting.swap) if setting.baseline_repeats else None
+
+    terms = empty, change(empty), LIMITS, repeats
 
     async def call(cases, turns):
         return calls[cases, turns]
@@ -79,13 +104,13 @@ async def trial(rng, setting, kind, drop):
     stopped = await early.run_until_clear(call, *terms) if early.may_stop(*terms) else None
     if stopped is None:
         return True, 1.0
-    predicted, violations = stopped
-    full = gate_results([after], baselines, LIMITS).verdict
-    return full == ("fail" if violations else "pass"), predicted.calls / predicted.full_calls
+    predicted, both = stopped[0], (stopped[1], violations(after, change(after), LIMITS))
+    early_verdict, full = (Verdict.worst(one.verdict for one in found) for found in both)
+    return early_verdict == full, predicted.calls / predicted.full_calls
 
 
 async def main(runs, names):
-    print("setting: same verdict / calls saved, when unchanged; at a drop of 0.06; of 0.2")
+    print("setting: same verdict / calls saved, when no worse; at a drop of 0.06; of 0.2")
     worst = 1.0
     for name in names:
         rng, cells = np.random.default_rng(2027), []

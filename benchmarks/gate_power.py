@@ -1,4 +1,4 @@
-"""How often the gate fails a simulated judge that is unchanged, and one that got worse.
+"""How often the gate fails a simulated judge that is unchanged, and one that drifted.
 
     python benchmarks/gate_power.py [RUNS]
 
@@ -7,6 +7,7 @@ kappa on the gold set at hand, through larger errors, more jitter, or lenience.
 """
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 from simulated import judge, results
@@ -22,6 +23,7 @@ def failed(cases, repeats, kind, drop, runs):
         gold = old.gold(rng, cases)
         new = old.worse(kind, drop, gold) if drop else old
         before, after = results("binary", gold, *(j.calls(rng, gold, repeats) for j in (old, new)))
+        before, after = (replace(one, version="unchanged") for one in (before, after))
         failures += gate(after, baseline=before).verdict == "fail"
     return failures / runs
 
