@@ -4,6 +4,7 @@ import signal
 import pytest
 from hypothesis import settings
 
+from tests.support.browser import chromium
 from tests.support.server import JudgeServer
 from tests.support.team import Team
 
@@ -27,3 +28,10 @@ def team(monkeypatch):
     monkeypatch.setenv("JUDGE_KEY", "key-of-the-team")
     with JudgeServer() as server:
         yield Team(server)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Playwright keeps an event loop running, so it must not outlive the tests that need it."""
+    with chromium() as browser:
+        yield browser

@@ -1,6 +1,7 @@
 """The labelling page's server. It answers only its own page, on this machine."""
 
 import asyncio
+import re
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
@@ -12,17 +13,20 @@ from markdown_it import MarkdownIt
 from pydantic import BaseModel, Field, ValidationError
 
 from calibrate.core.errors import InputError
+from calibrate.labelling.question import Question
 from calibrate.labelling.session import LabellingSession
+from calibrate.render.html import viewer
 
 HOST = "127.0.0.1"
 MAX_NOTE_CHARS = 10_000
 
+_MOST_LISTED = 100
 _FILES = {
-    "": ("text/html", "labelling/page/index.html"),
-    "page.js": ("text/javascript", "labelling/page/page.js"),
-    "page.css": ("text/css", "labelling/page/page.css"),
-    "theme.css": ("text/css", "render/html/theme.css"),
+    "": ("text/html", "index.html", ()),
+    "page.js": ("text/javascript", "page.js", viewer.SCRIPTS),
+    "page.css": ("text/css", "page.css", viewer.STYLES),
 }
+"""By address: the type, the page's own file, and the viewer's files that go before it."""
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
     "connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'none'",
@@ -30,20 +34,24 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-_KEYS = "123456789abcdefghijklmopqrtvwxyz"  # n, s and u are note, skip and undo
+_WHOLE = re.compile(r"-?[0-9]+")
+_KEYS = "123456789abcdefghijkmopqtvwxyz"  # l, n, r, s and u are the page's own
 
 
 class Move(BaseModel):
     """What the page asks for. `turn` is that of the state that it was showing."""
 
-    action: Literal["label", "skip", "undo", "again"]
+    action: Literal["label", "skip", "undo", "again", "revisit"]
     turn: int
-    choice: str | None = None
+    choices: list[str] = []
+    """An answer to each question."""
+    at: int = -1
+    """Which case to revisit, by its place in the sitting's order."""
     note: str = Field("", max_length=MAX_NOTE_CHARS)
 
 
 class Page:
-    """The handlers. None awaits between reading the desk and changing it, so moves never mix."""
+    """The handlers. None awaits between reading the session and changing it, so moves never mix."""
 
     def __init__(self, session: LabellingSession) -> None:
         self.session, self.turn = session, 0
@@ -62,6 +70,7 @@ class Page:
 
         app = web.Application(middlewares=[guard])
         app.router.add_get("/{token}/task", self._task)
+        app.router.add_get("/{token}/labelled", self._labelled)
         app.router.add_post("/{token}/move", self._move)
         app.router.add_get("/{token}/{file:.*}", self._file)
         return app
@@ -77,24 +86,26 @@ class Page:
     async def _file(self, request: web.Request) -> web.Response:
         if request.match_info["file"] not in _FILES:
             raise web.HTTPNotFound
-        kind, name = _FILES[request.match_info["file"]]
-        text = files("calibrate").joinpath(name).read_text("utf-8")
-        return web.Response(text=text, content_type=kind)
+        kind, name, shared = _FILES[request.match_info["file"]]
+        own = files(__package__).joinpath("page", name).read_text("utf-8")
+        return web.Response(text=viewer.assets(*shared) + own, content_type=kind)
 
     async def _task(self, request: web.Request) -> web.Response:
         session, task = self.session, self.session.task
         markdown = MarkdownIt("js-default").disable("image")  # this preset escapes raw HTML
         about = {
             "annotator": session.annotator,
-            "criterion": task.criterion,
-            "question": task.question,
             "guide": markdown.render(task.guide),
             "file": task.file.path.name,
             "settle": session.settle,
-            "scale": task.scale.kind,
-            "choices": _keyed(session.choices),
+            "questions": list(map(_question, task.questions)),
         }
         return web.json_response({"task": about, "state": self._state()})
+
+    async def _labelled(self, request: web.Request) -> web.Response:
+        found = self.session.labelled(request.query.get("search", ""))
+        listed = list(map(self.session.outline, found[:_MOST_LISTED]))
+        return web.json_response({"total": len(found), "cases": listed})
 
     async def _move(self, request: web.Request) -> web.Response:
         try:
@@ -109,10 +120,12 @@ class Page:
                 session.return_to_skipped()
             elif move.action == "undo" and session.steps:
                 session.undo()
-            elif move.action == "skip" and session.waiting:
+            elif move.action == "revisit" and session.may_revisit(move.at):
+                session.revisit(move.at, move.note)
+            elif move.action == "skip" and session.current:
                 session.answer(None, move.note)
-            elif move.action == "label" and session.waiting and move.choice in session.choices:
-                session.answer(move.choice, move.note)
+            elif move.action == "label" and session.current and session.offers(move.choices):
+                session.answer(move.choices, move.note)
             else:
                 return self._reply(400, "Not saved: that move is not on offer.")
         except InputError as error:
@@ -137,18 +150,24 @@ class Page:
             "done": session.done,
             "total": session.total,
             "skipped": len(session.skipped),
-            "last": {"choice": session.steps[-1].choice} if session.steps else None,
-            "case": session.shown(session.waiting[0]) if session.waiting else None,
+            "last": {"choices": session.steps[-1].choices} if session.steps else None,
+            "case": session.shown(session.current) if session.current else None,
+            "revisiting": session.revisiting is not None,
         }
 
 
-def _keyed(choices: list[str]) -> list[dict[str, str | None]]:
-    """A key for each choice. A number is its own key, and no other label gets a digit then."""
-    own = {choice: choice for choice in choices if len(choice) == 1 and choice in "0123456789"}
-    if own and "10" in choices and "0" not in own:
-        own["10"] = "0"
-    spare = (key for key in _KEYS if not (own and key.isdigit()))
-    return [{"choice": c, "key": own.get(c) or next(spare, None)} for c in choices]
+def _question(question: Question) -> dict[str, Any]:
+    """A number is typed as itself, and every other label has a key."""
+    choices, spare = question.choices, iter(_KEYS)
+    if any(map(_WHOLE.fullmatch, choices)):
+        spare = (key for key in _KEYS if not key.isdigit())
+    keys = [choice if _WHOLE.fullmatch(choice) else next(spare, None) for choice in choices]
+    return {
+        "criterion": question.criterion,
+        "wording": question.wording,
+        "scale": question.scale.kind,
+        "choices": [{"choice": c, "key": key} for c, key in zip(choices, keys, strict=True)],
+    }
 
 
 @asynccontextmanager
@@ -158,12 +177,14 @@ async def listening(session: LabellingSession, port: int = 0) -> AsyncIterator[s
     runner = web.AppRunner(page.app(), access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
+        session.reserve()
         try:
             await web.TCPSite(runner, HOST, port).start()
         except OSError as error:
             raise InputError(f"cannot listen on port {port}: {error.strerror}.") from None
         yield f"http://{HOST}:{runner.addresses[0][1]}/{page.token}/"
     finally:
+        session.close()
         await runner.cleanup()
 
 

@@ -1,7 +1,7 @@
-"""Sets up a labelling task: its cases, its scale and the file that the labels go to."""
+"""Sets up a labelling task: its cases, its questions and the file that the labels go to."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from calibrate.core.case import CONTENT, Case
@@ -11,14 +11,14 @@ from calibrate.core.scale import Scale, number
 from calibrate.data import names
 from calibrate.data.cases import read_cases
 from calibrate.data.files import read_text
-from calibrate.data.labels import infer_scale, read_labels
+from calibrate.data.kept_scale import same_scale, spelled_scale
 from calibrate.data.loading import by_criterion
-from calibrate.data.sheet import Sheet
 from calibrate.data.table import read_table
 from calibrate.labelling.file import LabelFile, Row
+from calibrate.labelling.question import Asked, Question
 from calibrate.metrics.prompts import annotator_question
 from calibrate.project.config import Project
-from calibrate.project.judges import load_judges
+from calibrate.project.judges import Judge, load_judges
 
 _CARRIED = ("stratum", "weight")
 
@@ -29,10 +29,8 @@ class Setup:
 
     cases: Path
     labels: Path
-    criterion: str | None = None
-    scale: str | Scale | None = None
-    pass_label: str | None = None
-    question: str = ""
+    asked: Sequence[Asked] = (Asked(),)
+    """One that names no criterion stands for all those in the labels file."""
     columns: ColumnNames = field(default_factory=dict)
     encoding: str | None = None
 
@@ -44,27 +42,56 @@ class Setup:
         tables = {key: project.judges[key] for key in project.select([name] if name else [])}
         if len({(one.cases, one.labels, one.criterion) for one in tables.values()}) > 1:
             raise InputError(f"the judges use different labels. Name one of: {listing(tables)}.")
-        (judge,), _ = load_judges(project, list(tables)[:1])
-        config, metric = judge.config, judge.metric
+        each_criterion, _ = load_judges(project, list(tables)[:1])
+        config = each_criterion[0].config
         cases = cases or (project.file(config.cases) if config.cases else None)
         labels = labels or (project.file(config.labels) if config.labels else None)
         if cases is None or labels is None:
             raise InputError(
-                f"{project.path}, [judges.{metric.name}]: set `cases`, and `labels` to the CSV "
-                "file that the labels go to."
+                f"{project.path}, [judges.{next(iter(tables))}]: set `cases`, and `labels` to the "
+                "CSV file that the labels go to."
             )
-        # A user's class may have the name of a built-in one, whose question would not describe it.
-        question = "" if ":" in config.metric else annotator_question(type(metric))
+        asked = list(map(_asked_by, each_criterion))
         return cls(
             cases=cases,
             labels=labels,
-            criterion=config.criterion,
-            scale=config.scale or metric.labels,
-            pass_label=None if config.pass_label is None else str(config.pass_label),
-            question=getattr(metric, "criteria", None) or question,
+            asked=asked,
             columns=config.columns,
             encoding=config.encoding,
         )
+
+    def asking(self, criteria: Sequence[str], scales: Sequence[str | None]) -> "Setup":
+        """With only these criteria, if any are named. They share one scale, or have one each."""
+        known = {(one.criterion or "").casefold(): one for one in self.asked}
+        # A judge's wording for one criterion says nothing of another.
+        other = known.get("") or (
+            replace(self.asked[0], wording="") if len(known) == 1 else Asked()
+        )
+        named = {name.casefold(): name for name in criteria}
+        asked = [
+            known.get(key) or replace(other, criterion=name, new=True)
+            for key, name in named.items()
+        ]
+        asked = asked or list(self.asked)
+        if len(scales) < 2:
+            scales = [next(iter(scales), None)] * len(asked)
+        elif len(scales) != len(criteria) or len(scales) != len(asked):
+            raise InputError("give one --scale for all the criteria, or one for each --criterion.")
+        pairs = zip(asked, scales, strict=True)
+        asked = [replace(one, scale=scale, firm=True) if scale else one for one, scale in pairs]
+        return replace(self, asked=asked)
+
+    def defaulting_to(self, scales: Mapping[str, str]) -> "Setup":
+        """With a sheet's scales, by criterion, in place of the judge's."""
+        given = {name.casefold(): spelled_scale(cell) for name, cell in scales.items()}
+        asked = []
+        for one in self.asked:
+            scale = given.get((one.criterion or "").casefold())
+            if scale is None or (one.scale and same_scale(Scale.parse(one.scale), scale)):
+                asked.append(one)
+            else:
+                asked.append(replace(one, scale=scale, pass_label=None))
+        return replace(self, asked=asked)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,13 +100,10 @@ class Task:
 
     cases: list[Case]
     file: LabelFile
-    scale: Scale
-    labels: list[str]
-    """Each level, spelled as the file already spells it."""
-    criterion: str
-    question: str
+    questions: list[Question]
     guide: str
     """Markdown."""
+    queue: Path | None
     carried: Mapping[str, Row]
     """By case id, the queue's cells that go into each label's row."""
     textless: int
@@ -92,27 +116,70 @@ class Task:
         cases, textless = _cases(setup)
         carried = {} if queue is None else _queue(queue, cases)
         file = LabelFile(setup.labels, setup.columns, setup.encoding)
-        criterion, sheet = _criterion(file, setup.criterion)
         paired = all(case.alternative_output is not None for case in cases.values())
-        scale = _scale(setup, sheet, paired)
-        if scale.kind == "pairwise" and not paired:
+        questions = _questions(file, setup.asked, paired)
+        pairwise = [one.criterion for one in questions if one.pairwise]
+        if pairwise and not paired:
             raise InputError(f"{setup.cases}: on a pairwise scale, cases need alternative_output.")
-        spelled = {} if sheet is None else sheet.label.counts()
-        usual = {scale.value(label): label for label in sorted(spelled, key=spelled.__getitem__)}
-        levels = [usual.get(scale.low + at) for at in range(len(scale.levels))]
+        if 0 < len(pairwise) < len(questions):
+            raise InputError(
+                f"only {listing(pairwise)} is about a pair, whose answers come in random order. "
+                "Label it apart from the other criteria, with --criterion."
+            )
         beside = setup.labels.with_name("guide.md")
         guide = guide or (beside if beside.is_file() else None)
         return cls(
             cases=[cases[case] for case in carried or cases],
             file=file,
-            scale=scale,
-            labels=[str(label) for label in levels] if all(levels) else list(scale.levels),
-            criterion=criterion,
-            question=setup.question,
+            questions=questions,
             guide="" if guide is None else read_text(guide),
+            queue=queue,
             carried=carried,
             textless=0 if carried else textless,
         )
+
+    @property
+    def pairwise(self) -> bool:
+        return self.questions[0].pairwise
+
+
+def _asked_by(judge: Judge) -> Asked:
+    config, metric = judge.config, judge.metric
+    # A user's class may have the name of a built-in one, whose question would not describe it.
+    usual = "" if ":" in config.metric else annotator_question(type(metric))
+    return Asked(
+        criterion=config.criterion,
+        scale=config.scale or metric.labels,
+        pass_label=None if config.pass_label is None else str(config.pass_label),
+        wording=getattr(metric, "criteria", None) or usual,
+    )
+
+
+def _questions(file: LabelFile, asked: Sequence[Asked], paired: bool) -> list[Question]:
+    """Each criterion as the file spells it, checked against the labels that it already has."""
+    parts = {} if file.sheet is None else by_criterion(file.sheet, None)
+    kept = file.scales()
+
+    def question(one: Asked, name: str) -> Question:
+        return Question.of(one, name, parts.get(name), kept.get(name.casefold()), paired)
+
+    if list(parts) == [""]:
+        if len(asked) > 1 or asked[0].new:
+            raise InputError(
+                f"{file.path} names no criterion for its labels, so those for "
+                f"{listing(str(one.criterion) for one in asked)} could not be told from them. "
+                "Fill in a criterion column, or name a new file with --labels."
+            )
+        return [question(asked[0], "")]
+    if asked[0].criterion is None and parts:
+        if len(parts) > 1 and asked[0].wording:
+            raise InputError(
+                f"{file.path} has the criteria {listing(parts)}. Pick one with --criterion."
+            )
+        return [question(asked[0], name) for name in parts]
+    spelled = {name.casefold(): name for name in parts}
+    titles = [spelled.get((one.criterion or "").casefold(), one.criterion or "") for one in asked]
+    return list(map(question, asked, titles))
 
 
 def _cases(setup: Setup) -> tuple[dict[str, Case], int]:
@@ -140,34 +207,3 @@ def _queue(path: Path, cases: Mapping[str, Case]) -> dict[str, Row]:
             raise InputError(f"{path}, row {row}: a weight is a number above 0.")
         queue[case] = cells
     return queue
-
-
-def _criterion(file: LabelFile, wanted: str | None) -> tuple[str, Sheet | None]:
-    """The criterion as the file spells it, and the labels that it already has."""
-    if file.sheet is None:
-        return wanted or "", None
-    parts = by_criterion(file.sheet, None)
-    if list(parts) == [""] or (wanted is None and len(parts) == 1):
-        return next(iter(parts.items()))
-    if wanted is None:
-        raise InputError(
-            f"{file.path} has the criteria {listing(parts)}. Pick one with --criterion."
-        )
-    same = (part for part in parts.items() if part[0].casefold() == wanted.casefold())
-    return next(same, (wanted, None))
-
-
-def _scale(setup: Setup, sheet: Sheet | None, paired: bool) -> Scale:
-    declared = None if setup.scale is None else Scale.parse(setup.scale, setup.pass_label)
-    if sheet is None or sheet.label.equals("").all():
-        return declared or Scale.parse("pairwise" if paired else "binary", setup.pass_label)
-    if declared is None:
-        return infer_scale(sheet, setup.pass_label)
-    try:
-        read_labels(sheet, declared)
-    except InputError:
-        # People may pass or fail what the judge rates from 1 to 5, or use words of their own.
-        if (theirs := infer_scale(sheet, setup.pass_label)).kind != "binary":
-            raise
-        return theirs
-    return declared

@@ -7,12 +7,12 @@ from aiohttp import ClientSession
 from calibrate.labelling.server import listening
 from tests.support.labelling import LABELS, sit, write_cases, written
 
-ANSWER = {"action": "label", "choice": "pass", "turn": 0}
+ANSWER = {"action": "label", "choices": ["pass"], "turn": 0}
 
 
-def talk(desk, conversation):
+def talk(session, conversation):
     async def run():
-        async with listening(desk) as address, ClientSession() as client:
+        async with listening(session) as address, ClientSession() as client:
             assert address.startswith("http://127.0.0.1:")
             await conversation(client, address)
 
@@ -48,6 +48,7 @@ def test_nothing_sent_gives_away_an_id_a_verdict_or_another_label():
     async def conversation(client, address):
         sent = await (await client.get(address + "task")).text()
         sent += await (await client.post(address + "move", json=ANSWER)).text()
+        sent += await (await client.get(address + "labelled")).text()
         LABELS.write_text("case_id,annotator,label\nc0,SECRET,pass\nc0,SECRET,fail\n")
         failed = await client.post(address + "move", json={**ANSWER, "turn": 1})
         sent += await failed.text()
@@ -64,7 +65,7 @@ def test_nothing_sent_gives_away_an_id_a_verdict_or_another_label():
 
 def test_a_stale_tab_or_a_bad_move_saves_nothing():
     async def conversation(client, address):
-        moves = [ANSWER, ANSWER, {**ANSWER, "turn": 1, "choice": "maybe"}, [], {"turn": 1}]
+        moves = [ANSWER, ANSWER, {**ANSWER, "turn": 1, "choices": ["maybe"]}, [], {"turn": 1}]
         statuses = [(await client.post(address + "move", json=move)).status for move in moves]
         assert statuses == [200, 409, 400, 400, 400]
 

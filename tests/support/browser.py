@@ -14,6 +14,7 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+PHONE = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
 HOSTILE = [
     "</script><script>window.ran = 1</script>",
     '<img src=x onerror="window.ran = 1"> <!--<script>',
@@ -25,11 +26,15 @@ HOSTILE = [
 ]
 
 
+def installed(program):
+    if (path := shutil.which(program)) is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{program} is not on PATH")
+    return path
+
+
 @contextmanager
 def chromium():
-    path = shutil.which("chromium")
-    if path is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
+    path = installed("chromium")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:

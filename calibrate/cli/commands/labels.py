@@ -15,6 +15,7 @@ from calibrate.render.text import count
 
 if TYPE_CHECKING:
     from calibrate.labelling.session import LabellingSession
+    from calibrate.labelling.spreadsheet import FilledSheet
 
 
 def sample(
@@ -125,8 +126,13 @@ def label(
     ] = None,
     cases: Annotated[Path | None, _file("--cases", "The cases to label.")] = None,
     labels: Annotated[Path | None, _file("--labels", "The CSV file that labels go to.")] = None,
-    criterion: Annotated[str | None, Option(metavar="NAME", help="What is being rated.")] = None,
-    scale: options.ScaleSpec = None,
+    criterion: Annotated[
+        list[str] | None, Option(metavar="NAME", help="What is being rated. May be repeated.")
+    ] = None,
+    scale: Annotated[
+        list[str] | None,
+        Option(metavar="SCALE", help="binary, 1-5, a,b,c and so on. One, or one a --criterion."),
+    ] = None,
     guide: Annotated[Path | None, _file("--guide", "Markdown to show beside each case.")] = None,
     queue: Annotated[Path | None, _file("--queue", "Only what `calibrate sample` chose.")] = None,
     unlabelled: Annotated[
@@ -134,6 +140,9 @@ def label(
     ] = False,
     settle: Annotated[
         bool, Option("--settle", help="Have the last word where annotators disagree.")
+    ] = False,
+    review: Annotated[
+        bool, Option("--review", help="Open the page even if nothing is left, to correct labels.")
     ] = False,
     export: Annotated[Path | None, _file("--export", "Write an .xlsx or .csv to fill in.")] = None,
     filled: Annotated[Path | None, _file("--import", "Save a filled sheet's labels.")] = None,
@@ -148,6 +157,7 @@ def label(
 ) -> None:
     """Label cases, blind, on a local page or in a spreadsheet."""
     from calibrate.labelling.session import LabellingSession
+    from calibrate.labelling.spreadsheet import FilledSheet
     from calibrate.labelling.task import Setup, Task
     from calibrate.project.config import Project
 
@@ -159,29 +169,28 @@ def label(
         setup = Setup(cases=cases, labels=labels)
     else:
         setup = Setup.of(Project.load(config), judge, cases, labels)
-    asked = replace(
+    setup = replace(
         setup,
-        criterion=criterion or setup.criterion,
-        scale=scale or setup.scale,
         columns={**setup.columns, **options.column_names(columns)},
         encoding=encoding or setup.encoding,
     )
-    if criterion and setup.criterion and criterion.casefold() != setup.criterion.casefold():
-        asked = replace(asked, question="")  # the judge's wording is about something else
-    task = Task.open(asked, queue, guide)
-    if asked.criterion != setup.criterion and not task.criterion:
-        raise InputError(
-            f"{task.file.path} names no criterion for its labels, so those for {criterion!r} could "
-            "not be told from them. Fill in a criterion column, or name a new file with --labels."
-        )
+    sheet = FilledSheet.read(filled) if filled else None
+    if sheet is not None and (stamp := sheet.stamp) is not None:
+        if not criterion and any(stamp.scales):
+            criterion = list(stamp.scales)
+        setup = setup.asking(criterion or [], []).defaulting_to(stamp.scales)
+        queue, settle = queue or stamp.queue_file(sheet.path), settle or stamp.settle
+    task = Task.open(setup.asking(criterion or [], scale or []), queue, guide)
     session = LabellingSession(task, annotator, settle=settle, unlabelled=unlabelled)
     if task.textless:
         output.note(f"Left out {count(task.textless, 'case')} with no text.")
     try:
-        if filled:
-            _import(session, filled)
-        elif not session.waiting:
+        if sheet:
+            _import(session, sheet)
+        elif not session.waiting and (export or not review):
             output.show(f"Nothing to {'settle' if settle else 'label'}. {_progress(session)}")
+            if session.done:
+                output.note("To correct a label, add --review.")
         elif export:
             _export(session, export)
         else:
@@ -207,7 +216,12 @@ def _serve(session: "LabellingSession", port: int, browser: bool) -> None:
     from calibrate.labelling.server import serve
 
     def ready(address: str) -> None:
-        output.note(f"{_progress(session)} Scale: {session.task.scale}.")
+        scales = (f"{q.criterion} {q.scale}".strip() for q in session.task.questions)
+        output.note(f"{_progress(session)} Scale: {'; '.join(scales)}.")
+        if not (
+            session.task.guide or any(q.criterion or q.wording for q in session.task.questions)
+        ):
+            output.note("To say what is being rated, add --criterion NAME or --guide FILE.")
         output.note("Each answer is saved at once. Press Ctrl+C to stop. The page is at:")
         output.show(address)
         sys.stdout.flush()
@@ -223,21 +237,25 @@ def _export(session: "LabellingSession", path: Path) -> None:
     from calibrate.labelling.spreadsheet import export_sheet
 
     export_sheet(session, path)
+    first, *others = session.task.questions
+    how = "label columns" if others else f"label column with: {', '.join(first.choices)}"
     output.show(
-        f"Wrote {count(len(session.waiting), 'case')} to {path}. Fill in its label column with: "
-        f"{', '.join(session.choices)}.\nThen run this command with --import in place of --export."
+        f"Wrote {count(len(session.waiting), 'case')} to {path}. Fill in its {how}.\n"
+        "Then run this command with --import in place of --export."
     )
 
 
-def _import(session: "LabellingSession", path: Path) -> None:
+def _import(session: "LabellingSession", sheet: "FilledSheet") -> None:
     from calibrate.labelling.spreadsheet import import_sheet
 
-    done = import_sheet(session, path)
+    done = import_sheet(session, sheet)
     output.show(f"Saved {count(done.saved, 'label')} to {session.task.file.path}.")
     if done.changed:
         output.show(f"That changed {count(done.changed, 'earlier label')}.")
     if done.blank:
         output.show(f"{count(done.blank, 'row')} had no label.")
+    if done.notes:
+        output.show(f"Kept {count(done.notes, 'note')} from those rows.")
     if done.unmatched:
         output.show(
             f"Left out {count(len(done.unmatched), 'row')} ({listing(done.unmatched)}): the case "
