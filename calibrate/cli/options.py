@@ -9,6 +9,7 @@ from typer import Argument, BadParameter, Option
 
 import calibrate
 from calibrate.cli import output
+from calibrate.cli.env_file import read_env_file
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import MIN_KAPPA
 from calibrate.render.target import HTML, checked_target
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
 Judges = Annotated[
     list[str] | None, Argument(metavar="JUDGE", help="Judges from calibrate.toml. By default, all.")
 ]
-Config = Annotated[Path | None, Option(metavar="FILE", help="Another calibrate.toml.")]
+Config = Annotated[
+    Path | None, Option(metavar="FILE", help="Another calibrate.toml.", callback=read_env_file)
+]
 Model = Annotated[
     str | None,
     Option(

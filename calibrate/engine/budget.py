@@ -16,6 +16,7 @@ _LARGEST_BOUND = 65_536
 _LEAN_BOUND = 512
 _LEAST_BOUND = 64
 _HEADROOM = 4
+_WIDEST_WINDOW, _WIDEST_BATCH = 400, 100_000
 _TRIAL_REQUESTS = 16
 _TRIAL_BATCH_SHARE = 0.25
 _FRAMING_TOKENS = 16
@@ -210,9 +211,11 @@ class WorstCase:
         if self._fixed is not None:
             return self._fixed if self._fixed <= affordable else None
         lean = self._tried >= _TRIAL_REQUESTS and not self._ignored
-        for least in (_FIRST_BOUND, _LEAN_BOUND) if lean else (_FIRST_BOUND,):
-            if (most := min(max(least, _HEADROOM * self._longest), self._ceiling)) <= affordable:
-                return most
+        # Once replies' lengths are known, a request takes only its share of the room.
+        share = affordable / (_WIDEST_BATCH if self._batched else _WIDEST_WINDOW)
+        least = int(min(max(share, _LEAN_BOUND), _FIRST_BOUND)) if lean else _FIRST_BOUND
+        if (most := min(max(least, _HEADROOM * self._longest), self._ceiling)) <= affordable:
+            return most
         last = not self._budget.in_flight and affordable >= max(self._longest + 1, _LEAST_BOUND)
         return int(affordable) if last else None
 

@@ -27,6 +27,7 @@ from calibrate.metrics.base import fingerprint
 from calibrate.metrics.criterion import full_name
 from calibrate.project.config import Project
 from calibrate.project.criteria import dropped_criteria, judge_named
+from calibrate.project.environment import addresses
 from calibrate.project.judges import Judge, load_judges
 from calibrate.project.lock import Lock, Locked, raw
 
@@ -369,6 +370,7 @@ def _entry(plan: GateRun, gate: Gate, run: JudgeRun, today: str, reason: str | N
         waiver=None if waiver is None else dict(waiver),
         max_bias={} if biased else {k: v for k, v in gate.limits.max_bias.items() if k in LIVE},
         earlier=[],
+        addresses=addresses(metric),
         total_drop=0.0 if reason else round(gate.total_drop, 6),
         cases=dict(sorted(lines, key=lambda line: line[0])),
     )

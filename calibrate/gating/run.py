@@ -30,6 +30,7 @@ from calibrate.gating.samples import resumed
 from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge
 from calibrate.metrics.base import Metric, fingerprint
 from calibrate.metrics.criterion import full_name
+from calibrate.project.environment import assume_addresses
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
 from calibrate.render.text import figure
@@ -49,6 +50,8 @@ class GateRun:
     @classmethod
     def of(cls, judge: Judge, lock: Lock, against: BaseRevision | None, **limits: Any) -> "GateRun":
         gold = gold_of(judge)
+        if accepted := lock.entry(judge.metric):
+            assume_addresses(judge.metric, accepted.addresses)
         terms = Terms.of(judge, gold, Limits.of(judge.config, **limits), lock, against)
         terms.limits.check_names(gold.reference.scale)
         return cls(judge, gold, terms)

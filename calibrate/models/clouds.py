@@ -98,7 +98,7 @@ class _CloudClaude(AnthropicModel):
         found = given or next(filter(None, map(os.environ.get, variables)), None)
         if found is None:
             raise MissingKeyError(f"{self.label} needs a {name}: set `{name}` or {variables[0]}.")
-        if not re.fullmatch(r"[a-z0-9][a-z0-9:.-]*" if name == "project" else r"[a-z0-9-]+", found):
+        if not re.fullmatch(r"[a-z0-9-]+" if name == "region" else r"[a-z0-9][a-z0-9:.-]*", found):
             raise InputError(f"{self.label}: {found!r:.60} is not the name of a {name}.")
         return found
 
@@ -144,7 +144,7 @@ class BedrockModel(_CloudClaude):
 class VertexModel(_CloudClaude):
     """`vertex:MODEL`, with the token in VERTEX_ACCESS_TOKEN or else Google's credentials."""
 
-    project: str | None = None
+    cloud_project: str | None = None
 
     provider = "vertex"
     vendor_url = "https://aiplatform.googleapis.com/v1"
@@ -157,7 +157,7 @@ class VertexModel(_CloudClaude):
 
     async def client_options(self) -> Json:
         variables = ("ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT")
-        project = self._setting("project", self.project, *variables)
+        project = self._setting("cloud_project", self.cloud_project, *variables)
         return await super().client_options() | {"project_id": project}
 
     def credentials(self) -> Json:

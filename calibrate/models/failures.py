@@ -188,7 +188,7 @@ def connection_failure(error: BaseException, endpoint: str) -> Exception:
     while error not in causes:
         causes.append(error)
         error = error.__cause__ or error.__context__ or error
-    for cause in causes:
+    for cause in reversed(causes):
         if isinstance(cause, ssl.SSLCertVerificationError):
             why = getattr(cause, "verify_message", None) or redact(str(cause))
             return ProviderError(

@@ -35,6 +35,8 @@ class JudgeConfig(BaseModel):
     prices: dict[str, float] | None = None
     prompt_cache: bool | None = None
     n: int | None = Field(None, ge=1)
+    region: str | None = None
+    cloud_project: str | None = None
 
     cases: str | None = None
     labels: str | None = None

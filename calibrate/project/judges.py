@@ -38,6 +38,8 @@ _MODEL_OPTIONS = {
     "prices",
     "prompt_cache",
     "n",
+    "region",
+    "cloud_project",
 }
 
 _MEMBER_KEYS = {"metric", "model", "scale", "pass_label", *_MODEL_OPTIONS}

@@ -14,6 +14,7 @@ from calibrate.core.score import Score
 from calibrate.data.files import read_text, write_bytes
 from calibrate.metrics.base import Metric
 from calibrate.metrics.criterion import criterion_of, full_name
+from calibrate.models.hosted import deciding
 
 FILE = "calibrate.lock"
 FORMAT = 2
@@ -57,6 +58,8 @@ class Locked:
     """By id, a case's `hash` and its `scores`, one for each repeat; and its `labels`."""
     total_drop: float = 0.0
     """The accepted drops in kappa, added up since the best judge or the last waiver."""
+    addresses: dict[str, str] = field(default_factory=dict)
+    """The endpoints that came from the environment, by variable, for a job that lacks them."""
 
     def __post_init__(self) -> None:
         if "input" in self.reads:  # which covers the images too
@@ -107,7 +110,7 @@ class Lock:
             for judge, entry in document["judges"].items():
                 if entry.pop("checksum") != digest(entry):
                     raise ValueError(f"the entry for {judge!r} does not match its checksum")
-                judges[judge] = Locked(**entry)
+                judges[judge] = Locked(**_without_billing(entry))
             return cls(judges, dict(document["retired"]))
         except InputError:
             raise
@@ -137,6 +140,22 @@ class Lock:
         written = FORMAT if any(one.is_newer for one in self.judges.values()) else 1
         text = _laid_out({"format": written, "retired": self.retired, "judges": judges}, ())
         write_bytes(path, f"{text}\n".encode(errors="backslashreplace"))
+
+
+def _without_billing(entry: Json) -> Json:
+    """0.1.0 counted params such as `service_tier` as part of a judge. It is the same judge."""
+
+    def stripped(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return list(map(stripped, value)) if isinstance(value, list) else value
+        if "endpoint" in value and "params" in value:
+            return {**value, "params": deciding(value["params"])}
+        return {key: stripped(item) for key, item in value.items()}
+
+    definition = stripped(held := entry["definition"])
+    if definition == held or entry["fingerprint"] != digest(held):
+        return entry
+    return {**entry, "definition": definition, "fingerprint": digest(definition)}
 
 
 def raw(score: Score, labelled: bool) -> Any:
