@@ -5,13 +5,15 @@ from typing import Any, Literal
 
 from calibrate.calibration.human_labels import HumanLabels, Weights, shared_inputs
 from calibrate.calibration.result import Calibration, Calibrations
+from calibrate.core.choices import completing
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.inputs import CasesLike, ColumnNames, RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note
+from calibrate.data.files import as_path
 from calibrate.data.labels import infer_scale, read_labels
-from calibrate.data.loading import Texts, both_sheets, column_notes, groups_in, matched
+from calibrate.data.loading import Texts, both_sheets, groups_in, matched, what_was_read
 from calibrate.data.sheet import Sheet
 from calibrate.data.swap_labels import set_apart, weights_of
 from calibrate.data.verdicts import MismatchError, VerdictReader, verdict_records
@@ -51,7 +53,8 @@ def agree(
         consensus: Compare with the annotators' majority, instead of with a random one of them.
         pass_label: The good label, where that is not pass, yes or the top of the scale.
         threshold: The lowest score that counts as a pass. By default 0.5.
-        columns: The names of columns that are not recognised, as in `{"label": "Score"}`.
+        columns: The names of columns that are not recognised, as in `{"label": "Score"}`. A
+            name may be a JMESPath, and a list of names for `id` makes an id of several columns.
         encoding: The files' text encoding, if it is unusual.
 
     Returns:
@@ -61,18 +64,38 @@ def agree(
         >>> agree(["pass", "fail", "pass", "fail"], ["pass", "fail", "fail", "fail"]).kappa.value
         0.5
     """
-    columns, groups = columns or {}, {}
-    texts: Mapping[str, Any] = {}
     if isinstance(verdicts, Ratings):
         threshold = verdicts.threshold if threshold is None else threshold
         verdicts = list(verdict_records(verdicts))
+
+    def read(named: ColumnNames) -> Calibrations:
+        sheets = _sheets(labels, verdicts, cases, named, encoding, criterion, judge)
+        return _results(*sheets, criterion, scale, weights, consensus, pass_label, threshold)
+
+    # A suggestion is tried before it is made, and a pipe cannot be read again.
+    piped = any(path.is_fifo() for path in map(as_path, (labels, verdicts, cases)) if path)
+    return read(columns or {}) if piped else completing(read, columns or {})
+
+
+def _sheets(
+    labels: Any,
+    verdicts: Any,
+    cases: CasesLike | None,
+    columns: ColumnNames,
+    encoding: str | None,
+    criterion: str | None,
+    judge: str | Sequence[str],
+) -> tuple[Sheet, Sheet, Mapping[str, Any], dict[str, str]]:
+    """The labels, the wanted judges' verdicts, and each case's text and group."""
+    texts: Mapping[str, Any] = {}
+    groups: dict[str, str] = {}
     if cases is not None:
         from calibrate.data.cases import read_cases
 
         case_set = read_cases(cases, columns, encoding, bare=True)
         texts = {case.id: case for case in case_set.cases}
         groups = case_set.groups()
-    humans, judges = both_sheets(labels, verdicts, columns, encoding, list(texts.values()))
+    humans, judges = both_sheets(labels, verdicts, columns, encoding, [*texts.values()], criterion)
     if texts and not humans.case.where(texts.__contains__).any():
         raise InputError(
             f"no id in {humans.source} ({listing(humans.case.values, 3)}) is that of a case "
@@ -90,18 +113,34 @@ def agree(
         for name in set(wanted) - set(judges.rater.values):
             raise unknown("judge", name, judges.rater.values, judges.source)
         judges = judges.take(judges.rater.where(wanted.__contains__))
+    return humans, judges, texts, groups
 
+
+def _results(
+    humans: Sheet,
+    judges: Sheet,
+    texts: Mapping[str, Any],
+    groups: dict[str, str],
+    criterion: str | None,
+    scale: str | Scale | None,
+    weights: Weights | None,
+    consensus: Literal["majority"] | None,
+    pass_label: str | None,
+    threshold: float | None,
+) -> Calibrations:
     results: list[Calibration] = []
+    read = [Note("read", line)] if (line := what_was_read(humans, judges)) else []
     for name, ours, theirs in matched(humans, judges, criterion):
         on = infer_scale(ours, pass_label) if scale is None else Scale.parse(scale, pass_label)
         ratings, swap = set_apart(ours, read_labels(ours, on))
         sampled = weights_of(ours, ratings, swap)
         reference = HumanLabels(ratings, weights, consensus, groups, sampled, swap)
-        read = dict.fromkeys(column_notes(ours, "labels") + column_notes(theirs, "verdicts"))
-        notes = [Note("input", text) for text in read]
+        notes = read + [Note("input", text) for text in dict.fromkeys(ours.notes + theirs.notes)]
+        if ours.source == theirs.source:
+            theirs = _touched(theirs, reference)
         shared = {"criterion": name or None, "texts": texts, "reference": reference}
         said = [*notes, _scale_note(on)] if scale is None else notes
-        reader = VerdictReader(on, inferred=scale is None, threshold=threshold)
+        reader = VerdictReader(on, inferred=scale is None, threshold=threshold, texts=texts)
         results += _compare(theirs, reader, reference, {**shared, "notes": said})
     if all(result.mismatch for result in results):
         raise InputError("\n".join(dict.fromkeys(str(result.mismatch) for result in results[:5])))
@@ -110,6 +149,14 @@ def agree(
             f"a threshold cuts scores into pass and fail, but these labels are {results[0].scale}."
         )
     return Calibrations(results)
+
+
+def _touched(verdicts: Sheet, reference: HumanLabels) -> Sheet:
+    """Without a sheet's rows that have neither label nor verdict, in which no call has failed."""
+    blank = verdicts.label.equals("") & verdicts.error.equals("")
+    if blank.any():
+        blank &= reference.locate(verdicts.case) < 0
+    return verdicts.take(~blank) if blank.any() else verdicts
 
 
 def _compare(

@@ -14,14 +14,16 @@ from calibrate.calibration.human_labels import HumanLabels, shared_inputs
 from calibrate.core.case import Case
 from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing
-from calibrate.core.inputs import ColumnNames
+from calibrate.core.inputs import ColumnNames, names_for
 from calibrate.core.scale import ANSWERS, Scale, canonical, number
 from calibrate.core.spill import SpillList
 from calibrate.core.verdict import Note
 from calibrate.data.cases import CaseSet, read_cases
+from calibrate.data.columns import Columns
 from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.layout import Layout
 from calibrate.data.loading import by_criterion, column_notes, groups_in, is_table, label_sheet
+from calibrate.data.nested import finders
 from calibrate.data.sheet import Sheet
 from calibrate.data.swap_labels import set_apart, weights_of
 from calibrate.data.table import from_records
@@ -70,7 +72,7 @@ def load_gold(
     case_set = read_cases(cases, columns, encoding)
     ids = [case.id for case in case_set.cases]
     criterion = criterion or criterion_of(metric)
-    read = partial(_labels, case_set, ids, labels, encoding=encoding)
+    read = partial(_labels, case_set, ids, labels, encoding=encoding, criterion=criterion)
     criterion_found, sheet = _on_criterion(metric, read, columns or {}, criterion)
     ratings = read_labels(sheet, _scale(metric, sheet, scale, pass_label))
     ratings, swap = set_apart(sheet, ratings)
@@ -171,16 +173,28 @@ def _on_criterion(
 
 
 def _labels(
-    case_set: CaseSet, ids: list[str], labels: Any, columns: ColumnNames, encoding: str | None
+    case_set: CaseSet,
+    ids: list[str],
+    labels: Any,
+    columns: ColumnNames,
+    encoding: str | None,
+    criterion: str | None,
 ) -> Sheet:
     if labels is not None:
-        sheet = label_sheet(labels, columns, encoding, ids, case_set.cases)
+        sheet = label_sheet(labels, columns, encoding, ids, case_set.cases, criterion)
         if case_set.unnamed and is_table(labels) and set(ids).isdisjoint(sheet.case.values):
             raise InputError(f"{case_set.source}: labels kept apart need cases that have an `id`.")
         return sheet
-    own = ({**case.metadata, "id": case.id} for case in case_set.cases)
-    table = from_records(zip(case_set.rows, own, strict=True), case_set.source)
-    return Layout(table, columns).labels(Column(np.arange(len(ids)), ids))
+    # A path may begin at the case, as in `metadata.qa.ok`, or inside its metadata.
+    paths = finders([*names_for(columns, "label"), *names_for(columns, "annotator")], {}, False)
+    whole = any(path.startswith("metadata.") for path in paths)
+    own = (
+        {**c.metadata, "id": c.id, "metadata": c.metadata if whole else None}
+        for c in case_set.cases
+    )
+    table = from_records(zip(case_set.rows, own, strict=True), case_set.source, paths)
+    layout = Layout(Columns(table, columns, [criterion] if criterion else []))
+    return layout.labels(Column(np.arange(len(ids)), ids))
 
 
 def _scale(metric: Metric, sheet: Sheet, spec: str | Scale | None, pass_label: str | None) -> Scale:

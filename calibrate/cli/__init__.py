@@ -17,6 +17,7 @@ from typer.core import TyperGroup
 
 import calibrate
 from calibrate.cli.output import fail
+from calibrate.core.choices import ColumnError
 from calibrate.core.errors import CalibrateError
 
 SECTIONS = {
@@ -106,6 +107,16 @@ def _app(names: Iterable[str]) -> typer.Typer:
     return app
 
 
+def _run(arguments: list[str]) -> None:
+    try:
+        known = arguments and arguments[0] in COMMANDS
+        _app(arguments[:1] if known else COMMANDS)(arguments, prog_name="calibrate")
+    except ColumnError as error:
+        from calibrate.cli.asking import answered
+
+        _run(answered(error, arguments))
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line, and exit with its code."""
     if arguments is None:
@@ -113,11 +124,8 @@ def main(arguments: list[str] | None = None) -> None:
         gc.set_threshold(200_000, 20, 50)
         for stream in (sys.stdout, sys.stderr):
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    asked = (sys.argv[1:] if arguments is None else arguments)[:1]
     try:
-        _app(asked if asked and asked[0] in COMMANDS else COMMANDS)(
-            arguments, prog_name="calibrate"
-        )
+        _run(sys.argv[1:] if arguments is None else arguments)
     except CalibrateError as error:
         fail(error)
     finally:

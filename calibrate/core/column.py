@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, overload
@@ -73,8 +74,9 @@ class Column:
     def map(self, change: Callable[[Any], str]) -> "Column":
         """The column with `change` applied to every cell; cells that become equal are merged."""
         changed = list(map(change, self.values))
-        if changed == self.values:
-            return Column(self.codes, changed)
+        with suppress(TypeError):  # pandas' NA is neither equal nor unequal to anything
+            if changed == self.values:
+                return Column(self.codes, changed)
         merged = Column.of(changed)
         return Column(merged.codes[self.codes], merged.values)
 

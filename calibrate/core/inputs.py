@@ -22,3 +22,9 @@ CasesLike: TypeAlias = FilePath | Frame | Iterable[Union["Case", Mapping[str, An
 """A file or folder, a frame, a `Dataset`, or any iterable of cases or dicts."""
 RatingsLike: TypeAlias = FilePath | Frame | Mapping[Any, Any] | Iterable[Any]
 """A file, a frame, a dict by case id, or a list or array with an entry for each case."""
+
+
+def names_for(columns: ColumnNames, part: str) -> list[str]:
+    """The columns that the user has named for a part."""
+    given = columns.get(part, ())
+    return [given] if isinstance(given, str) else list(given)

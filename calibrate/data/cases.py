@@ -1,8 +1,6 @@
 """Reads cases from a file, a frame, a list, or a dataset's folder with its layers."""
 
-import ast
 import json
-import warnings
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -17,10 +15,10 @@ from pydantic import ValidationError
 from calibrate.core.case import CONTENT, Case, ToolCall, Turn
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.images import loaded
-from calibrate.core.inputs import ColumnNames
+from calibrate.core.inputs import ColumnNames, names_for
 from calibrate.core.spill import SpillList
-from calibrate.data import names
-from calibrate.data.cells import VERBATIM, cell_text, is_missing, passage_text
+from calibrate.data import names, nested
+from calibrate.data.cells import VERBATIM, cell_text, is_missing, parsed, passage_text
 from calibrate.data.files import FORMATS, as_path
 from calibrate.data.importers import deepeval, read_export
 from calibrate.data.table import open_source
@@ -243,6 +241,8 @@ class CaseReader:
 
     def read(self, record: Mapping[str, Any], row: int) -> tuple[Case, bool]:
         """The case, and whether it came with an id. Keys that name no field become metadata."""
+        if self.columns:
+            record = self._with_named(record)
         if logs.may_be_log(record) and not self.columns.keys() & CONTENT:
             record = self._checked(row, "messages", logs.conversation_in, record) or record
         if (field_of := self._shapes.get(shape := tuple(record))) is None:
@@ -261,23 +261,34 @@ class CaseReader:
             elif name in _PASSAGES:
                 fields[name] = self._passages(value)
             elif name == "images":
-                fields[name] = self._checked(row, name, self._images, _parsed(value))
+                fields[name] = self._checked(row, name, self._images, parsed(value))
             elif name == "turns":
-                turns = self._checked(row, name, self._turns, _parsed(value))
+                turns = self._checked(row, name, self._turns, parsed(value))
                 fields[name] = _objects(name, turns, extra)
             elif name in _OBJECTS:
-                fields[name] = _objects(name, _parsed(value), extra)
+                fields[name] = _objects(name, parsed(value), extra)
             elif name == "metadata":
-                fields[name] = _parsed(value)
+                fields[name] = parsed(value)
             else:
                 fields[name] = value if type(value) is str or name == "flaky" else _text(value)
-        if self.sheet and isinstance(exact := _parsed(extra.get(VERBATIM)), dict):
+        if self.sheet and isinstance(exact := parsed(extra.get(VERBATIM)), dict):
             del extra[VERBATIM]
             # It stands only while the cell has not been edited.
             fields |= {k: v for k, v in exact.items() if passage_text(str(v)) == fields.get(k, "")}
         if extra and isinstance(fields.setdefault("metadata", {}), Mapping):
             fields["metadata"] = {**extra, **fields["metadata"]}
         return self.case(fields, row), "id" in fields
+
+    def _with_named(self, record: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The record with the nested fields that the user has named, and an id of several parts."""
+        given = [name for part in names.CASE_FIELDS for name in names_for(self.columns, part)]
+        paths = nested.finders([name for name in given if name not in record], {}, self.sheet)
+        record = {**record, **nested.picked(record, paths, self.sheet)}
+        found = (names.find(names.key(one), [*record]) for one in names_for(self.columns, "id"))
+        if len(parts := [header for header in found if header]) > 1:
+            whole = names.ID_JOINT.join(cell_text(record[header]) for header in parts)
+            return {**record, parts[0]: whole}
+        return record
 
     def case(self, fields: Mapping[str, Any], row: int) -> Case:
         try:
@@ -326,7 +337,7 @@ class CaseReader:
 
     def _passages(self, value: Any) -> list[str]:
         if isinstance(value, str):
-            items = _parsed(value) if self.sheet or self.separator else None
+            items = parsed(value) if self.sheet or self.separator else None
             if not isinstance(items, list) or not all(isinstance(i, str | dict) for i in items):
                 return value.split(self.separator) if self.separator else [value]
             value = items
@@ -350,20 +361,6 @@ _PROVENANCE = {name: name for name in ("group", "layer", "source", "reviewer")} 
 }
 
 
-def _parsed(value: Any) -> Any:
-    """A list or an object written as JSON, or as Python prints it, which is how pandas saves it."""
-    if not (isinstance(value, str) and value.startswith(("[", "{"))):
-        return value
-    try:
-        return json.loads(value)
-    except (ValueError, RecursionError):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.literal_eval(value)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return value
-
-
 def _objects(name: str, items: Any, metadata: dict[str, Any]) -> Any:
     """Turns or tool calls. What else a tool says about each is kept in the case's metadata."""
     if not isinstance(items, list):
@@ -374,7 +371,7 @@ def _objects(name: str, items: Any, metadata: dict[str, Any]) -> Any:
         if isinstance(item, Mapping):
             item = {key: value for key, value in item.items() if value is not None}
             if name != "turns" and (key := names.find(_ARGUMENTS, list(item))):
-                item["arguments"] = _parsed(item.pop(key))
+                item["arguments"] = parsed(item.pop(key))
             rest = {key: item.pop(key) for key in list(item) if key not in own}
         tidy.append(item)
         details.append(rest)

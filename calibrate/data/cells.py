@@ -1,8 +1,10 @@
 """Turns a cell into text, in the same way for every file format."""
 
+import ast
 import json
 import re
 import unicodedata
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +13,9 @@ VERBATIM = "verbatim"
 
 _NEGATIVE = re.compile(r"-\d+(\.\d+)?")
 _INVISIBLE = "\ufeff\u200b\u200e\u200f"
+_STRING = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+_STRING_AND_GAP = re.compile(rf"({_STRING})\s*(?:,\s*)?", re.DOTALL)
+_LIST_OF_STRINGS = re.compile(rf"\[\s*+(?:{_STRING}\s*+(?:,\s*+)?)++\]", re.DOTALL)
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -25,6 +30,23 @@ def cell_text(cell: object) -> str:
     if isinstance(cell, list | dict):
         return json.dumps(cell, ensure_ascii=False, default=str)
     return "" if is_missing(cell) else str(cell)
+
+
+def parsed(value: Any) -> Any:
+    """A list or an object written as JSON, or as Python or NumPy prints it and pandas saves it."""
+    if not (isinstance(value, str) and value.startswith(("[", "{"))):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        # NumPy puts no commas between strings, and Python would join them into one.
+        listed = _LIST_OF_STRINGS.fullmatch(value)
+        text = f"[{','.join(_STRING_AND_GAP.findall(value))}]" if listed else value
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.literal_eval(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return value
 
 
 def is_plain(cells: Sequence[Any]) -> bool:

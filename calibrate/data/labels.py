@@ -1,6 +1,7 @@
 """Turns human labels into ratings, with their scale and their sampling weights."""
 
 import math
+import re
 from difflib import get_close_matches
 
 import numpy as np
@@ -23,6 +24,9 @@ from calibrate.data.sheet import Sheet
 BLANKS = frozenset({"", "n/a", "#n/a", "na", "nan", "null", "-", "–", "—", "?", "skip", "skipped"})
 """What people write where they have no label, unless the scale has a class of that name."""
 
+_UNRATED = frozenset({"none", "excluded", "unlabeled", "unlabelled", "todo", "tbd"})
+"""A class among other classes, and otherwise a blank."""
+_WITH_REMARK = re.compile(r"(.+?)(?: [-–—(]|[:,;] )")
 _USUAL_RANGES = ((0, 1), (1, 5), (0, 10))
 _FEW = 0.1
 
@@ -33,7 +37,7 @@ def infer_scale(sheet: Sheet, pass_label: str | None = None) -> Scale:
     classes = {word: label for word, label in spelled.items() if word not in BLANKS}
     if not classes:
         raise InputError(f"{sheet.source} holds no labels: every one is empty.")
-    used = set(classes) - {"none"}  # a class among other classes, and otherwise a blank
+    used = set(classes) - _UNRATED
     numbers = [found for word in used if (found := number(word)) is not None]
     if used == {"+"}:  # beside it, a dash is no blank
         return Scale(
@@ -70,7 +74,7 @@ def read_labels(sheet: Sheet, scale: Scale) -> Ratings:
     value = values_on(label, scale)
     lost = np.isnan(value)
     if lost.any():
-        stray = lost & label.where(lambda cell: canonical(cell) not in BLANKS | {"none"})
+        stray = lost & label.where(lambda cell: canonical(cell) not in BLANKS | _UNRATED)
         if stray.any():
             at = stray.argmax()
             raise InputError(
@@ -86,7 +90,7 @@ def read_labels(sheet: Sheet, scale: Scale) -> Ratings:
         order=empty,
         value=value,
         problem=Column(lost.astype(np.intp), ["", "missing"]),
-        reason=empty,
+        reason=sheet.reason,
     )
 
 
@@ -109,6 +113,9 @@ def _refuse_slips(sheet: Sheet, used: set[str]) -> None:
     numbers = {word for word in used if number(word) is not None}
     if len(numbers - BINARY_WORDS) >= len(used - numbers) > 0:
         raise _stray(sheet, min(used - numbers), "a number, like the other labels")
+    for word in sorted(used):
+        if (start := _WITH_REMARK.match(word)) and start[1] in BINARY_WORDS:
+            raise _stray(sheet, word, f"{start[1]!r}, with any remark in a `note` column")
     binary = sorted(used & BINARY_WORDS)
     for word in sorted(used - BINARY_WORDS) if len(binary) > 1 else ():
         if " " not in word and (near := get_close_matches(word, binary, 1, 0.75)):

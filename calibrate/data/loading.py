@@ -11,13 +11,16 @@ import numpy as np
 
 from calibrate.core.column import Column, Numbered
 from calibrate.core.errors import InputError, listing, unknown
-from calibrate.core.inputs import ColumnNames
+from calibrate.core.inputs import ColumnNames, names_for
 from calibrate.core.scale import canonical
 from calibrate.data import names
 from calibrate.data.cells import cell_text
+from calibrate.data.columns import Columns
 from calibrate.data.files import as_path
 from calibrate.data.importers import Export, label_studio, read_export
+from calibrate.data.labels import BLANKS
 from calibrate.data.layout import Layout
+from calibrate.data.questions import ROW
 from calibrate.data.sheet import Sheet, aligned
 from calibrate.data.table import open_source, table_of, text_column
 
@@ -31,24 +34,32 @@ def label_sheet(
     encoding: str | None,
     ids: Sequence[str] | None = None,
     cases: Sequence["Case"] = (),
+    criterion: str | None = None,
 ) -> Sheet:
     """Labels from a table or a dict by id, or from a list whose entries belong to `ids`.
 
     A table that has none of the ids of `cases` is joined to them by its text.
     """
     if is_table(labels):
-        return _with_ids(open_table(labels, "labels", columns, encoding).labels(), cases)
+        return _with_ids(open_table(labels, "labels", columns, encoding, criterion).labels(), cases)
     return bare_sheet(labels, "labels", by_judge=False, ids=ids)
 
 
 def both_sheets(
-    labels: Any, verdicts: Any, columns: ColumnNames, encoding: str | None, cases: Sequence["Case"]
+    labels: Any,
+    verdicts: Any,
+    columns: ColumnNames,
+    encoding: str | None,
+    cases: Sequence["Case"],
+    criterion: str | None = None,
 ) -> tuple[Sheet, Sheet]:
     """Labels and verdicts from two sources, or from one that has them side by side."""
     if verdicts is None or (as_path(verdicts) and as_path(verdicts) == as_path(labels)):
-        if not is_table(labels):
+        if not (is_table(labels) or (columns and isinstance(labels, Mapping))):
             raise InputError("give the judge's verdicts too, or one table that holds both.")
-        humans, judges = open_table(labels, "labels", columns, encoding).side_by_side()
+        table = open_table(labels, "labels", columns, encoding, criterion)
+        _check_names([table], columns, cases)
+        humans, judges = table.side_by_side()
         return _with_ids(humans, cases), _with_ids(judges, cases)
     labels, verdicts = by_index(labels, verdicts)
     listed = [not (is_table(side) or isinstance(side, Mapping)) for side in (labels, verdicts)]
@@ -57,19 +68,47 @@ def both_sheets(
             "one side has ids and the other is a bare list. Give both as lists, or both with ids."
         )
     ids = [case.id for case in cases] or None
-    humans = label_sheet(labels, columns, encoding, ids, cases)
-    if is_table(verdicts):
-        vocabulary = set(map(canonical, humans.label.values[:1000])) - {""}
-        judges = open_table(verdicts, "verdicts", columns, encoding).verdicts(vocabulary, humans)
+    ours, theirs = (
+        open_table(side, name, columns, encoding) if is_table(side) else None
+        for side, name in ((labels, "labels"), (verdicts, "verdicts"))
+    )
+    _check_names([table for table in (ours, theirs) if table], columns, cases)
+    wanted = [criterion] if criterion else []
+    if isinstance(ours, Layout):
+        ours = ours.knowing(wanted or (theirs.criteria() if theirs else []), theirs)
+    humans = ours.labels() if ours else bare_sheet(labels, "labels", by_judge=False, ids=ids)
+    humans = _with_ids(humans, cases)
+    if isinstance(theirs, Layout):
+        theirs = theirs.knowing(wanted or [*humans.criterion.values, *humans.header.values], ours)
+    if theirs:
+        judges = theirs.verdicts([label for label in humans.label.values[:1000] if label])
     else:
         judges = bare_sheet(verdicts, "verdicts", by_judge=True, ids=ids or humans.case.values)
     return aligned(humans, _with_ids(judges, cases))
+
+
+def _check_names(
+    tables: list[Layout | Export], given: ColumnNames, cases: Sequence["Case"]
+) -> None:
+    """A name that no file has must not give way to a usual one."""
+    found = [table.columns for table in tables if isinstance(table, Layout)]
+    if cases or len(found) < len(tables):  # the name may be of the cases' fields
+        return
+    for part, name in ((key, one) for key in given for one in names_for(given, key)):
+        if found and (part, name) != ("id", ROW) and not any(one.named(name) for one in found):
+            table = found[-1 if part == "verdict" else 0].table
+            raise unknown("column", name, [*table.columns, *table.paths], table.source)
 
 
 def by_criterion(sheet: Sheet, wanted: str | None) -> dict[str, Sheet]:
     """The sheet's rows for each criterion, or for the one wanted. No criterion is ``""``."""
     if wanted is not None:
         sheet = _columns_as_criteria(sheet, [wanted])
+        topics = sheet.header.map(names.topic)
+        if not any(sheet.criterion.values) and {*map(names.key, topics.values)} == {
+            names.key(wanted)
+        }:
+            sheet = replace(sheet, criterion=Column.constant(wanted, len(topics)))
     spelled: dict[str, str] = {}
     parts = sheet.split(sheet.criterion.map(lambda c: spelled.setdefault(names.key(c), c)))
     if wanted is None or list(parts) == [""]:
@@ -81,7 +120,7 @@ def by_criterion(sheet: Sheet, wanted: str | None) -> dict[str, Sheet]:
 
 def matched(labels: Sheet, verdicts: Sheet, wanted: str | None) -> list[tuple[str, Sheet, Sheet]]:
     """(criterion, labels, verdicts) for each criterion that both sheets have."""
-    judged = [*verdicts.criterion.values, *map(names.topic, verdicts.rater.values)]
+    judged = [*verdicts.criterion.values, *verdicts.rater.values]
     labels = _columns_as_criteria(labels, [*judged, wanted or ""])
     if len(labels.criterion.values) > 1:
         verdicts = _judges_as_criteria(verdicts, labels.criterion.values)
@@ -93,9 +132,10 @@ def matched(labels: Sheet, verdicts: Sheet, wanted: str | None) -> list[tuple[st
     pairs = [(c, part, by_key[names.key(c)]) for c, part in ours.items() if names.key(c) in by_key]
     if not pairs:
         raise InputError(
-            f"{labels.source} has the criteria {listing(filter(None, ours)) or '(none)'}, and "
-            f"{verdicts.source} has {listing(filter(None, theirs)) or '(none)'}. Pick one with "
-            "--criterion, or name them alike."
+            f"the labels in {labels.source} have the criteria "
+            f"{listing(filter(None, ours)) or '(none)'}, and the verdicts in {verdicts.source} "
+            f"have {listing(filter(None, theirs)) or '(none)'}. Pick one with "
+            "--criterion, or name the columns with --column label=NAME --column verdict=NAME."
         )
     both = {names.key(name) for name, _, _ in pairs}
     if lone := [name or "(none)" for name in (*ours, *theirs) if names.key(name) not in both]:
@@ -118,6 +158,19 @@ def column_notes(sheet: Sheet, what: str) -> list[str]:
     each = ", one for each annotator" if what == "labels" and len(headers) > 1 else ""
     read = f"Read {what} from the column{'s' if len(headers) > 1 else ''} {listing(headers)}{each}."
     return [read, *sheet.notes]
+
+
+def what_was_read(labels: Sheet, verdicts: Sheet) -> str:
+    """One line on the columns behind a result. Lists and dicts have none."""
+    if not (labels.read or verdicts.read):
+        return ""
+    labelled = labels.case.codes[labels.label.where(lambda cell: canonical(cell) not in BLANKS)]
+    cases = np.count_nonzero(np.bincount(labelled))
+    parts: dict[str, list[str]] = {}
+    for sheet in (labels, verdicts):
+        parts.setdefault(sheet.source, []).extend(sheet.read)
+    said = (f"{name} ({', '.join(dict.fromkeys(read))})" for name, read in parts.items() if read)
+    return f"Read {cases:,} labelled case{'' if cases == 1 else 's'} from {' and '.join(said)}."
 
 
 class Texts(Mapping[str, "Case"]):
@@ -147,16 +200,17 @@ class Texts(Mapping[str, "Case"]):
 
 
 def open_table(
-    given: Any, name: str, columns: ColumnNames, encoding: str | None
+    given: Any, name: str, columns: ColumnNames, encoding: str | None, criterion: str | None = None
 ) -> Layout | Export:
     """What gives the `labels()` and `verdicts()` of a table, or of another tool's export."""
-    source = open_source(given, name, encoding)
+    source, criteria = open_source(given, name, encoding), [criterion] if criterion else []
     if label_studio.is_flat(source.first):
         table = label_studio.unwrapped(table_of(source))
         own = names.find(names.ROLES["id"], [h for h in table.columns if h != "id"])
         columns = {"id": own, **columns} if own else columns
-        return Layout(table, columns, "own" if "id" in columns else "borrowed")
-    return read_export(source, columns) or Layout(table_of(source), columns)
+        return Layout(Columns(table, columns, criteria), "own" if "id" in columns else "borrowed")
+    export = read_export(source, columns)
+    return export or Layout(Columns(table_of(source, columns), columns, criteria))
 
 
 def _with_ids(sheet: Sheet, cases: Sequence["Case"]) -> Sheet:
@@ -176,22 +230,26 @@ def _columns_as_criteria(labels: Sheet, criteria: Collection[str]) -> Sheet:
     topics = labels.header.map(names.topic)
     if any(labels.criterion.values) or len(topics.values) < 2 or not all(topics.values):
         return labels
-    if {names.key(name) for name in criteria}.isdisjoint(map(names.key, topics.values)):
+    if not any(_criterion_in(name, topics.values) for name in criteria):
         return labels
     return replace(labels, criterion=topics, rater=labels.header.map(names.whose))
 
 
 def _judges_as_criteria(verdicts: Sheet, criteria: Collection[str]) -> Sheet:
     """A judge such as `Faithfulness` or `judge_tone` is for the criterion of that name."""
-    known = {names.key(name): name for name in criteria}
-
-    def criterion(judge: str) -> str:
-        return known.get(names.key(judge)) or known.get(names.key(names.topic(judge)), "")
-
-    found = verdicts.rater.map(criterion)
+    found = verdicts.rater.map(lambda judge: _criterion_in(judge, criteria))
     if any(verdicts.criterion.values) or not any(found.values):
         return verdicts
-    return replace(verdicts, criterion=verdicts.rater.map(lambda judge: criterion(judge) or judge))
+    return replace(
+        verdicts, criterion=verdicts.rater.map(lambda j: _criterion_in(j, criteria) or j)
+    )
+
+
+def _criterion_in(name: str, criteria: Collection[str]) -> str:
+    """The criterion that a judge or a column is named for."""
+    own = (names.key(name), names.key(names.topic(name)))
+    found = [one for one in criteria if names.key(one) in own or names.is_about(name, one)]
+    return max(found, key=len, default="")
 
 
 def is_table(source: Any) -> bool:

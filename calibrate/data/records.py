@@ -8,17 +8,28 @@ from typing import Any, NamedTuple
 
 from jiter import from_json
 
-from calibrate.core.errors import InputError
+from calibrate.core.errors import InputError, listing
+from calibrate.core.paths import finder
 from calibrate.data import names
-from calibrate.data.files import MAX_CELL_CHARS, open_text
+from calibrate.data.files import MAX_CELL_CHARS, open_text, read_text
 
 Record = tuple[int, Mapping[str, Any]]
 """A row's or line's number, and its fields."""
 
-_WRAPPERS = "cases data items rows records examples goldens traces runs labels verdicts scores"
+_WRAPPERS = (
+    "cases data items rows records examples goldens traces runs labels verdicts scores results"
+)
 _ONE_TRACE = ("messages", "request", "htmlPath", "resourceSpans", "resourceLogs")
 _PLACE = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
 _NEXT_OBJECT = re.compile(r"(?<=\n\})(?=\s*\{)")
+
+
+def json_part(path: Path, part: str, encoding: str | None = None) -> Iterator[Record]:
+    """The records at a JMESPath in one JSON document."""
+    found = finder(part)(_parse(read_text(path, encoding), path, 1))
+    if not isinstance(found, list | dict):
+        raise InputError(f"{path} has no list or object at {part!r}.")
+    return iter(_unpacked(found, f"{path}#{part}", 1))
 
 
 def json_records(path: Path, encoding: str | None = None) -> Iterator[Record]:
@@ -54,7 +65,7 @@ def _object(item: Any, source: str, row: int) -> Mapping[str, Any]:
 
 
 def _unpacked(document: Any, source: str, row: int) -> Iterable[Record]:
-    """The records of a list, of an object that wraps one, or of an object keyed by id."""
+    """The records of a list, of an object that wraps one, of one keyed by id, or of columns."""
     if not isinstance(document, dict):
         return numbered(document if isinstance(document, list) else [document], source)
     info, data = document.get("info"), document.get("data")
@@ -65,6 +76,9 @@ def _unpacked(document: Any, source: str, row: int) -> Iterable[Record]:
         return numbered(document[lists[0]], source)
     if (key := names.find(_WRAPPERS, lists)) and not names.find("input turns", list(document)):
         return numbered(document[key], source)
+    if not lists and (columns := _columns(document, source)):
+        rows = zip(*columns.values(), strict=True)
+        return numbered((dict(zip(columns, cells, strict=True)) for cells in rows), source)
     kinds = set(map(type, document.values()))
     if any(map(names.is_usual, list(document)[:100])):
         if kinds != {dict} or not all(k.isdigit() for v in document.values() for k in v):
@@ -76,6 +90,21 @@ def _unpacked(document: Any, source: str, row: int) -> Iterable[Record]:
     if len(document) > 1 and dict not in kinds and not lists:
         return numbered(({"id": k, "label": v} for k, v in document.items()), source)
     return [(row, document)]
+
+
+def _columns(document: dict[str, Any], source: str) -> dict[str, list[Any]]:
+    """An object's equally long lists, unless it is one case, or has a case for each key."""
+    lists = {key: cells for key, cells in document.items() if isinstance(cells, list) and cells}
+    if not lists or names.find(
+        "id case_id input question", [k for k in document if k not in lists]
+    ):
+        return {}
+    rated = [key for key in lists if names.side(key) or names.key(key) in names.RATING_WORDS]
+    if len(lengths := {len(lists[key]) for key in rated}) > 1:
+        raise InputError(f"{source}: {listing(rated)} must have one length; got {sorted(lengths)}.")
+    size = max(lengths or map(len, lists.values()))
+    columns = {key: cells for key, cells in lists.items() if len(cells) == size}
+    return columns if len(columns) > 1 and (rated or size > len(document)) else {}
 
 
 def _parse(text: str, path: Path, line: int) -> Any:

@@ -39,6 +39,8 @@ class Sheet:
     input: Column
     output: Column
     ids: Ids = "own"
+    read: tuple[str, ...] = ()
+    """Which of the source's columns were read, and as what."""
     notes: tuple[str, ...] = ()
     """What was a matter of judgement in reading the source."""
 

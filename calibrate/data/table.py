@@ -1,7 +1,8 @@
 """Opens a file of any format, a frame or a list as rows, and reads them into named columns."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
@@ -10,29 +11,18 @@ import numpy as np
 
 from calibrate.core.column import Coder, Column, Ints
 from calibrate.core.errors import InputError
-from calibrate.data import names
+from calibrate.core.inputs import ColumnNames, names_for
+from calibrate.data import names, nested
 from calibrate.data.cells import cell_text, is_plain, passage_text, unguard
 from calibrate.data.files import JSON_FILES, as_path
 from calibrate.data.grid import BATCH, Grid, check_width, frame_grid, read_grid
-from calibrate.data.records import Record, json_records, numbered
+from calibrate.data.records import Record, json_part, json_records, numbered
 
 _Batch = tuple[Sequence[int], Iterable[tuple[Any, Sequence[Any]]]]
 """Some rows' numbers, and their cells by header."""
 
-_RATED = names.VALUE_WORDS | names.HUMAN_WORDS | names.JUDGE_WORDS | {"judges", "annotations"}
-_SUMS = (
-    "total",
-    "totals",
-    "grandtotal",
-    "sum",
-    "average",
-    "mean",
-    "summe",
-    "gesamt",
-    "合計",
-    "合计",
-)
-_MOST_DEPTH = 2
+_SUMS = "total totals grandtotal sum average mean summe gesamt 合計 合计"
+_MOST_DEPTH, _SAMPLE = 2, 50
 
 
 @dataclass(frozen=True)
@@ -58,6 +48,9 @@ def open_source(source: Any, name: str, encoding: str | None = None) -> Source:
 
 
 def _open_file(path: Path, encoding: str | None) -> Source:
+    file, _, part = path.name.rpartition("#")
+    if file.lower().endswith(".json"):
+        return _from_records(str(path), json_part(path.with_name(file), part, encoding))
     if (suffix := path.suffix.lower()) in JSON_FILES:
         return _from_records(str(path), json_records(path, encoding))
     if suffix == ".eval":
@@ -104,6 +97,13 @@ class Table:
     columns: dict[str, Column]
     rows: Ints
     notes: tuple[str, ...] = ()
+    sample: Sequence[Mapping[str, Any]] = ()
+    """The first few records, as they were."""
+
+    @cached_property
+    def paths(self) -> dict[str, list[str]]:
+        """The nested fields that could be named, with some of their values."""
+        return nested.offered(self.sample)
 
 
 def read_table(source: Any, name: str) -> Table:
@@ -111,8 +111,13 @@ def read_table(source: Any, name: str) -> Table:
     return table_of(open_source(source, name))
 
 
-def table_of(source: Source) -> Table:
-    if (grid := source.grid) is None:
+def table_of(source: Source, columns: ColumnNames | None = None) -> Table:
+    """The source's columns, and one for each nested field that `columns` names."""
+    grid = source.grid
+    given = [name for part in columns or {} for name in names_for(columns or {}, part)]
+    if paths := nested.finders(given, source.first, grid is not None):
+        return from_records(source.records, source.name, paths, grid is not None)
+    if grid is None:
         return from_records(source.records, source.name)
 
     def batches(at: int) -> Iterator[_Batch]:
@@ -123,15 +128,21 @@ def table_of(source: Source) -> Table:
     return _table(batches(grid.first_row), source.name)
 
 
-def from_records(records: Iterable[Record], source: str) -> Table:
-    """A column for each key."""
+def from_records(
+    records: Iterable[Record], source: str, paths: nested.Finders | None = None, sheet: bool = False
+) -> Table:
+    """A column for each key, and for each of `paths`."""
+    sample: list[Mapping[str, Any]] = []
 
     def batches(rest: Iterator[Record]) -> Iterator[_Batch]:
         while batch := list(islice(rest, BATCH)):
             rows, objects = zip(*batch, strict=True)
+            sample.extend(objects[: _SAMPLE - len(sample)])
+            if paths:
+                objects = tuple(nested.with_paths(one, paths, sheet) for one in objects)
             yield rows, _by_key(objects, source).items()
 
-    return _table(batches(iter(records)), source)
+    return replace(_table(batches(iter(records)), source), sample=sample)
 
 
 def text_column(cells: Sequence[Any]) -> Column:
@@ -164,7 +175,7 @@ def _table(batches: Iterable[_Batch], source: str) -> Table:
     every, last = np.concatenate(numbers), np.flatnonzero(keep)[-1]
     first = next(iter(table.values()))
     notes = []
-    if names.key(first[last]) in _SUMS and keep.sum() > 1 == first.equals(first[last]).sum():
+    if names.find(_SUMS, [first[last]]) and keep.sum() > 1 == first.equals(first[last]).sum():
         keep[last] = False
         notes = [f"Did not read row {every[last]} of {source}, which says {first[last]!r}."]
     if not keep.all():
@@ -179,7 +190,7 @@ def _by_key(objects: Sequence[Mapping[Any, Any]], source: str) -> dict[Any, Sequ
 
 
 def _flat(columns: dict[Any, Sequence[Any]], source: str, depth: int) -> dict[str, Sequence[Any]]:
-    """`{"human": {"label": 1}}` becomes `human.label`, and `{"labels": [1, 0]}` `labels[1]`..."""
+    """`{"human": {"label": 1}}` becomes `human.label`, and `{"labels": [1, 0]}` `labels[0]`..."""
     flat: dict[str, Sequence[Any]] = {}
     for key, cells in columns.items():
         header = cell_text(key)
@@ -188,7 +199,7 @@ def _flat(columns: dict[Any, Sequence[Any]], source: str, depth: int) -> dict[st
         except TypeError:
             words = set(names.words(header))
             metadata = "metadata" in words and not depth
-            if not metadata and (depth == _MOST_DEPTH or not (depth or words & _RATED)):
+            if not metadata and (depth == _MOST_DEPTH or not (depth or words & names.RATING_WORDS)):
                 # Passages and turns hold no labels, but a list of one choice does.
                 flat[header] = (
                     _hashable(cells) if words.isdisjoint(names.TEXT_WORDS) else [""] * len(cells)
@@ -208,14 +219,14 @@ def _flat(columns: dict[Any, Sequence[Any]], source: str, depth: int) -> dict[st
 
 def _parts(cell: Any) -> Mapping[str, Any]:
     if isinstance(cell, list | np.ndarray):
-        return {f"[{at}]": item for at, item in enumerate(cell, 1)}
+        return {f"[{at}]": item for at, item in enumerate(cell)}
     return cell if isinstance(cell, Mapping) else {} if cell is None else {"": cell}
 
 
 def _hashable(cells: Sequence[Any]) -> Sequence[Any]:
     if all(kind.__hash__ for kind in set(map(type, cells))):
         return cells
-    return [cell_text(c[0] if isinstance(c, list) and len(c) == 1 else c) for c in cells]
+    return list(map(nested.single, cells))
 
 
 def _as_text(column: Column) -> Column:

@@ -1,13 +1,16 @@
 """Recorded verdicts, put on the scale of the human labels."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from calibrate.core.column import Column, Floats, Mask
-from calibrate.core.errors import InputError, listing
+from calibrate.core.errors import InputError, NoVerdictError, listing
 from calibrate.core.ratings import Ratings, cut
 from calibrate.core.scale import MAX_LEVELS, Scale, canonical, number
 from calibrate.data.labels import BLANKS, describe, values_on
@@ -17,6 +20,7 @@ from calibrate.data.writing import write_rows
 _FAILURES = BLANKS | {"none", "error", "timeout", "invalid", "unparsed", "parse_error", "#error!"}
 _NO_ERROR = BLANKS | {"none", "false", "no", "0"}
 _MOST_NEW_CLASSES = 20
+_CLASS = re.compile(r"[\w<>=/+-]+(?: [\w&/-]+){0,2}")
 _STRAY_SHARE = 0.05
 
 _HEADER = ("case_id", "judge", "criterion", "repeat", "order", "label", "score", "error", "reason")
@@ -37,12 +41,18 @@ class VerdictReader:
     scale: Scale
     inferred: bool
     threshold: float | None = None
+    texts: Mapping[str, Any] = field(default_factory=dict)
+    """The cases by id. A raw reply's verdict does not count if it only quotes its case."""
     _new_classes: list[str] = field(default_factory=list)
 
     def read(self, sheet: Sheet) -> Ratings:
         """One judge's rows as ratings. Raises `MismatchError` if they are on some other scale."""
         label, scale = sheet.label.compact(), self.scale
         numbers = _numbers(label)
+        if (replies := self._replies(label, numbers)).any():
+            sheet = self._with_replies_read(sheet, replies)
+            label = sheet.label.compact()
+            numbers = _numbers(label)
         # A million different scores need not each be looked up among the words for pass and fail.
         words = np.isnan(numbers) | (numbers == numbers.round()) | (scale.kind != "binary")
         value = values_on(label, scale) if words.all() else np.full(len(label), np.nan)
@@ -59,7 +69,7 @@ class VerdictReader:
         if stray.any() and np.isnan(value).all():
             raise self._mismatch(sheet, "")
         if stray.any() and self.inferred and scale.kind != "ordinal" and score is None:
-            value, scale = self._widen(label, value, stray & ~failed)
+            value, scale = self._widen(label, value, stray & ~failed & label.where(self._is_class))
         value = np.where(failed, np.nan, value)
         codes = np.select([failed, blank, np.isnan(value)], [sheet.error.codes + 3, 1, 2])
         kinds = ["", "empty", "off_scale", *(_kind(error) for error in sheet.error.values)]
@@ -74,6 +84,41 @@ class VerdictReader:
         return _ratings(
             sheet, self.scale, np.full(size, np.nan), Column.constant("off_scale", size)
         )
+
+    def _replies(self, label: Column, numbers: Floats) -> Mask:
+        """The rows whose cell is not plainly a label, a number or a failure."""
+        rows: Mask = np.isnan(numbers)
+        plain = _FAILURES | self.scale.spellings.keys()
+        rows[rows] = label.take(rows).compact().where(lambda cell: canonical(cell) not in plain)
+        return rows
+
+    def _with_replies_read(self, sheet: Sheet, rows: Mask) -> Sheet:
+        """A reply that states a verdict gives way to it, and becomes its reason."""
+        from calibrate.core.reading.reply import score_in
+
+        @cache
+        def verdict(reply: str, judged: str) -> str:
+            try:
+                score = score_in(reply, self.scale, judged)
+            except NoVerdictError:
+                return reply
+            chance = score.value if not self.scale.inverted else 1 - (score.value or 0)
+            return score.label or str(chance)
+
+        labels, reasons = list(sheet.label), list(sheet.reason)
+        for row in np.flatnonzero(rows).tolist():
+            judged = [sheet.input[row], sheet.output[row]]
+            if not any(judged) and (case := self.texts.get(sheet.case[row])) is not None:
+                judged = list(map(str, case.content().values()))
+            reasons[row] = reasons[row] or labels[row]
+            labels[row] = verdict(labels[row], "\n".join(judged))
+        return replace(sheet, label=Column.of(labels), reason=Column.of(reasons))
+
+    def _is_class(self, cell: str) -> bool:
+        """Whether a cell names a class of the judge's own, and is no reply that we cannot read."""
+        words = canonical(cell).split()
+        remark = len(words) > 1 and self.scale.value(words[0]) is not None
+        return bool(_CLASS.fullmatch(" ".join(words))) and not remark
 
     def _cut(
         self, sheet: Sheet, value: Floats, numbers: Floats, threshold: float

@@ -202,7 +202,8 @@ class _Linter:
 
 
 def _sheet(labels: Path, config: JudgeConfig, cases: dict[str, Case]) -> Sheet:
-    return label_sheet(labels, config.columns, config.encoding, list(cases), list(cases.values()))
+    known = list(cases), list(cases.values())
+    return label_sheet(labels, config.columns, config.encoding, *known, config.criterion)
 
 
 def _said(sheet: Sheet) -> dict[str, set[tuple[str, ...]]]:

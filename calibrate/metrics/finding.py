@@ -2,11 +2,13 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable
-from functools import cache, cached_property
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
-from calibrate.core.errors import InputError, NoVerdictError, listing
+from calibrate.core.errors import NoVerdictError, listing
+from calibrate.core.paths import finder as finder
+from calibrate.core.reading.reply import without_thinking
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics.prompts import as_text
@@ -14,9 +16,7 @@ from calibrate.metrics.replies import MAX_REPLY_CHARS, VERDICT_KEYS, from_fields
 
 _MOST_VALUES = 200
 _OPENING = re.compile(r'\{\s*"|\[\s*\{')
-_THOUGHT = re.compile(r"\A\s*<(think|thinking|reasoning)>(?:.*?(</\1>)|.*)", re.DOTALL)
 _USUAL_REASON = "reason || reasoning || explanation || justification || rationale || analysis"
-_KEYS = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*", re.ASCII)
 
 
 class Said:
@@ -25,11 +25,8 @@ class Said:
     def __init__(self, text: str, judged: Iterable[Any]) -> None:
         if len(text) > MAX_REPLY_CHARS:
             raise NoVerdictError("unreadable", f"the reply is over {MAX_REPLY_CHARS:,} characters")
-        if thought := _THOUGHT.match(text):
-            if not thought[2]:
-                raise NoVerdictError("truncated", "the reply ends inside its thinking")
-            text = text[thought.end() :]
-        self.text, self._judged = text.strip(), judged
+        self._judged = "\n".join(map(as_text, judged))
+        self.text = without_thinking(text, self._judged)
 
     def score(self, scale: Scale, path: str | None, pattern: str | None, reason: str) -> Score:
         """The verdict at `path`, or in the group of `pattern`. Two that differ are an error."""
@@ -79,41 +76,8 @@ class Said:
             raise NoVerdictError("unreadable", f"the reply holds {_MOST_VALUES} or more objects")
         if not values:  # a bare verdict, which the path `@` finds
             return [text]
-        quoted = _squeezed("".join(map(as_text, self._judged)))
+        quoted = _squeezed(self._judged)
         return [value for value, written in values if _squeezed(written) not in quoted]
-
-
-@cache
-def finder(path: str) -> Callable[[Any], Any]:
-    """What evaluates a JMESPath. Plain keys, the usual case, are several times faster by hand."""
-    if _KEYS.fullmatch(path):
-        keys = path.split(".")
-
-        def by_keys(value: Any) -> Any:
-            for key in keys:
-                value = value.get(key) if isinstance(value, dict) else None
-            return value
-
-        return by_keys
-    import jmespath
-    from jmespath.exceptions import JMESPathError, JMESPathTypeError
-
-    try:
-        expression = jmespath.compile(path)
-    except JMESPathError:
-        raise InputError(
-            f'{path!r} is not a JMESPath. Put a key with spaces or dashes in "double quotes".'
-        ) from None
-
-    def by_jmespath(value: Any) -> Any:
-        try:
-            return expression.search(value)
-        except JMESPathTypeError:
-            return None
-        except JMESPathError as error:
-            raise InputError(f"the path {path!r}: {error}") from None
-
-    return by_jmespath
 
 
 def _squeezed(text: str) -> str:

@@ -23,13 +23,14 @@ def escaped(text: str, most: int = 1000) -> str:
 def _blocks(view: View, show: int | None, level: str) -> Iterator[list[str]]:
     gathered = f"{view.title}: {view.verdict}" if view.verdict else view.title
     yield [f"{level} {escaped(view.first_line or gathered)}"]
+    yield list(map(escaped, view.preface))
     yield _bullets(view.lines)
     yield _fenced(view.diff, "diff")
     yield _bullets(line for figure in view.figures for line in figure.lines)
     for section in (*view.sections, *view.examples(view.show if show is None else show)):
         if section.has_text:
             yield from _section(section)
-    yield _bullets([*view.remarks, *note_lines(view.notes), *view.next_steps, *view.hints])
+    yield _bullets([*view.remarks, *note_lines(view.closing_notes), *view.next_steps, *view.hints])
     for part in view.parts:
         yield from _blocks(part, show, f"{level}#")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from calibrate.render.text import indent, note_lines
+from calibrate.render.text import clip, indent, note_lines
 from calibrate.render.view import Section, TextTable, View
 
 
@@ -12,14 +12,15 @@ def terminal(view: View, show: int | None = None) -> str:
     opening += [line for figure in view.figures for line in figure.lines]
     sections = [_section(one) for one in view.sections if one.has_text]
     examples = [_section(one) for one in view.examples(view.show if show is None else show)]
-    closing = [*view.remarks, *note_lines(view.notes), *view.next_steps, *view.hints]
+    closing = [*view.remarks, *note_lines(view.closing_notes), *view.next_steps, *view.hints]
     parts = [terminal(part, show).split("\n") for part in view.parts]
+    preface = [clip(note, 500) for note in view.preface]
     if not view.first_line:
-        return "\n".join(_spaced([opening, *sections, closing, *parts, *examples]))
+        return "\n".join(_spaced([preface, opening, *sections, closing, *parts, *examples]))
     body = _spaced([opening, *sections, *examples, closing])
     if not (sections or examples):
         body = opening + closing
-    return "\n".join(_spaced([[view.first_line, *indent(body)], *parts]))
+    return "\n".join(_spaced([preface, [view.first_line, *indent(body)], *parts]))
 
 
 def _section(section: Section) -> list[str]:

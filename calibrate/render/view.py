@@ -102,8 +102,6 @@ class Listing:
 class View:
     """The answer, then why, then what to do. Costly parts are functions, called only if shown."""
 
-    preface: str = ""
-    """What was read, which text puts first. It is one of the notes, here or in a part."""
     name: str = ""
     summary: str = ""
     """The answer in figures. Text begins with the verdict, the name and this."""
@@ -155,6 +153,17 @@ class View:
             return ""
         word = self.verdict.upper() if self.verdict and self.leads_with_verdict else ""
         return "  ".join(filter(None, [word, self.name, self.summary]))
+
+    @property
+    def preface(self) -> list[Note]:
+        """The note on which columns were read. Text puts it first, unless a verdict leads."""
+        if self.verdict and self.leads_with_verdict:
+            return []
+        return [note for note in self.notes if note.code == "read"][:1]
+
+    @property
+    def closing_notes(self) -> list[Note]:
+        return [note for note in self.notes if note not in self.preface]
 
     @property
     def badge(self) -> str:

@@ -4,13 +4,13 @@ import pytest
 
 from calibrate import InputError, agree
 from calibrate.data.loading import both_sheets, matched
-from tests.support.sheets import labels_in, ratings, saved
+from tests.support.sheets import followed, labels_in, ratings, saved
 
 
 def compared(labels, verdicts=None, criterion=None, **columns):
     """For each criterion: its annotators, and its (judge, repeat) pairs."""
     second = verdicts and saved("verdicts.csv", verdicts)
-    sheets = both_sheets(saved("labels.csv", labels), second, columns, None, ())
+    sheets = both_sheets(saved("labels.csv", labels), second, columns, None, (), criterion)
     return {
         name: (sorted(ours.rater.counts()), sorted(set(ratings(theirs, "rater", "repeat"))))
         for name, ours, theirs in matched(*sheets, criterion)
@@ -31,8 +31,8 @@ def table(header, *constants):
         (table("ID,Gold,LLM"), ["Gold"], [("LLM", "")]),
         (table("id,label,verdict"), ["human"], [("judge", "")]),
         (table("id,y_true,y_pred"), ["y_true"], [("y_pred", "")]),
-        (table("id,a1,a2,judge"), ["a1", "a2"], [("judge", "")]),
-        (table("id,Ann,Bo,judge"), ["Ann", "Bo"], [("judge", "")]),
+        (table("id,Rater A,Rater B,judge"), ["Rater A", "Rater B"], [("judge", "")]),
+        (table("id,human,judge_score,judge_label"), ["human"], [("judge_label", "")]),
         (table("id,human,mistral,qwen"), ["human"], [("mistral", ""), ("qwen", "")]),
         (table("id,human,run 1,run 2"), ["human"], [("judge", "1"), ("judge", "2")]),
         (table("id,human,gpt_run1,gpt_run2"), ["human"], [("gpt", "1"), ("gpt", "2")]),
@@ -53,7 +53,11 @@ def test_side_by_side(text, humans, judges):
         (table("id,gpt-4,mistral"), [("gpt-4", ""), ("mistral", "")]),
         (table("id,verdict_1,verdict_2"), [("judge", "1"), ("judge", "2")]),
         (table("id,judge,run1,run2", "v2"), [("v2", "1"), ("v2", "2")]),
-        (table("id,judge,label", "correct"), [("correct", "")]),
+        (table("id,judge,criterion,repeat,label", "correct", "", "0"), [("correct", "0")]),
+        ("id,model,verdict\na,big,pass\na,small,fail\n", [("big", ""), ("small", "")]),
+        ("id,model,verdict\na,big,pass\nb,small,fail\n", [("judge", "")]),
+        ("id,label,score\na,pass,0.9\nb,fail,0.2\n", [("judge", "")]),
+        (table("id,passed"), [("passed", "")]),
         ("id,judge,verdict\na,a,pass\na,b,fail\n", [("a", ""), ("b", "")]),
         ("id,judge,label\na,1,1\na,2,0\nb,1,1\nb,2,1\n", [("1", ""), ("2", "")]),
     ],
@@ -66,8 +70,7 @@ def test_verdicts_in_a_file_of_their_own(text, judges):
     ("labels", "verdicts"),
     [
         (table("id,human_fit,human_wit,judge_fit,judge_wit"), None),
-        (table("id,Fit,Wit"), table("id,fit,wit")),
-        (table("id,annotator,fit,wit", "human"), table("id,judge,fit,wit", "v2")),
+        (table("id,Fit,Wit,other"), table("id,judge_fit,judge_wit")),
         (table("id,fit,wit"), "id,criterion,verdict\na,fit,pass\na,wit,pass\n"),
     ],
 )
@@ -87,13 +90,13 @@ def test_one_sheet_given_twice_is_not_compared_with_itself():
 def test_qualities_are_never_taken_for_annotators():
     labels, verdicts = table("id,accuracy,tone"), table("id,verdict")
     with pytest.raises(InputError, match="criteria 'accuracy', 'tone'"):
-        compared(labels, verdicts)
-    assert compared(labels, verdicts, "tone") == {"tone": (["human"], [("judge", "")])}
+        compared(labels, verdicts, label=["accuracy", "tone"])
+    assert compared(labels, verdicts, "tone") == {"tone": (["tone"], [("judge", "")])}
 
 
 def test_unlike_columns_are_ambiguous_until_one_is_named():
     path = saved("labels.csv", "id,ok,level\na,pass,3\nb,fail,5\n")
-    with pytest.raises(InputError, match="'ok', 'level' could hold the labels"):
+    with pytest.raises(InputError, match="If 'level' holds people's labels"):
         labels_in(path)
     assert labels_in(path, "label", label="Level") == [("3",), ("5",)]
     with pytest.raises(InputError, match="Did you mean 'level'"):
@@ -134,11 +137,12 @@ def test_a_side_by_side_sheet_shows_the_text_of_a_disagreement():
     assert [found.case.input for found in result.disagreements] == ["Why?"]
 
 
-@pytest.mark.parametrize("judge", ["result", "score", "passed", "prediction", "gpt4"])
-def test_labels_left_in_the_verdicts_file_are_not_taken_for_verdicts(judge):
-    labels = saved("l.csv", "id,label\na,pass\nb,fail\n")
-    verdicts = saved("v.csv", f"id,label,{judge}\na,pass,pass\nb,fail,pass\n")
-    assert [one.kappa.value for one in agree(labels, verdicts)] == [0]
+@pytest.mark.parametrize("judge", ["result", "score", "passed", "prediction", "gpt4", "output"])
+@pytest.mark.parametrize("copy", ["pass", "fail"], ids=["exact", "stale"])
+def test_labels_left_in_the_verdicts_file_are_not_taken_for_verdicts(judge, copy):
+    labels = saved("l.csv", "id,label\na,pass\nb,fail\nc,pass\n")
+    verdicts = saved("v.csv", f"id,label,{judge}\na,pass,pass\nb,fail,pass\nc,{copy},pass\n")
+    assert [one["kappa"]["value"] for one in followed(labels, verdicts)] == [0]
 
 
 @pytest.mark.parametrize("header", ["human,human_checked", "human_label,human_reviewed"])

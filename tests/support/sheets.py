@@ -2,9 +2,11 @@
 
 import csv
 import json
+import shlex
 from pathlib import Path
 
 from calibrate.data.loading import label_sheet
+from tests.support.commands import command
 
 
 def saved(name, content, encoding="utf-8"):
@@ -44,3 +46,13 @@ def ratings(sheet, *parts):
 
 def labels_in(source, *parts, encoding=None, **columns):
     return ratings(label_sheet(source, columns, encoding), *parts)
+
+
+def followed(*arguments):
+    """The judges that `agree` gives, at once or by the first command that its message prints."""
+    outcome = command("agree", *arguments, "--json")
+    if outcome.code == 2:
+        printed = next(line for line in outcome.err.splitlines() if line.startswith("  calibrate "))
+        outcome = command(*shlex.split(printed)[1:])
+    assert outcome.code == 0, outcome.err
+    return outcome.json["judges"]

@@ -45,6 +45,11 @@ def object_in(text: str, keys: Sequence[str], judged: str = "") -> Fields:
     return found[0]
 
 
+def without_thinking(text: str, judged: str) -> str:
+    """A reply as it stands, but for its thinking."""
+    return after_thinking(text, judged, _masked).strip()
+
+
 def from_fields(fields: Fields, scale: Scale) -> Score:
     """The verdict in one JSON object."""
     given = {key: fields[key] for key in _ALL_KEYS if key in fields}

@@ -53,6 +53,11 @@ class Export:
         note = getattr(self.tool, "ON_REPEATS", None)
         return sheet.noting(note) if note and len(sheet.repeat.values) > 1 else sheet
 
+    def criteria(self) -> list[str]:
+        """What its judges rate, going by their names."""
+        ratings = (rating for item in self.items for rating in item.verdicts)
+        return list(dict.fromkeys(cell_text(one.criterion or one.rater) for one in ratings))
+
     def side_by_side(self) -> tuple[Sheet, Sheet]:
         return self.labels(), self.verdicts()
 
@@ -83,8 +88,8 @@ class Export:
         columns = {name: text_column(cells).take(at) for name, cells in about.items()}
         columns |= zip(Rating._fields, map(text_column, zip(*ratings, strict=True)), strict=True)
         sheet = Sheet.of(self.source, np.array([item.row for item in rated])[at], **columns)
-        sheet = replace(sheet, ids="own" if all(own) else "borrowed")
-        return sheet.noting(f"Read {self.source} as an export from {self.tool.NAME}.")
+        read = (f"an export from {self.tool.NAME}",)
+        return replace(sheet, ids="own" if all(own) else "borrowed", read=read)
 
     def _own_id(self, item: Item) -> str:
         metadata = item.case.get("metadata")
