@@ -12,7 +12,7 @@ from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note
 from calibrate.data.files import as_path
-from calibrate.data.labels import infer_scale, read_labels
+from calibrate.data.labels import infer_scale, read_labels, refuse_unsure_range
 from calibrate.data.loading import Texts, both_sheets, groups_in, matched, what_was_read
 from calibrate.data.sheet import Sheet
 from calibrate.data.swap_labels import set_apart, weights_of
@@ -132,6 +132,8 @@ def _results(
     read = [Note("read", line)] if (line := what_was_read(humans, judges)) else []
     for name, ours, theirs in matched(humans, judges, criterion):
         on = infer_scale(ours, pass_label) if scale is None else Scale.parse(scale, pass_label)
+        if scale is None:
+            refuse_unsure_range(on, ours, theirs, humans)
         ratings, swap = set_apart(ours, read_labels(ours, on))
         sampled = weights_of(ours, ratings, swap)
         reference = HumanLabels(ratings, weights, consensus, groups, sampled, swap)

@@ -68,6 +68,24 @@ def infer_scale(sheet: Sheet, pass_label: str | None = None) -> Scale:
     return Scale("nominal", tuple(classes[word] for word in sorted(classes)), pass_label=pass_label)
 
 
+def refuse_unsure_range(scale: Scale, labels: Sheet, verdicts: Sheet, every: Sheet) -> None:
+    """Labels of 1 and 2 may be from 0-2 as well as from 1-5, and then a judge's 0 is no error."""
+    if not (
+        scale.numeric and scale.low == 1 and "0" in verdicts.label.compact().map(canonical).values
+    ):
+        return
+    if (top := _highest(labels)) < 4 and _highest(verdicts) < 4:
+        raise InputError(
+            f"people's labels in {labels.source} run from 1 to {top}, and the judge also gives 0. "
+            f"If 0 is a rating, add --scale 0-{max(_highest(every), _highest(verdicts))}. If it "
+            "marks a failed call, add --scale 1-5."
+        )
+
+
+def _highest(sheet: Sheet) -> int:
+    return math.ceil(max(number(label) or 0 for label in sheet.label.counts()))
+
+
 def read_labels(sheet: Sheet, scale: Scale) -> Ratings:
     """Labels as ratings. A blank is a missing label; anything else off the scale is refused."""
     label = sheet.label.compact()

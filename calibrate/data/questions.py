@@ -40,7 +40,13 @@ def which_ratings(
         choices = _label_choices(columns, likely)
     else:
         choices = _verdict_choices(columns, likely, labels, vocabulary)
-    shown = _values(columns, likely + [h for h in spare + every if h not in likely])
+    # Where people's own column is still empty, any other would give a kappa that is not theirs.
+    empty = [h for h in columns.free if names.side(h) == part and not columns.cells(h)]
+    if any(
+        names.hint(h, part) > max([0, *(names.hint(one, part) for one in likely)]) for h in empty
+    ):
+        choices = []
+    shown = _values(columns, empty + likely + spare + every)
     return ColumnError(question, part, shown, list(dict.fromkeys(choices)))
 
 
@@ -219,13 +225,20 @@ def _verdict_choices(
     about = [h for h in own or copies if any(names.is_about(h, topic) for topic in topics)]
     hinted = [header for header in own if names.hint(header, "verdict")]
     alike = [header for header in own if columns.like(header, vocabulary)]
-    several = about or ([] if hinted else alike)
+    several = about or [
+        h for h in hinted or alike if h in alike and _alike(h, (hinted or alike)[0])
+    ]
     choices = [_all("verdict", several, "are verdicts")] if len(several) > 1 else []
-    singles = [h for h in about if h in own] or hinted + alike or (own if len(own) == 1 else [])
+    singles = about or hinted + alike or (own if len(own) == 1 else [])
+    singles = [] if len(about) > 1 else [header for header in singles if header in own]
     choices += [_all("verdict", [header], "holds the judge's verdicts") for header in singles]
     return choices + [
         _all("verdict", [h], "is no copy of the labels, but verdicts") for h in copies
     ]
+
+
+def _alike(one: str, other: str) -> bool:
+    return names.hint(one, "verdict") == names.hint(other, "verdict")
 
 
 def _all(part: str, headers: Sequence[str], holds: str) -> Choice:
