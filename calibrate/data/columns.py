@@ -120,6 +120,10 @@ class Columns:
                 whole.remove(name)
             elif others and constant and not names.is_score(others[0]):
                 return []
+        if all(names.whose(header, "judge") != "judge" for header in whole):
+            # With no plain `judge`, columns such as `judge_big` and `judge_cheap` are one each.
+            named = [h for h in sided if names.names_a_judge(h) and self.like(h, vocabulary)]
+            whole = [h for h in sided if h in whole + named] if len(whole + named) > 1 else whole
         if whole:
             return self._judges(whole, vocabulary)
         if plain:
@@ -207,7 +211,7 @@ class Columns:
         rated = [h for h in whole if self.like(h, vocabulary) or self.rated(h) or not self.cells(h)]
         judges: dict[str, list[str]] = {}
         for header in rated or whole:
-            judges.setdefault(names.whose(header, "judge"), []).append(header)
+            judges.setdefault(names.whose(header, "judge") + names.topic(header), []).append(header)
         scored = any(number(word) not in (None, 0, 1) for word in vocabulary)
         chosen = [[h for h in own if names.is_score(h) == scored] or own for own in judges.values()]
         return [own[0] for own in chosen] if all(len(own) == 1 for own in chosen) else []

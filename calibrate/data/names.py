@@ -106,6 +106,7 @@ _KNOWN = frozenset(" ".join([*ROLES.values(), *CASE_FIELDS.values()]).replace("_
 
 
 _SURE = frozenset(f"{_IDS} input question".replace("_", "").split())
+_FACT = re.compile(r"(dis)?agree|match|right|wrong|ok$|pass|fail|valid|sure|confiden|.*ed$")
 _QUALITY = re.compile(
     r"\b(accura|correct|relevan|faithful|grounded|helpful|harm|toxic|safe|tone|fluen|coheren|"
     r"cohes|complete|concis|clarity|quality|style|gramma|factual|consisten|polite|hallucinat)"
@@ -181,6 +182,12 @@ def is_plain(name: str, usual: str) -> bool:
 def settles(name: str) -> bool:
     """Whether it names the label that overrules the annotators', such as `gold`."""
     return not _FINAL.isdisjoint(words(name))
+
+
+def names_a_judge(name: str) -> bool:
+    """Whether it is `judge` and one word, which is neither a quality nor a fact about the call."""
+    own = topic(name)
+    return words(name)[0] == "judge" and own.isalpha() and not (quality(name) or _FACT.match(own))
 
 
 def is_score(name: str) -> bool:

@@ -13,10 +13,6 @@ def judges(cases, seed=0, **error_rates):
     return pd.DataFrame({"human": human, **verdicts})
 
 
-def agreed(table):
-    return agree(table, columns={"verdict": [name for name in table if name != "human"]})
-
-
 def test_the_interval_is_that_of_resampling_cases_in_pairs():
     table = judges(600, a=0.05, b=0.12)
     rows = table.to_numpy()[np.random.default_rng(1).integers(600, size=(3000, 600))]
@@ -32,7 +28,7 @@ def test_the_cheapest_judge_not_shown_worse_is_named():
     table = judges(3000, big=0.05, tiny=0.2)
     table["judge_small"] = table["judge_big"] ^ (table.index % 500 == 0)
     table["judge_big"] ^= table.index % 750 == 1
-    found = compare(agreed(table), costs={"judge_big": 9, "judge_small": 1, "judge_tiny": 0.1})
+    found = compare(agree(table), costs={"judge_big": 9, "judge_small": 1, "judge_tiny": 0.1})
     assert (found.best.name, found.cheapest.name) == ("judge_big", "judge_small")
     assert [one.worse for one in found.ranking] == [False, False, True]
     assert "too few" not in repr(found)
@@ -45,7 +41,7 @@ def test_few_labels_are_said_to_be_too_few():
 def test_a_judge_that_skips_its_hard_cases_is_not_the_best():
     table = judges(300, steady=0.05, shy=0.3).astype(object)
     table.loc[table["judge_shy"] != table["human"], "judge_shy"] = None
-    found = compare(agreed(table), costs={"judge_steady": 2, "judge_shy": 1})
+    found = compare(agree(table), costs={"judge_steady": 2, "judge_shy": 1})
     assert found.best.name == found.cheapest.name == "judge_steady"
 
 
