@@ -50,7 +50,7 @@ def test_it_is_the_published_procedure(scale, error):
 
 def test_a_tie_is_a_win_for_both(tmp_path):
     rows = "".join(f"{i},{i % 2},{i % 2},{i % 2},{i % 2}\n" for i in range(30))
-    (tmp_path / "all.csv").write_text(f"id,a1,a2,a3,judge\n{rows}")
+    (tmp_path / "all.csv").write_text(f"id,rater1,rater2,rater3,judge\n{rows}")
     found = command("agree", "all.csv", "--alt-test", 0.1, "--json").json["judges"][0]["alt_test"]
     assert (found["winning_rate"], found["advantage"]) == pytest.approx((1, 1))
     assert "can stand in" in command("agree", "all.csv", "--alt-test", 0.1).out
