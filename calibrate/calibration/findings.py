@@ -1,7 +1,7 @@
 """Single cases with all that was said of each, and how much verdicts move between calls."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,8 @@ import numpy as np
 from calibrate.calibration.human_labels import HumanLabels
 from calibrate.core.column import Column, Floats, Ints, Mask
 from calibrate.core.ratings import Ratings
-from calibrate.stats.kappa import kappa_value
+from calibrate.stats.interval import Design, Estimate, proportion
+from calibrate.stats.kappa import Distance, kappa, kappa_value, kappa_within
 from calibrate.stats.reliability import krippendorff_alpha
 from calibrate.stats.shares import Paired, Shares, totals
 from calibrate.stats.votes import flip_chances, median_of, plurality_of, standard_deviations
@@ -113,6 +114,10 @@ class Jitter:
     @cached_property
     def score_sd(self) -> float | None:
         """The mean sample SD of a unit's ratings on an ordinal scale, or else of its scores."""
+        return None if self._spreads is None else self._mean(self._spreads)
+
+    @cached_property
+    def _spreads(self) -> Floats | None:
         scale, repeats = self.verdicts.scale, self._repeats
         if scale.kind == "nominal":
             return None
@@ -121,7 +126,7 @@ class Jitter:
         elif scale.kind == "pairwise":
             scores = np.array([scale.score(level) for level in range(len(scale.levels))])
             repeats = replace(repeats, value=scores[repeats.value.astype(np.intp)])
-        return self._mean(standard_deviations(repeats))
+        return standard_deviations(repeats)
 
     @cached_property
     def alpha(self) -> float | None:
@@ -136,6 +141,11 @@ class Jitter:
         On an ordinal scale the vote is the median. This flatters a judge that is deployed with
         one call, so it is never the headline.
         """
+        distance = self.reference.distance(self.verdicts.scale)
+        return {n: kappa_value(paired, distance) for n, (paired, _) in self._votes.items()}
+
+    @cached_property
+    def _votes(self) -> dict[int, tuple[Paired, Design]]:
         verdicts, reference = self.verdicts, self.reference
         vote = median_of if verdicts.scale.kind == "ordinal" else plurality_of
         present = np.flatnonzero(self._all.counts)
@@ -148,8 +158,35 @@ class Jitter:
         for voters in (k for k in VOTES if k <= calls.counts.max(initial=0)):
             won = vote(calls, voters)
             judge = Shares(case[won.case], won.value, won.share / orders[won.case], len(answered))
-            paired = Paired.of(humans, judge, reference.design.take(answered).weight)
-            found[voters] = kappa_value(paired, reference.distance(verdicts.scale))
+            design = reference.design.take(answered)
+            found[voters] = Paired.of(humans, judge, design.weight), design
+        return found
+
+    @cached_property
+    def intervals(self) -> dict[str, Estimate]:
+        """Each figure with its 95% interval over cases, as in `intervals["flip_rate"].high`."""
+        design, every = self._design, np.arange(self.measured)
+        found = {
+            "unstable_share": proportion(np.sign(self._flips), every, *design),
+            "flip_rate": proportion(self._flips, every, *design),
+        }
+        if (spreads := self._spreads) is not None:
+            # As a share of the widest spread seen, which is also what the pseudo-case has.
+            widest = float(spreads.max()) or 1.0
+            scaled = astuple(proportion(spreads / widest, every, *design))
+            found["score_sd"] = Estimate(*(widest * end for end in scaled))
+        if self.alpha is not None:
+            scale = self.verdicts.scale
+            levels = np.arange(scale.low, scale.high + 1.0)
+            weights = Distance.quadratic if scale.kind == "ordinal" else Distance.unweighted
+            # Alpha is this kappa but for a small correction, so it has the same reach.
+            like = kappa_within(self._repeats, weights(levels), design.cluster)
+            if like.value is not None and like.low is not None and like.high is not None:
+                low, high = (self.alpha + end - like.value for end in (like.low, like.high))
+                found["alpha"] = Estimate(self.alpha, low, min(high, 1.0))
+        distance = self.reference.distance(self.verdicts.scale)
+        for voters, (paired, drawn) in self._votes.items():
+            found[f"vote_kappa_{voters}"] = kappa(paired, distance, drawn.cluster, drawn.stratum)
         return found
 
     @cached_property
@@ -191,13 +228,21 @@ class Jitter:
     def _flips(self) -> Floats:
         return flip_chances(self._repeats)
 
-    def _mean(self, by_unit: Floats | Mask) -> float:
+    @cached_property
+    def _design(self) -> Design:
         """A weighted sample holds extra unstable cases. Beside its pool, it needs no weights."""
-        weight = self.reference.weight
-        if weight is not None:
-            case = self.reference.locate(self._cases_of(self._repeated))
-            weight = weight[case] if (case >= 0).all() else None
-        return float(np.average(by_unit, weights=weight))
+        people, cases = self.reference, self._cases_of(self._repeated)
+        # The two orders of a pair are one case, and the cases of a group go together.
+        cluster = cases.codes if len(self.verdicts.order.values) > 1 else None
+        if people.cluster is not None:
+            groups = Column.of(people.groups.get(case) or (case,) for case in cases.values)
+            cluster = groups.codes[cases.codes]
+        if people.weight is None or ((case := people.locate(cases)) < 0).any():
+            return Design(cluster)
+        return people.design.take(case)._replace(cluster=cluster)
+
+    def _mean(self, by_unit: Floats | Mask) -> float:
+        return float(np.average(by_unit, weights=self._design.weight))
 
     def _shares(self, values: Floats) -> Shares:
         verdicts, valid = self.verdicts, self.verdicts.valid

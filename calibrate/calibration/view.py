@@ -172,6 +172,8 @@ def calibration_data(result: Calibration) -> Json:
         "icc": result.icc,
         "association": linked and asdict(linked),
         "jitter": result.jitter and _jitter_data(result.jitter),
+        "jitter_intervals": result.jitter
+        and {name: asdict(found) for name, found in result.jitter.intervals.items()},
         "disagreement_count": result.disagreement_count,
         "disagreements": list(map(_finding_data, result.worst(MOST_CASES))),
         "usage": usage_data(result.usage),
@@ -251,15 +253,19 @@ def _jitter(result: Calibration) -> Figure:
     if (jitter := result.jitter) is None:
         lines = ["Jitter is not measured: that takes two or more calls a case."]
         return Figure("Unstable cases", "–", "needs two calls a case", lines)
-    lines = [f"Steady: no verdict changed between calls (score SD {figure(jitter.score_sd)})."]
+    found = jitter.intervals
+    lines = [
+        f"Steady: no verdict changed between calls (score SD {figure(jitter.score_sd)}). On other "
+        f"cases, up to {found['unstable_share'].high:.0%} might."
+    ]
     if jitter.unstable_share:
         how = "have scores on both sides of the threshold" if result.auc is not None else "flip"
         lines = [
-            f"Jitter: {jitter.unstable_share:.0%} of cases {how}; two calls differ "
-            f"{jitter.flip_rate:.0%} of the time (score SD {figure(jitter.score_sd)}, "
+            f"Jitter: {found['unstable_share']:.0%} of cases {how}; two calls differ "
+            f"{found['flip_rate']:.0%} of the time (score SD {figure(jitter.score_sd)}, "
             f"alpha {figure(jitter.alpha)})."
         ]
-        if votes := [f"{figure(kappa)} with {n} calls" for n, kappa in jitter.vote_kappa.items()]:
+        if votes := [f"{found[f'vote_kappa_{n}']} with {n} calls" for n in jitter.vote_kappa]:
             lines.append(f"A vote would reach kappa {' and '.join(votes)}.")
     detail = f"over {result.repeats} calls each"
     return Figure("Unstable cases", f"{jitter.unstable_share:.0%}", detail, lines)

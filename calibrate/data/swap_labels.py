@@ -29,6 +29,11 @@ class Drawn(NamedTuple):
     verdicts: tuple[str, str]
     """The `verdict_code` of each of the two judges."""
 
+    @classmethod
+    def parse(cls, cell: str) -> "Drawn | None":
+        found = _FORM.fullmatch(cell)
+        return cls(found[1], int(found[2]), int(found[3]), (found[4], found[5])) if found else None
+
     def __str__(self) -> str:
         return f"{_PREFIX}{self.stratum}-{self.size}of{self.pool}-{'-'.join(self.verdicts)}"
 
@@ -64,12 +69,12 @@ def set_apart(sheet: Sheet, labels: Ratings) -> tuple[Ratings, SwapLabels | None
         return labels, None
     labelled, drawn = labels.case.take(labels.valid).counts(), {}
     for row in marked.nonzero()[0].tolist():
-        if (found := _FORM.fullmatch(sheet.stratum[row])) is None:
+        if (found := Drawn.parse(sheet.stratum[row])) is None:
             raise InputError(
                 f"{sheet.source}, row {sheet.row[row]}: the stratum {sheet.stratum[row][:60]!r} is "
                 "not as `sample --swap` wrote it. Copy it from the queue again."
             )
-        drawn[sheet.case[row]] = Drawn(found[1], int(found[2]), int(found[3]), (found[4], found[5]))
+        drawn[sheet.case[row]] = found
     # A case that an ordinary sample drew as well belongs to both.
     apart = drawn.keys() - sheet.case.take(~marked & ~sheet.weight.equals("")).counts()
     rest = labels.take(~labels.case.where(apart.__contains__))

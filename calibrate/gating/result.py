@@ -99,12 +99,12 @@ class Gate(Checked):
 
     @property
     def drop_low(self) -> float | None:
-        """The 5th percentile of `drop`, over cases like these."""
+        """The 5th percentile of `drop`, over cases like these. By swap labels, the 2.5th."""
         return self.sides.drop.low if self.sides and self.sides.drop else None
 
     @property
     def drop_high(self) -> float | None:
-        """Its 95th percentile."""
+        """Its 95th percentile. By swap labels, the 97.5th."""
         return self.sides.drop.high if self.sides and self.sides.drop else None
 
     @property

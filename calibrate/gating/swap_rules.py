@@ -56,10 +56,12 @@ def _regression(change: Change, limits: Limits) -> Iterator[Violation]:
 
 def measured(drop: Drop, sides: Sides) -> str:
     """The drop with its bounds, as the start of a sentence."""
-    by = f", by {count(sides.labels.size, 'swap label')}" if sides.by_verdicts else ""
+    kind, by = "90% interval", ""
+    if sides.by_verdicts:
+        kind, by = "95% interval", f", by {count(sides.labels.size, 'swap label')}"
     if drop.value < -0.005:
-        return f"Rose {-drop.value:.2f} (90% interval {-drop.high:z.2f} to {-drop.low:z.2f}{by})"
-    return f"Dropped {drop.value:z.2f} (90% interval {drop.low:z.2f} to {drop.high:z.2f}{by})"
+        return f"Rose {-drop.value:.2f} ({kind} {-drop.high:z.2f} to {-drop.low:z.2f}{by})"
+    return f"Dropped {drop.value:z.2f} ({kind} {drop.low:z.2f} to {drop.high:z.2f}{by})"
 
 
 def shown(drop: Drop, sides: Sides, limits: Limits) -> Violation:

@@ -25,7 +25,17 @@ Row = dict[str, str]
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _USUAL = {**names.ROLES, "label": names.HUMAN_VALUES, "note": "note notes comment comments"}
-_READ = ("id", "annotator", "criterion", "label", "note", "case_hash", "weight", "order_shown")
+_READ = (
+    "id",
+    "annotator",
+    "criterion",
+    "label",
+    "note",
+    "case_hash",
+    "stratum",
+    "weight",
+    "order_shown",
+)
 _LOCK_SECONDS = 20
 _UNREAD = (-1, -1, -1)
 

@@ -12,6 +12,7 @@ from calibrate.core.errors import InputError
 from calibrate.core.identity import digest
 from calibrate.data.cells import cell_text
 from calibrate.data.kept_scale import scale_cell
+from calibrate.data.swap_labels import is_swap
 from calibrate.labelling.file import Line, Row
 from calibrate.labelling.question import Question
 from calibrate.labelling.sharing import Reservation
@@ -341,7 +342,13 @@ class LabellingSession:
             for case in self.task.cases
             if (cells := self.task.carried.get(case.id))
             for question in self.task.questions
-            if (row := self._labels(case, question).get(own)) and not row.get("weight")
+            if (row := self._labels(case, question).get(own))
+            if not row.get("weight") or _is_of_another_swap(row, cells)
         ]
         if rows:
             self.task.file.put(rows)
+
+
+def _is_of_another_swap(row: Row, cells: Row) -> bool:
+    """A label that was drawn for a swap is free to serve the queue that draws its case again."""
+    return is_swap(stratum := row.get("stratum", "")) and stratum != cells.get("stratum", stratum)

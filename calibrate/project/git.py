@@ -5,6 +5,7 @@ import subprocess
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from calibrate.core.errors import InputError, listing
 
@@ -77,6 +78,13 @@ class Revision:
             copy.write_bytes(content)
         return into / path.resolve().relative_to(top) if files else None
 
+    def check_out(self, into: Path) -> None:
+        """Write the whole commit under `into`. The repository's own index is not touched."""
+        with TemporaryDirectory() as folder:
+            index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+            self._read("read-tree", self.commit, **index)
+            self._read("checkout-index", "--all", f"--prefix={into}{os.sep}", **index)
+
     def last_change(self, path: Path) -> "Revision | None":
         """The newest commit up to this one that changed `path`."""
         if not (whole := path.resolve()).is_relative_to(self.top.resolve()):
@@ -84,17 +92,23 @@ class Revision:
         commit = self._read("rev-list", "-1", self.commit, "--", os.fspath(whole)).decode().strip()
         return Revision(commit[:10], commit, self.top) if commit else None
 
-    def _read(self, *arguments: str) -> bytes:
-        done = _git(self.top, *arguments)
+    def _read(self, *arguments: str, **settings: str) -> bytes:
+        done = _git(self.top, *arguments, **settings)
         if done.returncode:
             raise InputError(f"git cannot read {self.ref!r}: {_complaint(done)}")
         return done.stdout
 
 
-def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
+def _git(folder: Path, *arguments: str, **settings: str) -> subprocess.CompletedProcess[bytes]:
     command = ["git", "--literal-pathspecs", "-C", os.fspath(folder), *arguments]
     try:
-        return subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, check=False)
+        return subprocess.run(
+            command,
+            capture_output=True,
+            stdin=subprocess.DEVNULL,
+            env=os.environ | settings,
+            check=False,
+        )
     except (OSError, ValueError) as error:
         raise InputError(f"cannot run git: {error}.") from None
 

@@ -10,7 +10,7 @@ import numpy as np
 from calibrate.calibration.agree import agree
 from calibrate.calibration.contrast import DISCORDANT_SHARE, spelled
 from calibrate.calibration.human_labels import HumanLabels
-from calibrate.core.column import Floats, Ints, Mask
+from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError
 from calibrate.core.identity import digest
 from calibrate.core.inputs import ColumnNames, RatingsLike
@@ -22,6 +22,7 @@ from calibrate.sampling.pool import read_pool
 from calibrate.sampling.sample import Pick, Queue, Stratum
 from calibrate.stats.interval import Estimate
 from calibrate.stats.sampling import LEAST
+from calibrate.stats.shares import totals
 
 MOST_CLASSES = 3
 """With more, cases are sorted by how their verdicts differ, and not by the verdicts themselves."""
@@ -93,9 +94,9 @@ def swap_queue(
     done = {case for case, one in drawn.items() if known.issuperset(one.verdicts)}
     free = np.array([case not in done for case in ids])
     names, stratum = np.unique(_kinds(said, new.verdicts.scale), return_inverse=True)
-    sizes, differ = np.bincount(stratum), np.array([a != b for a, b in said])
+    sizes, differ = np.bincount(stratum), _gaps(said, new.verdicts.scale)
     available = np.bincount(stratum[free], minlength=len(names))
-    taken = allocate(sizes, np.bincount(stratum, differ) > 0, available, size)
+    taken = allocate(sizes, totals(stratum, differ, 0), available, size)
     rng, picks, strata = np.random.default_rng(seed), list[tuple[float, Pick]](), []
     for at in np.flatnonzero(taken).tolist():
         code, labels = digest([old.identity, str(names[at])], 4), int(taken[at])
@@ -115,7 +116,7 @@ def swap_queue(
         strata=strata,
         pool=int(free.sum()),
         judged=len(ids),
-        differing=int(differ.sum()),
+        differing=int((differ > 0).sum()),
         labelled=int((~free).sum()),
         kappa=Estimate(),
         min_kappa=MIN_KAPPA,
@@ -124,21 +125,32 @@ def swap_queue(
     )
 
 
-def allocate(sizes: Ints, discordant: Mask, available: Ints, labels: int) -> Ints:
-    """Most labels go to the strata where the judges differ, by size, and the rest evenly."""
+def allocate(sizes: Ints, gaps: Floats, available: Ints, labels: int) -> Ints:
+    """Most labels go where the judges differ, by the sum of the `gaps`, and the rest evenly."""
     taken = np.minimum(available, LEAST)
     if taken.sum() > labels:
         raise InputError(
             f"a sample takes {LEAST} cases of each pair of verdicts, so its size must be at least "
             f"{taken.sum()}; got {labels}."
         )
-    differing = sizes * discordant
-    share = max(DISCORDANT_SHARE, differing.sum() / sizes.sum())
+    discordant = gaps > 0
+    share = max(DISCORDANT_SHARE, sizes[discordant].sum() / sizes.sum())
     evenly = (1 - share) / max((~discordant).sum(), 1)
-    wanted: Floats = np.where(discordant, share * differing / max(differing.sum(), 1), evenly)
+    wanted: Floats = np.where(discordant, share * gaps / (gaps.sum() or 1), evenly)
     for _ in range(min(labels, int(available.sum())) - int(taken.sum())):
         taken[np.where(taken < available, wanted / (taken + 0.5), -1).argmax()] += 1
     return taken
+
+
+def _gaps(said: Sequence[tuple[str, str]], scale: Scale) -> Floats:
+    """How far apart the two verdicts on each case are: in levels, or else 0 or 1."""
+
+    def gap(old: str, new: str) -> float:
+        a, b = scale.value(old), scale.value(new)
+        return old != new if scale.kind != "ordinal" or a is None or b is None else abs(a - b)
+
+    gaps = {pair: gap(*pair) for pair in set(said)}
+    return np.array([gaps[pair] for pair in said], np.float64)
 
 
 def _kinds(said: Sequence[tuple[str, str]], scale: Scale) -> list[str]:

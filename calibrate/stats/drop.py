@@ -24,11 +24,13 @@ from calibrate.stats.regression import TOLERANCE
 from calibrate.stats.shares import Shares, totals
 
 TAIL = 0.05
+SWAP_TAIL = 0.025
+"""Swap labels are a second look at one question, so each of their bounds takes half the risk."""
 RECALL_LEVEL = 0.01
 
 
 class Drop(NamedTuple):
-    """The old judge's kappa less the new one's, with its 5th and 95th percentiles."""
+    """The old judge's kappa less the new one's, with a bound on each side."""
 
     value: float
     low: float
@@ -171,7 +173,7 @@ def _stratified(sides: Sides) -> Drop:
         drawn = pulls[:, cluster[inside]] @ sides.rows[inside] + prior @ _both(labels, *verdicts)
         sums += drawn / drawn[:, :1] * rng.standard_gamma(weight[inside].sum(), (DRAWS, 1))
     value = float(gap_of_sums(weight @ sides.rows))
-    low, high = np.quantile(gap_of_sums(sums), [TAIL, 1 - TAIL]).tolist()
+    low, high = np.quantile(gap_of_sums(sums), [SWAP_TAIL, 1 - SWAP_TAIL]).tolist()
     return Drop(value, min(value, low), max(value, high))
 
 

@@ -8,6 +8,10 @@ from typing import NamedTuple
 from calibrate.core.ask import Reply
 from calibrate.store.database import Database
 
+LONGEST_PAUSE = 12 * 3600
+"""Seconds. Under a day, so that a nightly run never goes on from the last night's."""
+LONGEST_RUN = 7 * 24 * 3600
+
 
 class Stored(NamedTuple):
     reply: Reply
@@ -18,9 +22,9 @@ class Stored(NamedTuple):
 class SampleEpoch:
     """One judge's samples from one period. Only the newest is read, so drift is never blended.
 
-    `fresh` starts another, unless the newest was interrupted. `since` is the date of samples kept
-    elsewhere, as in the lock: an older generation gives way to one that continues those. Nothing
-    is written until the first reply is.
+    `fresh` starts another, unless the newest was interrupted just now. `since` is the date of
+    samples kept elsewhere, as in the lock: an older generation gives way to one that continues
+    those. Nothing is written until the first reply is.
     """
 
     def __init__(
@@ -31,8 +35,19 @@ class SampleEpoch:
         self.opened_at = round(time.time() if fresh or since is None else since, 3)
         self._replaces, opened_at, finished = self._newest()
         outdated = since is not None and (opened_at <= since if fresh else opened_at < since)
-        if self._replaces and not outdated and not (fresh and finished):
+        if self._replaces and not outdated and not (fresh and (finished or self._is_stale())):
             self.id, self.opened_at = self._replaces, opened_at
+
+    def _is_stale(self) -> bool:
+        """Whether an unfinished run is too old to pass for a fresh one. A batch may yet be out."""
+        now, newest = time.time(), (self._replaces,)
+        sql = "SELECT min(received_at), max(received_at) FROM replies WHERE generation = ?"
+        first, last = self.database.execute(sql, newest)[0]
+        sql = "SELECT max(submitted_at) FROM batched WHERE generation = ?"
+        (sent,) = self.database.execute(sql, newest)[0]
+        if now - (first or sent or now) > LONGEST_RUN:
+            return True
+        return sent is None and now - (last or now) > LONGEST_PAUSE
 
     def finish(self) -> None:
         """Mark that the run which used this generation reached its end."""
