@@ -74,8 +74,9 @@ from .models.base import JudgeModel as JudgeModel
 from .project.judges import load_judge as load_judge
 from .pytest_plugin.units import llm_unit as llm_unit
 from .pytest_plugin.units import parametrize as parametrize
-from .sampling.estimate import PassRate as PassRate
 from .sampling.estimate import estimate as estimate
+from .sampling.result import PassRate as PassRate
+from .sampling.result import Rates as Rates
 from .sampling.sample import Queue as Queue
 from .sampling.sample import sample as sample
 from .stats.interval import Estimate as Estimate

@@ -131,6 +131,9 @@ class EvaluationPlan:
 
     def scorer(self, runner: JudgeRunner) -> CaseScorer:
         reuse, required = self.cache_config.reuse, self.require_calibrated
+        if current.test is not None:
+            flags = current.test.options
+            reuse, required = reuse or flags.calibrate_cache, required or flags.calibrate_required
         scorer = CaseScorer(runner, self.error_config, reuse, required, self.judges)
         scorer.admit(self.named)
         return scorer

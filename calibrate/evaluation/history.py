@@ -2,10 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import comb
+from pathlib import Path
 
 import numpy as np
 
@@ -18,8 +19,12 @@ from calibrate.evaluation.application import asked_in, updated
 from calibrate.evaluation.case_result import from_rows
 from calibrate.evaluation.recorder import stored
 from calibrate.evaluation.result import Evaluation
+from calibrate.evaluation.versions import Versions, corrected_difference
 from calibrate.project.config import root_or_default
 from calibrate.render.display import Displayable
+from calibrate.sampling.result import Rates
+from calibrate.sampling.sample import Queue
+from calibrate.sampling.series import RateHistory, rate_history
 from calibrate.store.database import Database
 from calibrate.store.runs import (
     CaseTotals,
@@ -51,7 +56,10 @@ class Shift:
     mean_before: float | None
     mean_after: float | None
     p_value: float
-    """The chance of a change this large if the two runs differed only by noise."""
+    """The chance of a change this large if the two runs differed only by noise.
+
+    It allows for how many rates were compared, so noise moves any of them 5% of the time.
+    """
 
     @property
     def exceeds_noise(self) -> bool:
@@ -72,6 +80,8 @@ class RunDiff(Displayable):
     newly_passing: list[str]
     warnings: list[str]
     """Why the runs' own figures are not comparable."""
+    corrected: Rates | None = None
+    """The difference that people would find, once a sample of both runs has labels."""
 
     @property
     def comparable(self) -> bool:
@@ -81,7 +91,7 @@ class RunDiff(Displayable):
 def diff_runs(database: Database, before: Run, after: Run) -> RunDiff:
     old, new = case_totals(database, before.id), case_totals(database, after.id)
     pairs = {name: _shared(old[name], new[name]) for name in new if name in old}
-    shifts = {name: _shift(name, list(both.values())) for name, both in pairs.items() if both}
+    shifts = _shifts({name: list(both.values()) for name, both in pairs.items() if both})
     steady = {name: [run.passes == run.repeats for run in both] for name, both in pairs[""].items()}
     return RunDiff(
         before,
@@ -98,13 +108,18 @@ def diff_runs(database: Database, before: Run, after: Run) -> RunDiff:
     )
 
 
-def p_value(cases: Iterable[tuple[int, int, int, int]]) -> float:
+def p_value(cases: Iterable[tuple[int, int, int, int]], wholes: Iterable[float] = ()) -> float:
     """A two-sided test on (passes, repeats) before and after, by shuffling within each case.
 
-    With one repeat it is McNemar's exact test. Cases of one pattern are drawn together, so the
-    time does not grow with their number, and the seed is fixed.
+    Each change in `wholes` has only its sign drawn. With one repeat it is McNemar's exact test.
+    Cases of one pattern are drawn together, so the time does not grow with their number, and the
+    seed is fixed.
     """
     rng, observed, totals = np.random.default_rng(0), 0.0, np.zeros(_DRAWS)
+    changed = [round(change, 12) for change in wholes]
+    for size, count in sorted(Counter(filter(None, map(abs, changed))).items()):
+        totals += size * (2 * rng.binomial(count, 0.5, _DRAWS) - count)
+    observed += sum(changed)
     for (was, n, now, m), count in sorted(Counter(cases).items()):
         passes, splits = was + now, comb(n + m, m)
         after = range(max(0, passes - n), min(m, passes) + 1)
@@ -122,13 +137,40 @@ def _shared(
     return {name: (was, now) for name, (was, now) in both if was.item_id == now.item_id}
 
 
-def _shift(name: str, pairs: list[tuple[CaseTotals, CaseTotals]]) -> Shift:
+def _shifts(by_metric: Mapping[str, Sequence[tuple[CaseTotals, CaseTotals]]]) -> dict[str, Shift]:
+    """With Holm's correction. Rates that passed and failed alike count as one test."""
+    shifts = {name: _shift(name, pairs) for name, pairs in by_metric.items()}
+    tests: dict[object, list[str]] = {}
+    for name in sorted(shifts, key=lambda name: shifts[name].p_value):
+        alike = sorted((a.item_id, a.passes, b.passes) for a, b in by_metric[name])
+        tests.setdefault(tuple(alike), []).append(name)
+    least = 0.0
+    for at, names in enumerate(tests.values()):
+        least = max(least, min(1.0, shifts[names[0]].p_value * (len(tests) - at)))
+        shifts |= {name: replace(shifts[name], p_value=least) for name in names}
+    return shifts
+
+
+def _chance(pairs: Sequence[tuple[CaseTotals, CaseTotals]]) -> float:
+    """One answer judged again is no new evidence on the application, nor is a case of its group."""
+    sizes, cases = Counter(now.group for _, now in pairs), []
+    wholes: dict[object, float] = {}
+    for at, (was, now) in enumerate(pairs):
+        grouped = now.group is not None and sizes[now.group] > 1
+        if (was.varied or now.varied) and not grouped:
+            cases.append((was.passes, was.repeats, now.passes, now.repeats))
+        else:
+            key = (now.group,) if grouped else at
+            wholes[key] = wholes.get(key, 0) + now.passes / now.repeats - was.passes / was.repeats
+    return p_value(cases, wholes.values())
+
+
+def _shift(name: str, pairs: Sequence[tuple[CaseTotals, CaseTotals]]) -> Shift:
     rates = [sum(run.passes / run.repeats for run in side) for side in zip(*pairs, strict=True)]
     scores = [(a.score, b.score) for a, b in pairs if a.score is not None and b.score is not None]
     means = np.mean(scores, axis=0).tolist() if scores else (None, None)
-    chance = p_value((a.passes, a.repeats, b.passes, b.repeats) for a, b in pairs)
     n = len(pairs)
-    return Shift(name, n, rates[0] / n, rates[1] / n, means[0], means[1], chance)
+    return Shift(name, n, rates[0] / n, rates[1] / n, means[0], means[1], _chance(pairs))
 
 
 def _dataset_warnings(
@@ -199,14 +241,59 @@ class History:
         """An evaluation or a pytest run, with its cases and their spans. By default the newest."""
         return stored(self.find(run), self.root)
 
-    def diff(self, before: int | str | None = None, after: int | str | None = None) -> RunDiff:
-        """Compare two runs: by default the newest, and the last one like it."""
+    def diff(
+        self,
+        before: int | str | None = None,
+        after: int | str | None = None,
+        labels: FilePath | None = None,
+    ) -> RunDiff:
+        """Compare two runs, and correct their difference if a `sample` of them has labels.
+
+        Args:
+            before: The earlier run. By default, the last one like `after`.
+            after: The later run. By default, the newest.
+            labels: The labelled queue, if it is no longer where `sample` wrote it.
+        """
         new = self.load(after).run
         with self._open() as database:
             old = previous_like(database, new) if before is None else self.load(before).run
             if old is None:
                 raise InputError(f"no earlier run is like run {new.id}. Name the two to compare.")
-            return diff_runs(database, old, new)
+            found = diff_runs(database, old, new)
+        runs = stored(old, self.root), stored(new, self.root)
+        file = None if labels is None else Path(labels)
+        return replace(found, corrected=corrected_difference(*runs, self.root, file))
+
+    def sample(
+        self,
+        before: int | str,
+        after: int | str,
+        out: FilePath = "queue.csv",
+        *,
+        size: int = 100,
+        metric: str | None = None,
+        seed: int = 0,
+    ) -> Queue:
+        """Choose pairs of two runs' answers to label, so that `diff` can correct the judge.
+
+        Args:
+            before: One run.
+            after: The other.
+            out: The new queue. Its cases are written beside it, as `queue.cases.jsonl`.
+            size: How many answers to label, which is twice the number of pairs.
+            metric: Whose verdicts people will check. By default, those of all metrics together.
+            seed: Another seed gives another sample.
+        """
+        versions = Versions(self.load(before), self.load(after), metric, self.root)
+        return versions.sample(size, seed, Path(out))
+
+    def rates(self, judge: str | None = None) -> RateHistory:
+        """The stored estimates of pass rates, each series in order, with its flags.
+
+        Args:
+            judge: Only this judge's.
+        """
+        return rate_history(self.root, judge)
 
     def calibration(self, run: int | str) -> Calibration:
         """A calibration or a gate, with every verdict, on the cases and labels of that time."""

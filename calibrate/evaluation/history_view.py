@@ -13,6 +13,7 @@ from calibrate.render import charts
 from calibrate.render.charts import Bar
 from calibrate.render.text import clip, count, dollars, figure, first_few
 from calibrate.render.view import Json, Section, TextTable, View, view_of
+from calibrate.sampling.result import OPINION
 from calibrate.stats.interval import Estimate
 from calibrate.store.calibrations import KappaPoint
 from calibrate.store.runs import Run
@@ -135,12 +136,28 @@ def diff_view(diff: RunDiff) -> View:
     for title, names in (("fail", diff.newly_failing), ("pass", diff.newly_passing)):
         if names:
             lines.append(f"Newly {title} ({len(names):,}): {first_few(names, 20)}")
+    rates = f"pass rate {overall.before:.2f} -> {overall.after:.2f}"
+    rates += f" on {count(overall.cases, 'shared case')}"
+    view = replace(view, sections=[_shifts(overall, diff.metrics)])
+    if diff.corrected is None:
+        command = f"calibrate sample --runs {diff.before.id} {diff.after.id} --size 100"
+        return replace(
+            view,
+            summary=f"{runs}: {rates}, in {OPINION}",
+            verdict=_direction(overall) if diff.comparable else Direction.NOT_COMPARABLE,
+            next_steps=[f"To find the difference that people would, label a sample: {command}"],
+        )
+    people, (change,) = view_of(diff.corrected), diff.corrected.differences
+    verdict = Direction.BETTER if (change.value or 0) > 0 else Direction.WORSE
+    verdict = verdict if change.settled else Direction.WITHIN_NOISE
+    sure = change.corrected and not diff.corrected.doubts
     return replace(
         view,
-        summary=f"{runs}: pass rate {overall.before:.2f} -> {overall.after:.2f} "
-        f"on {count(overall.cases, 'shared case')}",
-        verdict=_direction(overall) if diff.comparable else Direction.NOT_COMPARABLE,
-        sections=[_shifts(overall, diff.metrics)],
+        summary=f"{people.summary}, corrected by labels on {clip(diff.corrected.name, 40)}",
+        verdict=verdict if sure else Direction.NOT_COMPARABLE,
+        lines=[*people.lines, f"In {OPINION}: {rates}.", *lines],
+        sections=[*people.sections, *view.sections],
+        notes=people.notes,
     )
 
 
@@ -172,6 +189,7 @@ def _diff_data(diff: RunDiff) -> Json:
     def entry(shift: Shift) -> Json:
         return {**asdict(shift), "exceeds_noise": shift.exceeds_noise}
 
+    corrected = diff.corrected.to_dict() if diff.corrected else {}
     return {
         "before": diff.before.id,
         "after": diff.after.id,
@@ -181,6 +199,10 @@ def _diff_data(diff: RunDiff) -> Json:
         "newly_passing": diff.newly_passing,
         "warnings": diff.warnings,
         "comparable": diff.comparable,
+        "corrected": diff.corrected is not None,
+        "rates": corrected.get("rates", {}),
+        "differences": corrected.get("differences", []),
+        "doubts": corrected.get("doubts", []),
     }
 
 

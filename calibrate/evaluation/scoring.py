@@ -15,6 +15,7 @@ from calibrate.engine.sampler import CaseSlot, Sampler
 from calibrate.evaluation.application import component_case, within
 from calibrate.evaluation.case_result import WORST_FIRST, MetricResult, Outcome
 from calibrate.evaluation.configs import ErrorConfig
+from calibrate.judging.runner import JUDGES_OFF as JUDGES_OFF
 from calibrate.judging.runner import JudgeRunner
 from calibrate.judging.status import CalibrationStatus
 from calibrate.metrics.base import Metric, fingerprint
@@ -29,8 +30,6 @@ Metrics = MetricLike | Sequence[MetricLike]
 Named = dict[str, Metric]
 Subjects = dict[tuple[str, str], CaseSlot]
 """One case's places in the store, which its repeats share."""
-
-JUDGES_OFF = "judges are switched off"
 
 
 class MeasurementError(CalibrateError):
@@ -194,6 +193,10 @@ class CaseScorer:
         else:
             subject, again = self._subject(name, sampler, case, subjects), self.repeats - 1 - repeat
             score = await sampler.measure(subject, repeat, max(again, 0))
+        if self.require_calibrated:
+            found = self._statuses[id(metric)].answered_by(sampler.usage.models)
+            if found.other_models:
+                score = Score.failed("not_calibrated", f"the judge is {found}")
         if len(criteria := each_criterion(metric)) > 1:
             return [
                 self._judged(f"{name}.{one.criterion}", task._replace(metric=one), one.pick(score))
@@ -229,6 +232,7 @@ class CaseScorer:
 
     def _entry(self, name: str, sampler: Sampler) -> dict[str, Any]:
         metric, usage, found = sampler.metric, sampler.usage, self._statuses[id(sampler.metric)]
+        found = found.answered_by(usage.models)
         entry: dict[str, Any] = {"name": name, "fingerprint": fingerprint(metric)}
         entry |= {"threshold": metric.threshold, "cuts": metric.cuts and list(metric.cuts)}
         if metric.models or found.locked:

@@ -29,12 +29,23 @@ from calibrate.metrics.criterion import OnCriterion, whole_of
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
 from calibrate.render.progress import progress
+from calibrate.tracing import current
 
 Advance = Callable[[Score], None]
 _Job = tuple["JudgeRun", int, int, CaseSlot, int]
 """A run, a case's position, the repeat, its slot, and how many more of its repeats follow."""
 
 T = TypeVar("T")
+
+JUDGES_OFF = "judges are switched off"
+
+
+def _skip_if_switched_off(metric: Metric) -> None:
+    """Under pytest's `--no-judges`, a test that needs a model is skipped before any call."""
+    if current.test is not None and metric.models and current.test.options.calibrate_no_judges:
+        from unittest import SkipTest
+
+        raise SkipTest(JUDGES_OFF)
 
 
 class JudgeRun:
@@ -169,6 +180,7 @@ class JudgeRun:
 
         async def do(job: _Job) -> None:
             run, at, repeat, subject, again = job
+            _skip_if_switched_off(self.metric)
             possible = max(most - 1 - repeat, 0)
             score = await self.sampler.measure(subject, repeat, again or possible, again > 0)
             run.measurements.add(at, repeat, score)
@@ -272,6 +284,7 @@ class JudgeRunner:
         subjects = list(map(sampler.subject, cases))
 
         async def do(at: int) -> None:
+            _skip_if_switched_off(metric)
             scores[at] = await sampler.measure(subjects[at], 0)
             advance(scores[at])
 

@@ -1,5 +1,6 @@
 """Whether a judge in use is one that was calibrated."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +18,8 @@ class CalibrationStatus:
     locked: Locked | None = None
     calibrated: bool = False
     """Whether the entry is for this same judge, at this threshold."""
+    other_models: tuple[str, ...] = ()
+    """The models that now answer for it, and did not when it was calibrated."""
 
     @classmethod
     def of(cls, metric: Metric, lock: Lock) -> "CalibrationStatus":
@@ -31,6 +34,12 @@ class CalibrationStatus:
         named = lock.entry(metric)
         return cls(named if named and (named.fingerprint or fingerprint(metric)) else None)
 
+    def answered_by(self, models: Mapping[str, set[str]]) -> "CalibrationStatus":
+        """The status, now that it is known which models answered."""
+        known = self.locked.models if self.locked and self.calibrated else {}
+        others = {n for asked in known for n in models.get(asked, set()) - set(known[asked])}
+        return CalibrationStatus(self.locked, False, tuple(sorted(others))) if others else self
+
     @property
     def kappa(self) -> float | None:
         return self.locked.figures["kappa"] if self.locked and self.calibrated else None
@@ -38,6 +47,8 @@ class CalibrationStatus:
     def __str__(self) -> str:
         if self.locked is None:
             return "not calibrated"
+        if self.other_models:
+            return f"not calibrated: the provider now answers as {', '.join(self.other_models)}"
         if not self.calibrated:
             return f"changed since it was calibrated on {self.locked.accepted}"
         waived = ", accepted under a waiver" if self.locked.waiver else ""

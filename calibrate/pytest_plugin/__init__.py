@@ -8,12 +8,15 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Generator
+from types import FunctionType, MethodType
+from typing import Any
 
 import pytest
 
 from calibrate.tracing import current
 
 TRACKING = "CALIBRATE_TRACKING"
+_MOST_FUNCTIONS = 200
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -63,26 +66,30 @@ class _Watcher:
         test.case = next((value for value in cases if type(value).__name__ == "Case"), None)
         test.parameter = test.case
         current.test = self.test = test
+        self.item = item
         current.ambient = None if item.get_closest_marker("untraced") else self.test
 
-    @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+    # The older style of wrapper is the one that every release of pluggy has.
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, Any, None]:
         __tracebackhide__ = True
-        if (test := self.test) is None:
-            return (yield)
         own, inherited = (
             getattr(getattr(item, owner, None), current.UNIT, None) for owner in ("obj", "cls")
         )
-        if own or inherited:
+        if self.test is not None and (own or inherited):
             from calibrate.pytest_plugin.units import begin_unit
 
-            begin_unit(test, item, own or inherited)
-        try:
-            yield
-        except Exception as failure:
-            _conclude(test, failure)
-            raise
-        return _conclude(test, None)
+            begin_unit(self.test, item, own or inherited)
+        _conclude(self.test, (yield))
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_runtest_teardown(self) -> Generator[None, Any, None]:
+        __tracebackhide__ = True
+        earlier = len(self.test.calls) if self.test else 0
+        outcome = yield
+        if self.test is not None and len(self.test.calls) > earlier:
+            self.test.calls, self.test.unjudged = self.test.calls[earlier:], False
+            _conclude(self.test, outcome)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -90,7 +97,9 @@ class _Watcher:
             test.reports.append(report)
             if report.when == "teardown":
                 self.test, (current.test, current.ambient) = None, self.outer
-                if test.assertions or test.case or test.unit:
+                # An application that raises never reaches the assertion, and must still count.
+                crashed = any(one.failed for one in test.reports) and _asserts(self.item)
+                if test.assertions or test.case or test.unit or crashed:
                     from calibrate.pytest_plugin.outcomes import attach
 
                     attach(test, report)
@@ -105,9 +114,37 @@ class _Watcher:
         current.test, current.ambient = self.outer
 
 
-def _conclude(test: current.RunningTest, failure: Exception | None) -> None:
+def _conclude(test: current.RunningTest | None, outcome: Any) -> None:
     __tracebackhide__ = True
+    failure = outcome.excinfo[1] if outcome.excinfo else None
+    if test is None or not isinstance(failure, Exception | None):
+        return
+    test.raised = test.raised or not isinstance(failure, AssertionError | None)
     if test.unjudged or any(span.metrics for span in test.spans):
         from calibrate.pytest_plugin.outcomes import conclude_test
 
-        conclude_test(test, failure)
+        try:
+            conclude_test(test, failure)
+        except (Exception, pytest.skip.Exception) as error:
+            if not hasattr(outcome, "force_exception"):  # before pluggy 1.1
+                raise
+            outcome.force_exception(error)
+
+
+def _asserts(item: pytest.Item) -> bool:
+    """Whether a test would have called `assert_test`: itself, or through a fixture or a helper."""
+    waiting = [getattr(item, "obj", None), *(getattr(item, "funcargs", None) or {}).values()]
+    seen: set[object] = set()
+    while waiting and len(seen) < _MOST_FUNCTIONS:
+        function = waiting.pop()
+        function = function.__func__ if isinstance(function, MethodType) else function
+        if not isinstance(function, FunctionType) or function in seen:
+            continue
+        seen.add(function)
+        names = function.__code__.co_names
+        if any(name.startswith("assert_test") for name in (function.__name__, *names)):
+            return True
+        owner = vars(getattr(item, "cls", None) or object)
+        waiting += [function.__globals__.get(name) or owner.get(name) for name in names]
+        waiting.append(getattr(function, "__wrapped__", None))
+    return False

@@ -58,7 +58,7 @@ class Gatherer:
             self._give_up(error)
             self.result = self.recorder.finish(whole=whole)
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         terminalreporter.section("calibrate")
         if self.result is not None and self.result.summary.results:
             terminalreporter.write_line(terminal(view_of(self.result), 0))

@@ -115,6 +115,7 @@ def _set_outcome(row: CaseResult, test: RunningTest) -> None:
         crash = getattr(failed[0].longrepr, "reprcrash", None)
         row.message = encodable(redact(crash.message if crash else failed[0].longreprtext))
         asserted = failed[0].when == "call" and not row.message.startswith("calibrate.")
+        asserted &= not test.raised or test.unit is not None
         row.outcome = bad[-1].outcome if bad else "failed" if asserted else "error"
         row.blocking = True
     elif any(report.skipped and hasattr(report, "wasxfail") for report in test.reports):

@@ -206,6 +206,24 @@ def over_time(points: Sequence[tuple[datetime, Estimate]], floor: float) -> Char
     return Chart("history", draw)
 
 
+def series(name: str, points: Sequence[Bar], axis: str) -> Chart:
+    """A share for each period, in order, with its interval."""
+
+    def draw(ax: "Axes") -> None:
+        _style(ax, "y", "", axis)
+        known = [(at, one) for at, one in enumerate(points) if one.estimate.value is not None]
+        values = [one.estimate.value or 0 for _, one in known]
+        ax.plot([at for at, _ in known], values, color=MUTED, lw=1)
+        for at, one in known:
+            _point(ax, at, one.estimate, **({"mfc": CARD} if one.muted else {}))
+        ticks = range(len(points))[:: -(-len(points) // 5)]
+        ax.set_xticks(ticks, [_safe(points[at].name, 10) for at in ticks])
+        ax.set_xlim(-0.5, len(points) - 0.5)
+        _ticks(ax, "y", ".0%")
+
+    return Chart(name, draw)
+
+
 def reliability(fits: Mapping[str, Sequence[tuple[float, float, float]]]) -> Chart:
     """For one or two fits, (chance given, share observed, share of cases). The last is filled."""
 

@@ -1,17 +1,22 @@
 """Verdicts on cases that have no label: a pool to sample from, or traffic to estimate."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from calibrate.calibration.result import Calibration
 from calibrate.core.errors import InputError, listing, unknown
-from calibrate.core.inputs import ColumnNames, RatingsLike
+from calibrate.core.inputs import CasesLike, ColumnNames, RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale, number
+from calibrate.data.cells import cell_text
 from calibrate.data.labels import infer_scale
-from calibrate.data.loading import bare_sheet, by_criterion, groups_in, is_table, open_table
+from calibrate.data.loading import Texts, bare_sheet, by_criterion, groups_in, is_table, open_table
 from calibrate.data.sheet import Sheet
 from calibrate.data.verdicts import VerdictReader
+
+Metadata = Mapping[str, Mapping[str, Any]]
+"""By case id."""
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,42 @@ class Pool:
     verdicts: Ratings
     groups: dict[str, str]
     doubts: Sequence[str] = ()
+    about: Metadata = field(default_factory=dict)
+    models: Sequence[str] = ()
+    """The models that answered, for a live judge."""
+
+    def with_cases(
+        self, cases: CasesLike, columns: ColumnNames | None, encoding: str | None
+    ) -> "Pool":
+        """With the metadata and the groups of these cases."""
+        from calibrate.data.cases import entries
+
+        # A file of verdicts may serve, and it lists a case once for each judge and repeat.
+        about = {
+            one.case.id: one.case.metadata for one in entries(cases, columns, encoding, bare=True)
+        }
+        groups = {name: cell_text(own["group"]) for name, own in about.items() if "group" in own}
+        return replace(self, about=about, groups=self.groups | groups)
+
+    def only(self, ids: set[str]) -> "Pool":
+        return replace(
+            self, verdicts=self.verdicts.take(self.verdicts.case.where(ids.__contains__))
+        )
+
+
+def own_pool(result: Calibration) -> Pool:
+    """All the cases that a result's judge has judged, with a label or without."""
+    models = sorted(
+        {n for some in result.usage.models.values() for n in some} if result.usage else ()
+    )
+    about = metadata_in(result.texts)
+    return Pool(result.verdicts, dict(result.reference.groups), about=about, models=models)
+
+
+def metadata_in(texts: Mapping[str, Any]) -> Metadata:
+    if isinstance(texts, Texts):  # made from the sheets' cells, and so without any
+        return {}
+    return {case.id: case.metadata for case in texts.values() if case.metadata}
 
 
 def read_pool(
@@ -62,9 +103,10 @@ def pool_beside(
     threshold: float | None,
     columns: ColumnNames | None,
     encoding: str | None,
+    cases: CasesLike | None = None,
 ) -> Pool:
-    """More verdicts of a result's judge, read as its own were."""
-    return read_pool(
+    """More verdicts of a result's judge, read as its own were, and by default on its cases."""
+    pool = read_pool(
         source,
         judge=[result.name],
         criterion=result.criterion,
@@ -73,6 +115,12 @@ def pool_beside(
         columns=columns,
         encoding=encoding,
     )
+    if cases is not None:
+        return pool.with_cases(cases, columns, encoding)
+    if not (is_table(source) or isinstance(source, Mapping)):  # a bare list has no ids of its own
+        return pool
+    own = own_pool(result)
+    return replace(pool, groups=own.groups | pool.groups, about=own.about)
 
 
 def _scale(sheet: Sheet, pass_label: str | None, threshold: float | None) -> Scale:

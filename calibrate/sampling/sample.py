@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +10,25 @@ import numpy as np
 from calibrate.calibration.analysis import Analysis, Results, doubt_notes, single
 from calibrate.calibration.human_labels import HumanLabels
 from calibrate.calibration.result import Calibration
-from calibrate.core.column import Column, Ints
+from calibrate.core.column import Column, Floats, Ints
 from calibrate.core.errors import InputError
-from calibrate.core.inputs import ColumnNames, FilePath, RatingsLike
+from calibrate.core.inputs import CasesLike, ColumnNames, FilePath, RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
+from calibrate.core.times import PERIODS
 from calibrate.core.verdict import MIN_KAPPA
 from calibrate.data.writing import write_rows
-from calibrate.sampling.pool import pool_beside, read_pool
+from calibrate.sampling.parts import verdict_cells
+from calibrate.sampling.pool import Pool, own_pool, pool_beside, read_pool
+from calibrate.sampling.traffic import Traffic
 from calibrate.stats.interval import Estimate, Units
 from calibrate.stats.kappa import kappa_rows
+from calibrate.stats.rates import in_proportion
 from calibrate.stats.sampling import LEAST, allocate, times_to_settle
 from calibrate.stats.shares import Shares
 
 MOST_BANDS = 5
+_SAID = ("fails", "passes", "unjudged", "mixed")
 COLUMNS = ("case_id", "stratum", "weight", "label")
 
 
@@ -58,6 +63,8 @@ class Queue(Analysis):
     labels_needed: int | None
     """How many more would put kappa's interval on one side of `min_kappa`, if they turned out
     like those so far. None with no kappa yet, or where a hundred times as many would not do."""
+    by: str | None = None
+    """The key whose parts the sample is to compare, if it was drawn for that."""
 
     def save(self, path: FilePath) -> None:
         """Write the queue as a CSV file to fill in. It never replaces a file."""
@@ -77,10 +84,28 @@ class Queue(Analysis):
         return "Add unlabelled cases, with the judge's verdicts on them, and sample again."
 
 
+def beside_queue(path: Path) -> tuple[Path, Path]:
+    """The files of cases and of labels that go with a queue drawn from two stored runs."""
+    return path.with_suffix(".cases.jsonl"), path.with_suffix(".labels.csv")
+
+
 def queue(
-    name: str, pool: Ratings, result: Calibration | None, size: int, floor: float, seed: int
+    name: str,
+    pool: Pool,
+    result: Calibration | None,
+    size: int,
+    floor: float,
+    seed: int,
+    by: str | None = None,
+    pass_at: str | float | None = None,
 ) -> Queue:
-    cases, strata, free = draw(pool, result.reference if result else None, size, seed)
+    if size < 1 or seed < 0:
+        raise InputError(f"size must be 1 or more, and seed 0 or more; got {size} and {seed}.")
+    reference = result.reference if result else None
+    if by is None:
+        cases, strata, free = draw(pool.verdicts, reference, size, seed)
+    else:
+        cases, strata, free = draw_parts(Traffic.of(pool, pass_at), by, reference, size, seed)
     return Queue(
         name=name,
         criterion=result.criterion if result else None,
@@ -90,7 +115,8 @@ def queue(
         labelled=len(result.answered) if result else 0,
         kappa=result.kappa if result else Estimate(),
         min_kappa=floor,
-        labels_needed=labels_needed(result, floor) if result else None,
+        labels_needed=labels_needed(result, floor) if result and by is None else None,
+        by=by,
         notes=doubt_notes(result) if result else (),
     )
 
@@ -108,8 +134,6 @@ def draw(
     verdicts: Ratings, reference: HumanLabels | None, size: int, seed: int
 ) -> tuple[list[Pick], list[Stratum], int]:
     """A stratified sample of the judged cases that have no label, and how many those are."""
-    if size < 1 or seed < 0:
-        raise InputError(f"size must be 1 or more, and seed 0 or more; got {size} and {seed}.")
     case = verdicts.case.compact()
     stratum, names = _strata(verdicts, case)
     labelled = set(reference.ids) if reference else set()
@@ -133,11 +157,62 @@ def draw(
         weight = float(f"{share * taken.sum() / labels:.6g}")
         strata.append(Stratum(f"s{at + 1}", names[at], share, labels, weight))
         ids = sorted(case.values[i] for i in np.flatnonzero(free & (stratum == at)).tolist())
-        # Spread evenly through the queue, but for one of each stratum at its head.
-        places = (np.arange(labels) + rng.random(labels)) / labels - (np.arange(labels) == 0)
+        places = _places(labels, rng)
         chosen = rng.choice(len(ids), labels, replace=False).tolist()
         picks += zip(places, (Pick(ids[i], f"s{at + 1}", weight) for i in chosen), strict=True)
     return [pick for _, pick in sorted(picks, key=lambda one: one[0])], strata, int(free.sum())
+
+
+def draw_parts(
+    traffic: Traffic, by: str, reference: HumanLabels | None, size: int, seed: int
+) -> tuple[list[Pick], list[Stratum], int]:
+    """A sample for comparing the parts: whole pairs, stratified in proportion by their verdicts."""
+    parts, ids = traffic.parts(by), traffic.ids
+    labelled, sampled = (set(reference.ids), reference.sampled) if reference else (set(), {})
+    units = traffic.matched(parts.values())
+    if by in PERIODS and ((units >= 0).sum(axis=1) > 1).mean() < 0.5:
+        units = replace(traffic, groups=()).matched(parts.values())  # sessions past midnight
+    members = [[ids[case] for case in unit if case >= 0] for unit in units.tolist()]
+    free = np.array([labelled.isdisjoint(unit) for unit in members])
+    counted = free | [all(one in sampled for one in unit) for unit in members]
+    if not free.any():
+        return [], [], 0
+    said = np.where(units >= 0, verdict_cells(traffic.passes)[units], -1)
+    # Many parts have too many patterns of verdicts, so then only whether they agree counts.
+    alike = said.max(axis=1) == np.where(said < 0, 2, said).min(axis=1)
+    for patterns in (said, np.where(alike[:, None] | (said < 0), said, 3)):
+        kinds, stratum = np.unique(patterns, axis=0, return_inverse=True)
+        stratum, cost = stratum.ravel(), (kinds >= 0).sum(axis=1)
+        available = np.bincount(stratum[free], minlength=len(kinds))
+        if (least := int(np.minimum(available, LEAST) @ cost)) <= size / 2:
+            break
+    if least > size:
+        raise InputError(
+            f"a sample takes {LEAST} cases of each kind of verdict in each {by}, so its size must "
+            f"be at least {least}; got {size}."
+        )
+    taken = in_proportion(available, cost, size)
+    whole = np.bincount(stratum[counted], minlength=len(kinds)) * (available > 0)
+    rng, picks, strata = np.random.default_rng(seed), list[tuple[float, Pick]](), []
+    for at in np.flatnonzero(taken).tolist():
+        share, many = float(whole[at] * cost[at] / (whole @ cost)), int(taken[at])
+        weight = float(f"{share * (taken @ cost) / (many * cost[at]):.6g}")
+        words = (f"{part} {_SAID[v]}" for part, v in zip(parts, kinds[at], strict=True) if v >= 0)
+        strata.append(Stratum(f"p{at + 1}", ", ".join(words), share, many * int(cost[at]), weight))
+        pool = sorted(members[unit] for unit in np.flatnonzero(free & (stratum == at)).tolist())
+        chosen = rng.choice(len(pool), many, replace=False).tolist()
+        for place, unit in zip(_places(many, rng), chosen, strict=True):
+            # In random order, so that a case's place does not tell its version.
+            order = rng.permutation(len(pool[unit])).tolist()
+            picks += [(place, Pick(pool[unit][i], f"p{at + 1}", weight)) for i in order]
+    unlabelled = sum(one not in labelled for one in ids)
+    return [pick for _, pick in sorted(picks, key=lambda one: one[0])], strata, unlabelled
+
+
+def _places(many: int, rng: np.random.Generator) -> Floats:
+    """A stratum's places in the queue: spread evenly through it, but for one at its head."""
+    places: Floats = (np.arange(many) + rng.random(many)) / many - (np.arange(many) == 0)
+    return places
 
 
 def _strata(verdicts: Ratings, case: Column) -> tuple[Ints, list[str]]:
@@ -161,6 +236,9 @@ def sample(
     verdicts: RatingsLike | None = None,
     *,
     size: int = 100,
+    by: str | None = None,
+    cases: CasesLike | None = None,
+    pass_at: str | float | None = None,
     min_kappa: float | None = None,
     seed: int = 0,
     judge: str | Sequence[str] = (),
@@ -180,6 +258,10 @@ def sample(
         verdicts: The judge's verdicts on the pool: a file, a frame or a dict by case id. By
             default the pool is the result's cases that have verdicts but no label.
         size: How many cases to choose.
+        by: Sample to compare the parts that this metadata key makes, or days, weeks or months.
+            Cases of different parts that share a `group` are chosen together.
+        cases: The pool's cases, for the metadata that `by` reads. By default, the result's.
+        pass_at: With `by` on a scale that is not binary, the worst label that passes.
         min_kappa: The floor that the labels should settle. By default the result's, or 0.6.
         seed: Another seed gives another sample.
         judge: Which judge's `verdicts` to use, where there are several and no result says.
@@ -207,13 +289,16 @@ def sample(
             threshold=threshold,
             columns=columns,
             encoding=encoding,
-        ).verdicts
+        )
+        pool = pool if cases is None or by is None else pool.with_cases(cases, columns, encoding)
         floor = MIN_KAPPA if min_kappa is None else min_kappa
-        return queue(pool.rater[0], pool, None, size, floor, seed)
+        return queue(pool.verdicts.rater[0], pool, None, size, floor, seed, by, pass_at)
     result = single(results)
     if result.mismatch:
         raise InputError(result.mismatch)
-    pool, floor = result.verdicts, result.min_kappa if min_kappa is None else min_kappa
+    pool, floor = own_pool(result), result.min_kappa if min_kappa is None else min_kappa
     if verdicts is not None:
-        pool = pool_beside(result, verdicts, threshold, columns, encoding).verdicts
-    return queue(result.name, pool, result, size, floor, seed)
+        pool = pool_beside(result, verdicts, threshold, columns, encoding, cases)
+    elif cases is not None:
+        pool = pool.with_cases(cases, columns, encoding)
+    return queue(result.name, pool, result, size, floor, seed, by, pass_at)

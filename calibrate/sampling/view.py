@@ -1,27 +1,39 @@
-"""The views of a corrected pass rate and of a labelling queue."""
+"""The views of corrected pass rates, their history, and a labelling queue."""
 
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 
 import numpy as np
 
 from calibrate.calibration.analysis import analysis_data, analysis_view
+from calibrate.core.times import PERIODS
 from calibrate.render import charts
 from calibrate.render.charts import Bar
-from calibrate.render.text import clip, count
-from calibrate.render.view import Section, TextTable, View, view_of
-from calibrate.sampling.estimate import PassRate
+from calibrate.render.text import clip, count, figure, named
+from calibrate.render.view import Json, Section, TextTable, View, view_of
+from calibrate.sampling.result import OPINION, Difference, PassRate, Rate, Rates
 from calibrate.sampling.sample import Queue
+from calibrate.sampling.series import RateHistory, Series
 from calibrate.stats.interval import Estimate
+
+_FLAGS = {
+    "rate_moved": "rate moved",
+    "mix_moved": "mix moved",
+    "another_model": "another model",
+    "design_contradicted": "labels do not fit",
+}
+_MOST_CHARTED = 53
 
 
 @view_of.register
 def rate_view(rate: PassRate) -> View:
     lines = [
         f"The judge passes {rate.judge_rate:.1%} of "
-        f"{count(rate.unlabelled - rate.unanswered, 'unlabelled case')}.",
+        f"{count(rate.pass_rate.cases - rate.unanswered, 'case')}.",
         f"Corrected with {count(rate.labelled, 'labelled case')} "
         f"(design: {rate.design}; {rate.method} estimate).",
     ]
+    lines += [f"Flag: {flag.text}" for flag in rate.flags if flag.text not in rate.doubts]
     if rate.sensitivity is not None and rate.specificity is not None:
         lines.append(
             f"It passes {rate.sensitivity:.0%} of what people pass (TPR), and fails "
@@ -40,12 +52,151 @@ def rate_view(rate: PassRate) -> View:
     )
     return analysis_view(
         rate,
-        f"true pass rate {rate.pass_rate:.1%}",
+        f"{'inconclusive' if rate.doubts else 'true'} pass rate {rate.pass_rate:.1%}",
         rate.doubts,
         lines=lines,
         sections=[section],
-        data=lambda: analysis_data(rate) | {"tpr": rate.sensitivity, "tnr": rate.specificity},
+        data=lambda: _rate_data(rate),
     )
+
+
+def _rate_data(rate: PassRate) -> Json:
+    found = rate.pass_rate
+    return analysis_data(rate) | {
+        "pass_rate": asdict(Estimate(found.value, found.low, found.high)),
+        "cases": found.cases,
+        "flags": list(map(asdict, rate.flags)),
+        "tpr": rate.sensitivity,
+        "tnr": rate.specificity,
+    }
+
+
+@view_of.register
+def rates_view(found: Rates) -> View:
+    summary, sections = f"pass rate by {clip(found.by, 40)}", [_parts(found.by, found.rates)]
+    lines = _flag_lines(found.rates, doubts=False)
+    if found.by in PERIODS:
+        last, rate = list(found.rates.items())[-1]
+        summary = f"pass rate {rate:.1%} in {clip(last, 40)}"
+        summary += f", in {OPINION}" if rate.method == OPINION else ""
+    elif len(found.differences) == 1:
+        summary = change_text(found.differences[0])
+        lines.insert(0, change_reading(found.differences[0]))
+    elif found.differences:
+        sections.append(_differences(found))
+    return analysis_view(
+        found,
+        f"inconclusive: {summary}" if found.doubts else summary,
+        found.doubts[:10],
+        lines=lines,
+        sections=sections,
+        rows=lambda: ({found.by: part, **asdict(rate)} for part, rate in found.rates.items()),
+    )
+
+
+def change_text(change: Difference) -> str:
+    opinion = "" if change.corrected else f", in {OPINION}"
+    return f"{clip(change.after, 40)} less {clip(change.before, 40)}: {change:+.1%}{opinion}"
+
+
+def change_reading(change: Difference) -> str:
+    if not change.corrected:
+        return (
+            f"This is {OPINION}. A judge errs differently on each version's answers, so people "
+            "may find another difference, or the opposite one."
+        )
+    raw = f"Uncorrected, the judge gives {figure(change.judge_value, '+.1%')}."
+    if not change.settled:
+        return f"The labels do not show which is better. {raw}"
+    better = change.after if (change.value or 0) > 0 else change.before
+    return f"People would pass {clip(better, 40)} more often. {raw}"
+
+
+def _differences(found: Rates) -> Section:
+    rows = [
+        [
+            clip(one.before, 30),
+            clip(one.after, 30),
+            f"{one:+.1%}",
+            figure(one.judge_value, "+.1%"),
+            "labels" if one.corrected else OPINION,
+        ]
+        for one in found.differences
+    ]
+    header = ["before", "after", "after less before", "judge", "from"]
+    return Section("Differences", table=TextTable(header, rows, 2))
+
+
+def _parts(by: str | None, rates: Mapping[str, Rate], title: str = "Pass rates") -> Section:
+    header = [clip(by or "traffic", 30), "pass rate", "judge", "cases", "labels", "method", "flags"]
+    rows = [
+        [
+            clip(part, 30),
+            f"{rate:.1%}",
+            figure(rate.judge_rate, ".1%"),
+            f"{rate.cases:,}",
+            f"{rate.labelled:,}",
+            rate.method,
+            ", ".join(dict.fromkeys(_marks(rate))),
+        ]
+        for part, rate in rates.items()
+    ]
+    width = len(header) - (not any(row[-1] for row in rows))
+    shown = list(rates.items())[-_MOST_CHARTED:]
+    bars = [Bar(part, rate, bool(_marks(rate)) or rate.method == OPINION) for part, rate in shown]
+    axis = "pass rate, with its 95% interval"
+    return Section(
+        title,
+        table=TextTable(header[:width], [row[:width] for row in rows], width),
+        chart=charts.series("pass_rate", bars, axis)
+        if by in (None, *PERIODS)
+        else charts.intervals("pass_rate", bars, None, axis, ".0%"),
+        caption="A hollow point is flagged, or is only the judge's opinion.",
+    )
+
+
+def _marks(rate: Rate) -> list[str]:
+    return [*(_FLAGS[flag.code] for flag in rate.flags), *(["inconclusive"] if rate.doubts else [])]
+
+
+def _flag_lines(rates: Mapping[str, Rate], doubts: bool) -> list[str]:
+    """What each flag stands for, the newest last. Doubts are left out where they are said above."""
+    said = [
+        f"{clip(part, 30)}: {clip(text, 400)}"
+        for part, rate in rates.items()
+        for text in dict.fromkeys([*(flag.text for flag in rate.flags), *rate.doubts])
+        if doubts or text not in rate.doubts
+    ]
+    return said[-10:]
+
+
+def series_section(series: Series) -> Section:
+    title = f"Pass rate by {named(series.judge, series.criterion)}"
+    title += f", where {series.where}" if series.where else ""
+    section = _parts(series.by, series.rates, clip(title))
+    return replace(section, lines=_flag_lines(series.rates, doubts=True), headed=True)
+
+
+@view_of.register
+def history_view(history: RateHistory) -> View:
+    return View(
+        title="Pass rates",
+        lines=[]
+        if history.series
+        else ["No estimate is stored. Make one with: calibrate estimate"],
+        sections=list(map(series_section, history.series)),
+        data=lambda: {"points": _points(history)},
+        rows=lambda: _points(history),
+    )
+
+
+def _points(history: RateHistory) -> list[Json]:
+    return [
+        {**{key: cell for key, cell in vars(series).items() if key != "rates"}, "part": part}
+        | asdict(rate)
+        for series in history.series
+        for part, rate in series.rates.items()
+    ]
 
 
 @view_of.register
@@ -54,7 +205,7 @@ def queue_view(queue: Queue) -> View:
     return analysis_view(
         queue,
         summary if queue.cases else "every judged case has a label",
-        lines=[_outlook(queue)],
+        lines=[] if queue.by else [_outlook(queue)],
         sections=[_strata(queue)] if queue.cases else [],
         rows=lambda: map(asdict, queue.cases),
     )
@@ -62,7 +213,7 @@ def queue_view(queue: Queue) -> View:
 
 def _strata(queue: Queue) -> Section:
     rows = [
-        [s.code, clip(s.verdict, 40), f"{s.share:.1%}", f"{s.labels:,}", f"{s.weight:.2f}"]
+        [s.code, clip(s.verdict, 60), f"{s.share:.1%}", f"{s.labels:,}", f"{s.weight:.2f}"]
         for s in queue.strata
     ]
     shares = {
@@ -71,7 +222,7 @@ def _strata(queue: Queue) -> Section:
     }
     return Section(
         "Strata",
-        caption="Rare verdicts get more than their share of the labels.",
+        caption="" if queue.by else "Rare verdicts get more than their share of the labels.",
         chart=charts.paired_bars("strata", [one.code for one in queue.strata], shares, "stratum"),
         table=TextTable(["stratum", "the judge", "of the pool", "to label", "weight"], rows, 2),
     )

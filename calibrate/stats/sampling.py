@@ -83,8 +83,8 @@ def corrected_rate(
     # The prior counts as much as a typical case of those that share the judge's verdict.
     by_verdict = labelled[:, :2] + labelled[:, 2:]
     typical = np.tile(weight**2 @ by_verdict / (weight @ by_verdict), 2)
-    units = _units(labelled * weight[:, None], design.cluster)
-    verdicts = _units(np.column_stack([traffic, 1 - traffic]), cluster).draw(rng).clip(0)
+    units = units_of(labelled * weight[:, None], design.cluster)
+    verdicts = units_of(np.column_stack([traffic, 1 - traffic]), cluster).draw(rng).clip(0)
     verdicts += rng.standard_gamma(0.5, verdicts.shape)
     tables, rates = units.draw(rng).clip(0), verdicts[:, 0] / verdicts.sum(axis=1)
     lowering = np.array([1, 0, 1, 0] if by_label else [0, 0, 1, 1])
@@ -98,7 +98,8 @@ def corrected_rate(
     return Estimate(value, min(value, low), max(value, high))
 
 
-def _units(rows: Floats, cluster: Ints | None) -> Units:
+def units_of(rows: Floats, cluster: Ints | None) -> Units:
+    """A row for each case, of which equal ones are resampled as one."""
     key = rows @ np.pi ** np.arange(rows.shape[1])
     _, first, pattern = np.unique(key, return_index=True, return_inverse=True)
     return Units.of(rows[first], pattern, cluster)

@@ -169,6 +169,20 @@ MIGRATIONS: tuple[tuple[str | Callable[[Connection], None], ...], ...] = (
             cases TEXT NOT NULL,
             PRIMARY KEY (criterion, judge, cases)
         )""",
+        """CREATE TABLE estimates (
+            judge TEXT NOT NULL,
+            criterion TEXT NOT NULL,
+            slice TEXT NOT NULL,
+            split_by TEXT NOT NULL,
+            part TEXT NOT NULL,
+            estimated_at REAL NOT NULL,
+            rate TEXT NOT NULL,
+            value REAL AS (json_extract(rate, '$.value')),
+            low REAL AS (json_extract(rate, '$.low')),
+            high REAL AS (json_extract(rate, '$.high')),
+            UNIQUE (judge, criterion, slice, split_by, part)
+        )""",
+        "CREATE TABLE run_queues (runs TEXT NOT NULL, metric TEXT NOT NULL, path TEXT PRIMARY KEY)",
         snapshots_to_rows,
     ),
 )

@@ -27,11 +27,16 @@ SPAN_COLUMNS = (
     "trace_id, id, parent_id, name, type, started_at, seconds, error, input, output, attributes"
 )
 _PAGE = 1000
-_TOTALS = """
-SELECT '', name, max(item_id), sum(outcome = 'passed'), count(*), NULL FROM test_cases
+_DRAWN = """
+count(*) > 1 AND (count(DISTINCT content) > 1
+    OR max(coalesce(actual_output, json_extract(content, '$.turns'),
+        json_extract(content, '$.tools_called'))) IS NULL),
+max(json_extract(content, '$.metadata.group'))"""
+_TOTALS = f"""
+SELECT '', name, max(item_id), sum(outcome = 'passed'), count(*), NULL, {_DRAWN} FROM test_cases
 WHERE test_run_id = ?1 AND part = 0 AND outcome != 'skipped' GROUP BY name
 UNION ALL
-SELECT m.name, c.name, max(item_id), sum(success), count(*), avg(score)
+SELECT m.name, c.name, max(item_id), sum(success), count(*), avg(score), {_DRAWN}
 FROM test_cases c JOIN metric_data m ON test_case_id = c.id
 WHERE c.test_run_id = ?1 AND m.outcome != 'skipped' GROUP BY m.name, c.name
 """
@@ -179,6 +184,9 @@ class CaseTotals(NamedTuple):
     passes: int
     repeats: int
     score: float | None
+    varied: bool = False
+    """Whether its repeats are several answers, rather than one answer judged again."""
+    group: object = None
 
 
 def add_results(database: Database, run_id: int, batch: Sequence[Rows]) -> None:

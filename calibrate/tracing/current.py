@@ -48,6 +48,8 @@ class RunningTest(Trace):
         """Why its replies could not be stored."""
         self.unjudged = False
         """Whether a judge that it uses was switched off."""
+        self.raised = False
+        """Whether it ended in an exception other than a failed assertion."""
         self.reports: list[Any] = []
 
 

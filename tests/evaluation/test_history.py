@@ -105,10 +105,29 @@ def test_diff_names_the_cases_that_newly_fail_and_weighs_the_change():
     assert command("history", "diff", 3, 1, "--json").json["overall"]["exceeds_noise"]
 
 
-def test_one_case_that_breaks_in_every_repeat_exceeds_noise():
+def test_repeats_count_only_where_they_are_new_answers():
     for pattern in ("++++", "+++-"):
         run(cases(pattern), [ExactMatch()], repeats=5)
+    assert History().diff().overall.p_value == 1
+    answers = iter("abcdeVWXYZ")
+    for _ in range(2):
+        lower = [lambda case: case.actual_output.islower()]
+        run(cases("+"), lower, app=lambda question: next(answers), repeats=5)
     assert History().diff().overall.p_value == pytest.approx(2 / 252, abs=0.003)
+
+
+def test_many_metrics_share_one_chance_of_a_false_alarm():
+    def metric(n):
+        def check(case):
+            return case.actual_output == "+" or int(case.input[1:]) >= 6 - n
+
+        check.__name__ = f"m{n}"
+        return check
+
+    for pattern in ("++++++", "------"):
+        run(cases(pattern), list(map(metric, range(4))))
+    # Six of six is p = 1/32 alone, and there are four different tests.
+    assert History().diff().metrics[0].p_value == pytest.approx(4 / 32, abs=0.015)
 
 
 def test_with_one_repeat_the_test_is_mcnemars():

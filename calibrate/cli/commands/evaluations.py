@@ -225,11 +225,14 @@ def diff(
     context: Context,
     before: RunName = None,
     after: RunName = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="The labelled queue, if it has been moved.")
+    ] = None,
     as_json: options.Json = False,
     config: options.Config = None,
 ) -> None:
     """Compare two runs: by default the newest, and the last one like it."""
-    output.emit(_history(context, config).diff(before, after), as_json)
+    output.emit(_history(context, config).diff(before, after, labels), as_json)
 
 
 @history.command()
@@ -244,6 +247,20 @@ def kappa(
     from calibrate.evaluation.history_view import kappas_view
 
     output.emit(kappas_view(kappa_history(_history(context, config).root, judge)), as_json)
+
+
+@history.command()
+def rates(
+    context: Context,
+    judge: Annotated[str | None, Argument(help="Only this judge.")] = None,
+    html: options.Html = None,
+    as_json: options.Json = False,
+    config: options.Config = None,
+) -> None:
+    """Show the stored estimates of pass rates over time, and flag what has changed."""
+    found = _history(context, config).rates(judge)
+    output.emit(found, as_json)
+    output.save_page(found, html)
 
 
 @history.command()

@@ -1,15 +1,18 @@
-"""The commands that choose, use and gather labels: `sample`, `estimate` and `label`."""
+"""The commands that choose and gather labels: `sample` and `label`."""
 
+import shlex
 import sys
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, Option
 
 import calibrate
 from calibrate.cli import options, output
+from calibrate.cli.commands.rates import By, PassAt
+from calibrate.cli.commands.rates import estimate as estimate
 from calibrate.core.errors import InputError, listing
 from calibrate.render.text import count
 
@@ -23,6 +26,12 @@ def sample(
     *,
     source: options.VerdictSource,
     size: Annotated[int, Option(min=1, metavar="N", help="How many cases to choose.")] = 100,
+    by: By = None,
+    runs: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="A B", help="Choose pairs of answers from two stored evaluations."),
+    ] = None,
+    pass_at: PassAt = None,
     out: Annotated[Path, Option(metavar="FILE", help="The new CSV file.")] = Path("queue.csv"),
     min_kappa: Annotated[
         float | None,
@@ -40,10 +49,19 @@ def sample(
     if out.suffix.lower() != ".csv" or not out.parent.is_dir():
         raise InputError(f"--out {out}: name a .csv file in a folder that exists.")
     drawing: dict[str, Any] = {"size": size, "min_kappa": min_kappa, "seed": seed}
-    if source.recorded:
+    drawing |= {"by": by, "pass_at": pass_at}
+    if by and (source.recorded or source.verdicts):
+        drawing["cases"] = source.cases or source.verdicts or source.labels
+    if runs and by:
+        raise InputError("give --runs or --by, not both.")
+    if runs:
+        queue = _sample_runs(runs, source, source.names(names), out=out, size=size, seed=seed)
+    elif source.recorded:
         results = source.results(names)
         _one([f"{result.name} {result.criterion or ''}".strip() for result in results])
-        queue = calibrate.sample(results, **drawing)
+        queue = calibrate.sample(
+            results, **drawing, columns=source.keywords()["columns"], encoding=source.encoding
+        )
     elif source.verdicts:
         read = ("criterion", "scale", "pass_label", "threshold", "columns", "encoding")
         reading = {key: source.keywords()[key] for key in read}
@@ -56,12 +74,14 @@ def sample(
         judges = source.judges(names)
         _one([full_name(judge.metric) for judge in judges])
         judge = judges[0].with_settings(min_kappa=min_kappa)
-        queue = output.run(sample_judge(judge, size, seed, flags.options()))
-    if queue.cases:
+        queue = output.run(sample_judge(judge, size, seed, flags.options(), by, pass_at))
+    if queue.cases and not runs:
         queue.save(out)
     output.emit(ResultSet([queue]), as_json)
     if queue.cases:
         output.note(f"Wrote {out}. Next: calibrate label --annotator NAME --queue {out}")
+    if runs:
+        output.note(f"Then: calibrate history diff {shlex.join(runs)}")
 
 
 def _one(found: list[str]) -> None:
@@ -72,47 +92,16 @@ def _one(found: list[str]) -> None:
         )
 
 
-def estimate(
-    names: options.Judges = None,
-    *,
-    source: options.VerdictSource,
-    design: Annotated[
-        str | None,
-        Option(
-            metavar="random|by-verdict|by-label|elsewhere",
-            help="How the labelled cases were chosen, unless `calibrate sample` chose them.",
-        ),
-    ] = None,
-    traffic: Annotated[
-        Path | None,
-        Option(metavar="FILE", help="The unlabelled cases; with --labels, the verdicts on them."),
-    ] = None,
-    pass_at: Annotated[
-        str | None, Option(metavar="LABEL", help="On a wider scale, the worst label that passes.")
-    ] = None,
-    where: options.Where = None,
-    flags: options.RunFlags,
-    as_json: options.Json = False,
-) -> None:
-    """Estimate the true pass rate behind a judge's verdicts on unlabelled traffic."""
-    from calibrate.render.display import ResultSet
+def _sample_runs(
+    runs: tuple[str, str], source: options.VerdictSource, metrics: list[str], **drawing: Any
+) -> "calibrate.Queue":
+    from calibrate.project.config import Project
 
-    if where and (traffic or not source.recorded):
-        raise InputError("--where needs --labels, with the traffic among the --verdicts.")
-    if source.recorded:
-        reading = {key: source.keywords()[key] for key in ("columns", "encoding", "threshold")}
-        rates = [
-            calibrate.estimate(result, traffic, design=design, pass_at=pass_at, **reading)
-            for result in source.results(names, where)
-        ]
-    else:
-        from calibrate.sampling.live import estimate_judges
-
-        judges = source.judges(names)
-        rates = output.run(estimate_judges(judges, traffic, design, pass_at, flags.options()))
-    output.emit(ResultSet(rates), as_json)
-    if not source.recorded and any(rate.doubts for rate in rates):
-        raise Exit(output.INCONCLUSIVE)
+    source.refuse_stray_options()
+    if source.recorded or len(metrics) > 1:
+        raise InputError("--runs takes at most one metric's name, and no --labels.")
+    history = calibrate.History(source.config and Project.load(source.config).root)
+    return history.sample(*runs, metric=metrics[0] if metrics else None, **drawing)
 
 
 def _file(name: str, about: str) -> Any:
@@ -160,11 +149,14 @@ def label(
     from calibrate.labelling.spreadsheet import FilledSheet
     from calibrate.labelling.task import Setup, Task
     from calibrate.project.config import Project
+    from calibrate.sampling.sample import beside_queue
 
     if export and filled:
         raise InputError("give --export or --import, not both.")
     if settle and unlabelled:
         raise InputError("give --settle or --unlabelled, not both.")
+    if queue and not (cases or judge) and (beside := beside_queue(queue))[0].exists():
+        cases, labels, config = beside[0], labels or beside[1], None
     if cases and labels and not (judge or config):
         setup = Setup(cases=cases, labels=labels)
     else:
