@@ -12,6 +12,7 @@ from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note
 from calibrate.data.files import as_path
+from calibrate.data.kept_scale import kept_scale
 from calibrate.data.labels import infer_scale, read_labels, refuse_unsure_range
 from calibrate.data.loading import Texts, both_sheets, groups_in, matched, what_was_read
 from calibrate.data.sheet import Sheet
@@ -132,7 +133,7 @@ def _results(
     read = [Note("read", line)] if (line := what_was_read(humans, judges)) else []
     for name, ours, theirs in matched(humans, judges, criterion):
         on = infer_scale(ours, pass_label) if scale is None else Scale.parse(scale, pass_label)
-        if scale is None:
+        if guessed := scale is None and (on.kind == "binary" or kept_scale(ours) is None):
             refuse_unsure_range(on, ours, theirs, humans)
         ratings, swap = set_apart(ours, read_labels(ours, on))
         sampled = weights_of(ours, ratings, swap)
@@ -141,8 +142,8 @@ def _results(
         if ours.source == theirs.source:
             theirs = _touched(theirs, reference)
         shared = {"criterion": name or None, "texts": texts, "reference": reference}
-        said = [*notes, _scale_note(on)] if scale is None else notes
-        reader = VerdictReader(on, inferred=scale is None, threshold=threshold, texts=texts)
+        said = [*notes, _scale_note(on)] if guessed else notes
+        reader = VerdictReader(on, inferred=guessed, threshold=threshold, texts=texts)
         results += _compare(theirs, reader, reference, {**shared, "notes": said})
     if all(result.mismatch for result in results):
         raise InputError("\n".join(dict.fromkeys(str(result.mismatch) for result in results[:5])))

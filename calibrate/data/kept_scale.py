@@ -1,7 +1,8 @@
 """The `scale` column, in which a labels file keeps the scale that its labels were given on."""
 
-from calibrate.core.errors import InputError
+from calibrate.core.errors import InputError, listing
 from calibrate.core.scale import Scale
+from calibrate.data.sheet import Sheet
 
 
 def scale_cell(scale: Scale) -> str:
@@ -18,6 +19,20 @@ def spelled_scale(cell: str) -> Scale | None:
         return Scale.parse(cell)
     except InputError:
         return None
+
+
+def kept_scale(sheet: Sheet) -> Scale | None:
+    """The scale that one criterion's rows say that they are on, if they do."""
+    if not any(sheet.scale.values):
+        return None
+    cells = sheet.scale.take(~sheet.label.equals("")).counts()
+    scales = [scale for scale in map(spelled_scale, cells) if scale is not None]
+    if not all(same_scale(scales[0], other) for other in scales):
+        raise InputError(
+            f"{sheet.source} has one criterion's labels on several scales ({listing(scales)}), "
+            "which cannot be pooled. Keep them in separate files, or correct the `scale` column."
+        )
+    return next(iter(scales), None)
 
 
 def same_scale(one: Scale, other: Scale) -> bool:

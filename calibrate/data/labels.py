@@ -19,6 +19,7 @@ from calibrate.core.scale import (
     canonical,
     number,
 )
+from calibrate.data.kept_scale import kept_scale
 from calibrate.data.sheet import Sheet
 
 BLANKS = frozenset({"", "n/a", "#n/a", "na", "nan", "null", "-", "–", "—", "?", "skip", "skipped"})
@@ -32,11 +33,13 @@ _FEW = 0.1
 
 
 def infer_scale(sheet: Sheet, pass_label: str | None = None) -> Scale:
-    """The scale that people's labels suggest. A numeric range widens to 1-5 or 0-10."""
+    """The scale that a file keeps, or that its labels suggest. A range widens to 1-5 or 0-10."""
     spelled = {canonical(label): label for label in reversed(sheet.label.counts())}
     classes = {word: label for word, label in spelled.items() if word not in BLANKS}
     if not classes:
         raise InputError(f"{sheet.source} holds no labels: every one is empty.")
+    if (kept := kept_scale(sheet)) is not None and kept.kind != "binary":
+        return Scale.parse(kept, pass_label)
     used = set(classes) - _UNRATED
     numbers = [found for word in used if (found := number(word)) is not None]
     if used == {"+"}:  # beside it, a dash is no blank
@@ -108,7 +111,17 @@ def read_labels(sheet: Sheet, scale: Scale) -> Ratings:
         order=empty,
         value=value,
         problem=Column(lost.astype(np.intp), ["", "missing"]),
-        reason=sheet.reason,
+        reason=_notes(sheet),
+    )
+
+
+def _notes(sheet: Sheet) -> Column:
+    """A note on a pair may speak of "the first answer", so it says which that was."""
+    if not any(sheet.order_shown.values):
+        return sheet.reason
+    return Column.of(
+        f"{note} (Answer {order[0]} was shown first.)" if note and order in ("ab", "ba") else note
+        for note, order in zip(sheet.reason, sheet.order_shown, strict=True)
     )
 
 

@@ -19,7 +19,7 @@ _REPEAT = re.compile(
     r"(.*?)[\W_]*(?:(?:run|repeat|trial)[\W_]*|\[|^(?:verdict|label|score|rating)[\W_]*)(\d+)\]?",
     re.IGNORECASE,
 )
-_HUMAN_ROLES = ("criterion", "group", "stratum", "weight", "case_hash")
+_HUMAN_ROLES = ("criterion", "group", "stratum", "weight", "case_hash", "scale", "order_shown")
 _JUDGE_ROLES = ("criterion", "group", "repeat", "order")
 _SAID = ("criterion", "repeat", "order", "weight", "error")
 

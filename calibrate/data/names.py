@@ -35,6 +35,8 @@ ROLES = {
     "stratum": "stratum sampling_stratum",
     "weight": "sampling_weight sample_weight weight",
     "case_hash": "case_hash",
+    "scale": "scale",
+    "order_shown": "order_shown",
 }
 """For each part that a column can play, its usual names, the likeliest first."""
 

@@ -36,6 +36,8 @@ class Sheet:
     stratum: Column
     weight: Column
     case_hash: Column
+    scale: Column
+    order_shown: Column
     input: Column
     output: Column
     ids: Ids = "own"

@@ -297,3 +297,21 @@ def test_a_judges_criteria_are_all_asked_each_on_its_scale():
         ("correct", "binary"),
         ("concise", "1-5"),
     ]
+
+
+def test_a_run_reads_the_kept_scale_and_refuses_a_mix():
+    write_cases(3)
+    session = sit("ana", scales=["0-10"])
+    for choice in "101":
+        session.answer([choice], "")
+    verdicts = {row["case_id"]: int(row["label"]) for row in written()}
+    assert str(agree(LABELS, verdicts).scale) == "0-10"
+    LABELS.write_text(LABELS.read_text().replace("0 to 10", "1 to 5", 1))
+    with pytest.raises(InputError, match="several scales"):
+        agree(LABELS, verdicts)
+
+
+def test_a_note_on_a_pair_says_which_answer_came_first():
+    LABELS.write_text("id,label,note,order_shown\nc0,b,The first is shorter.,ba\nc1,a,,ab\n")
+    (wrong,) = agree(LABELS, {"c0": "a", "c1": "a"}).disagreements
+    assert [*wrong.notes.values()] == ["The first is shorter. (Answer b was shown first.)"]

@@ -120,9 +120,9 @@ class JudgeServer:
         listen = self._loop.create_server(
             lambda: _Connection(self), sock=self._socket, backlog=2048
         )
-        self._listener = self._loop.run_until_complete(listen)
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        self._listener = asyncio.run_coroutine_threadsafe(listen, self._loop).result()
         return self
 
     def __exit__(self, *_):
