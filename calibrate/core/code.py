@@ -3,10 +3,17 @@
 import asyncio
 import inspect
 import re
-from collections.abc import Callable, Coroutine
+import sys
+from collections.abc import Callable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from calibrate.core.identity import digest
+from calibrate.core.redaction import hidden
+from calibrate.core.watching import is_installed
 
 
 def snake_case(name: str) -> str:
@@ -17,19 +24,125 @@ def code_name(code: object) -> str:
     return str(getattr(code, "__name__", type(code).__name__))
 
 
-def code_definition(code: Any, version: object) -> dict[str, Any] | None:
-    """What identifies a function or class. None without a version: it is then never reused.
+@dataclass
+class Noted:
+    """The user's code that a definition turned out to hold."""
 
-    Source alone is not enough, since code depends on closures, files and other modules.
-    """
-    if version is None:
+    code: list[Any] = field(default_factory=list)
+    """Functions, classes and objects. None stands for another program."""
+    depends_on: list[str] = field(default_factory=list)
+    versioned: bool = True
+
+
+_noted: ContextVar[Noted | None] = ContextVar("noted", default=None)
+
+
+@contextmanager
+def noting() -> Iterator[Noted]:
+    """In this block, code with no version has a definition too, and all code is listed."""
+    token = _noted.set(noted := Noted())
+    try:
+        yield noted
+    finally:
+        _noted.reset(token)
+
+
+def note_code(code: Any, version: object) -> bool:
+    """Say that a definition holds some code. False if the definition must then be None."""
+    if (noted := _noted.get()) is None:
+        return version is not None
+    noted.code.append(code)
+    noted.versioned &= version is not None
+    return True
+
+
+def note_dependencies(entries: Iterable[str]) -> None:
+    if (noted := _noted.get()) is not None:
+        noted.depends_on += entries
+
+
+def code_definition(code: Any, version: object) -> dict[str, Any] | None:
+    """A function or class by its name, version and source. None without a version."""
+    if not note_code(code, version):
         return None
+    if version is None:
+        return {"code": code_name(code)}
     target = code if inspect.isclass(code) or inspect.isroutine(code) else type(code)
     try:
         source = digest(inspect.getsource(target))
     except (OSError, TypeError):  # typed at a prompt, or built in
         source = None
     return {"code": code_name(code), "version": str(version), "source": source}
+
+
+def import_path(code: Any) -> str | None:
+    """`module:name` of a function or a class, or of an object's class."""
+    if code is None:
+        return None
+    if inspect.isclass(code) or inspect.isroutine(code):
+        return f"{code.__module__}:{code.__qualname__}"
+    return import_path(code.func if isinstance(code, partial) else type(code))
+
+
+def modules_of(code: Any) -> Iterator[str]:
+    """The modules that define some code, and the functions that it wraps."""
+    for part in _parts(code):
+        for one in inspect.getmro(part) if inspect.isclass(part) else (part,):
+            if isinstance(module := getattr(one, "__module__", None), str):
+                yield module
+
+
+def inner_values(code: Any) -> list[object]:
+    """What no file shows of code that was built in Python: the texts and numbers that it holds."""
+    found: list[object] = []
+    for part in _parts(code):
+        held: dict[object, Any] = {}
+        if isinstance(part, partial):
+            held = {**part.keywords, **dict(enumerate(part.args))}  # type: ignore[dict-item]
+        elif inspect.isfunction(part):
+            held = {name: v for name, v in _closure(part).items() if not isinstance(v, int)}
+            held |= dict(enumerate(part.__defaults__ or ()))
+            if not getattr(sys.modules.get(part.__module__), "__file__", None):  # in a notebook
+                compiled = part.__code__
+                held |= {name: part.__globals__.get(name) for name in compiled.co_names}
+                constants = [one for one in compiled.co_consts if not inspect.iscode(one)]
+                held["source"] = repr([compiled.co_code, compiled.co_names, constants])
+        plain = {str(name): v for name, v in held.items() if isinstance(v, str | int | float)}
+        found += [hidden(plain)] if plain else []
+    return found
+
+
+def _parts(code: Any) -> list[Any]:
+    """Some code, and all that it wraps, binds, closes over or calls in its own module."""
+    found = [] if code is None else [code]
+    for part in found:
+        if isinstance(part, partial):
+            inner = [part.func]
+        elif inspect.ismethod(part):
+            inner = [part.__func__, type(part.__self__)]
+        elif inspect.isfunction(part):
+            used = map(part.__globals__.get, part.__code__.co_names)
+            near = (f for f in filter(inspect.isfunction, used) if f.__module__ == part.__module__)
+            inner = [*filter(inspect.isfunction, _closure(part).values()), *near]
+        elif inspect.isclass(part):
+            inner = list(filter(inspect.isfunction, vars(part).values()))
+        else:
+            inner = [type(part), *filter(None, [getattr(part, "__wrapped__", None)])]
+        found += [one for one in inner if _is_users(one) and not any(one is o for o in found)]
+    return found
+
+
+def _is_users(code: Any) -> bool:
+    module = sys.modules.get(getattr(code, "__module__", None) or "")
+    return not is_installed(getattr(module, "__file__", None) or "")
+
+
+def _closure(function: Any) -> dict[str, Any]:
+    found = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not yet assigned
+            found[name] = cell.cell_contents
+    return found
 
 
 async def call(function: Callable[..., Any], *args: object) -> Any:

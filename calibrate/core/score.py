@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import inf
 from typing import Any
 
 from calibrate.core.errors import NoVerdictError
@@ -24,6 +25,7 @@ class Score:
         steps: The metric's working, as JSON-like values.
         orders: For a pair shown both ways round, the verdict in the order `ab` and in `ba`.
         criteria: For a measurement of several criteria at once, the score on each.
+        cost_usd: What your own code paid for this score, in US dollars, if it knows.
 
     Example:
         >>> Score(None, criteria={"correct": Score(1.0), "concise": Score(0.25)}).value is None
@@ -37,8 +39,12 @@ class Score:
     steps: Mapping[str, Any] = field(default_factory=dict)
     orders: Mapping[str, "Score"] = field(default_factory=dict)
     criteria: Mapping[str, "Score"] = field(default_factory=dict)
+    cost_usd: float | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
+        cost = self.cost_usd
+        if cost is not None and not (isinstance(cost, int | float) and 0 <= cost < inf):
+            raise NoVerdictError("unreadable", f"cost_usd is a number, 0 or more; got {cost!r:.60}")
         if self.value is not None and not 0 <= self.value <= 1:
             raise NoVerdictError("off_scale", f"a score lies in [0, 1]; got {self.value}")
         if self.value is not None and self.error is not None:

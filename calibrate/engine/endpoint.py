@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from calibrate.core.ask import Reply, Request
 from calibrate.core.errors import InputError, NoVerdictError, ProviderError, TransientError
 from calibrate.core.identity import digest
+from calibrate.core.redaction import hidden
 from calibrate.engine.batches import Batches
 from calibrate.engine.budget import WorstCase
 from calibrate.engine.caching import PromptCache, Turn
@@ -65,7 +66,7 @@ class Endpoint:
 
     @cached_property
     def identity(self) -> str:
-        return digest(self.model.identity())
+        return digest(hidden(self.model.identity()))
 
     async def send(self, call: Call) -> Stored:
         """One reply. Transport errors are retried; one that persists is raised."""

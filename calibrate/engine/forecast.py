@@ -8,11 +8,14 @@ from typing import Any, TypeVar
 
 from calibrate.core.ask import Reply, Request
 from calibrate.core.case import Case
+from calibrate.core.score import Score
 from calibrate.engine.budget import prompt_tokens
 from calibrate.engine.call import Call, without
 from calibrate.engine.endpoint import Endpoint
 from calibrate.engine.sampler import Sampler
+from calibrate.metrics.base import Metric
 from calibrate.models.hosted import Tokens
+from calibrate.store.replies import CacheKey
 
 T = TypeVar("T")
 
@@ -52,12 +55,17 @@ class Rehearsal(Sampler):
         self._calls = 0
         for subject in map(self.subject, cases):
             found.cases += 1
-            for repeat in range(repeats if self.metric.models else 0):
+            for repeat in range(repeats if self.metric.models or self.code else 0):
                 before = self._calls
                 score = await self.measure(subject, repeat, repeats - 1 - repeat)
                 found.depends_on_replies |= self._calls - before > 1 or score.error is not None
         found.from_store = self.usage.from_store
         return found
+
+    async def _invoke(self, metric: Metric, case: Case, ask: Any, place: CacheKey) -> Score:
+        self._calls += 1
+        self._found.requests, self._found.cost_usd = self._found.requests + 1, None
+        return Score(1.0)
 
     async def _call(self, endpoint: Endpoint, call: Call, read: Callable[[Reply], T]) -> T:
         found, sent = self._found, 0

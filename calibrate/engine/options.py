@@ -42,6 +42,8 @@ class RunOptions:
     """The address of a Dask scheduler, on whose workers local models and Python judges run."""
     throttle: float = 0.0
     """The least time between two requests to an endpoint, in seconds."""
+    latest: float = 0.0
+    """For code with no version: how old its last run may be, in seconds, and still be used."""
     note: Callable[[str], None] = field(default=_to_stderr, repr=False)
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """One metric's samples: the engine's side of `Ask`."""
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
@@ -21,10 +22,20 @@ from calibrate.core.usage import Usage
 from calibrate.engine.budget import OutOfBudgetError
 from calibrate.engine.call import Call
 from calibrate.engine.endpoint import Endpoint
+from calibrate.engine.own_code import OwnCode, is_code, schema_order, scored, without_secrets
 from calibrate.engine.session import Session
-from calibrate.metrics.base import Definition, Metric, reply_scope
+from calibrate.metrics.base import (
+    Definition,
+    Metric,
+    described,
+    full_definition,
+    reply_scope,
+    sources_of,
+)
+from calibrate.metrics.composite import measured
 from calibrate.metrics.criteria import CriteriaMetric
-from calibrate.models.hosted import HostedModel, deciding, keyed_with_all_params
+from calibrate.metrics.own_prompt import Prompt
+from calibrate.models.hosted import HostedModel, keyed_with_all_params
 from calibrate.store.leases import lease
 from calibrate.store.replies import CacheKey, SampleEpoch, Stored
 from calibrate.tracing.spans import note_reply
@@ -86,8 +97,19 @@ class Sampler:
             session.endpoint(model)  # so that the session knows how many jobs to start
         self._generation = self._once = None
         self._identities: dict[int, str] = {}
-        if metric.models and (scope := reply_scope(metric)) is not None:
-            database, scope = session.database, self._scope_in_use(purpose, scope)
+        self.code: OwnCode | None = None
+        found, database = described(metric), session.database
+        if found.code or found.depends_on:
+            sources_of(metric, session.root).refresh()
+        if found.code:
+            self.code = OwnCode(session, sources_of(metric))
+            if found.reusable or purpose != "evaluation":  # whose history holds every score
+                own = digest(full_definition(metric, watched=False))
+                within = math.inf if found.reusable else session.options.latest
+                self._generation = self.code.open(f"{purpose}/{own}", fresh, since, within)
+                self._once = SampleEpoch(database, f"once/{own}") if found.reusable else None
+        if not all(map(is_code, metric.models)) and (scope := reply_scope(metric)) is not None:
+            scope = self._scope_in_use(purpose, scope)
             self._generation = SampleEpoch(database, f"{purpose}/{scope}", fresh=fresh, since=since)
             self._once = SampleEpoch(database, f"once/{scope}")
         self._completed: Metric | None = None
@@ -155,17 +177,15 @@ class Sampler:
     def finish(self) -> None:
         """Say that the run is over. The next fresh one then starts anew, unless this fell short."""
         short = self.usage.unmeasured or self._lost > _MOST_LOST * self.usage.replies
-        if self._generation is not None and not short:
-            self._generation.finish()
+        for epoch in () if short else {self._generation, self.code.epoch if self.code else None}:
+            if epoch is not None:
+                epoch.finish()
 
     def _scope_in_use(self, purpose: str, scope: str) -> str:
         """0.1.0 filed replies under every param. Where the store has such replies, go on there."""
-        hosted = (model for model in self.metric.models if isinstance(model, HostedModel))
-        if all(deciding(model.params) == model.params for model in hosted):
-            return scope
         with keyed_with_all_params():
-            earlier, database = reply_scope(self.metric), self.session.database
-            if SampleEpoch(database, f"{purpose}/{earlier}").id is None:
+            earlier, database = reply_scope(self.metric, as_released=True), self.session.database
+            if earlier == scope or SampleEpoch(database, f"{purpose}/{earlier}").id is None:
                 return scope
             self._identities = {id(model): digest(model.identity()) for model in self.metric.models}
         return str(earlier)
@@ -182,7 +202,10 @@ class Sampler:
             certain,
         )
         try:
-            if self.session.cluster is None or metric.models:
+            if self.code is not None:
+                with self.code.watched():
+                    score = await scored(metric, measured(metric, subject.case, ask))
+            elif self.session.cluster is None or metric.models:
                 score = await metric.measure(subject.case, ask)
             else:
                 score = await self.session.cluster.measure(metric, subject.case)
@@ -196,7 +219,11 @@ class Sampler:
         ask.check()
         if not isinstance(score, Score):
             raise InputError(f"{metric.name}.measure must return a Score; got {score!r:.60}.")
-        return score
+        return without_secrets(score)
+
+    async def _invoke(self, metric: Metric, case: Case, ask: "_Ask", place: CacheKey) -> Score:
+        assert self.code is not None
+        return await self.code.invoke(metric, case, ask, place, self.usage)
 
     async def _complete(self, calls: bool) -> Metric:
         async with self._completing:
@@ -295,19 +322,42 @@ class _Ask:
                 raise InputError(f"{name} asks a model, so it must be a JudgedMetric.")
             endpoint = sampler.session.endpoint(model)
             identity = sampler._identities.get(id(model)) or endpoint.identity
+            if sampler.code is not None and slot:
+                generation = sampler.code.epoch if is_code(model) else generation
+                slot += schema_order(request.schema)
             question = request_key(identity, slot or case_id, request)
             asked = self._asked[question] = self._asked.get(question, 0) + 1
             place = CacheKey(generation, f"{question}/{repeat}/{asked}", case_id, repeat)
             call = Call(request, question, place, sampler.usage, self._again, self._certain)
             value = await sampler._answer(endpoint, call, read, self._calls)
             # Most metrics build their later requests from replies, which differ between repeats.
-            self._certain &= isinstance(sampler.metric, CriteriaMetric)
+            self._certain &= isinstance(sampler.metric._whole, CriteriaMetric | Prompt)
             return value
         except (CalibrateError, NotStoredError, OutOfBudgetError) as error:
-            self._ended = self._ended or error
-            if isinstance(error, CalibrateError):
-                sampler.session.stop(error)
+            self._end(error)
             raise
+
+    async def invoke(self, metric: Metric, case: Case) -> Score | None:
+        """The score of a metric that is the user's own code, stored or new. None for any other."""
+        sampler, (_, slot, case_id, repeat) = self._sampler, self._place
+        if (code := sampler.code) is None or (key := code.key(metric)) is None:
+            return None
+        asked = self._asked[key] = self._asked.get(key, 0) + 1
+        place = CacheKey(code.epoch, f"{key}/{slot}/{repeat}/{asked}", case_id, repeat)
+        try:
+            if sampler._reuse and (stored := code.stored(place, sampler.usage)):
+                return stored
+            if not self._calls:
+                raise NotStoredError
+            return await sampler._invoke(metric, case, self, place)
+        except (CalibrateError, NotStoredError, OutOfBudgetError) as error:
+            self._end(error)
+            raise
+
+    def _end(self, error: Exception) -> None:
+        self._ended = self._ended or error
+        if isinstance(error, CalibrateError):
+            self._sampler.session.stop(error)
 
     def check(self) -> None:
         """Raise what ended the measurement, even if the metric caught it and scored the rest."""

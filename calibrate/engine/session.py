@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Hashable, Iterable, Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from calibrate.engine.cluster import Cluster
 
 Job = TypeVar("Job")
+T = TypeVar("T")
 
 MAX_CONCURRENCY = 1000
 BATCH_WIDTH = 100_000
@@ -81,6 +82,10 @@ class Session:
         if self.cluster is not None and self._remote(model):
             return self.cluster.model(model)
         return await self._resources.enter_async_context(model.connect())
+
+    async def hold(self, resource: AbstractAsyncContextManager[T]) -> T:
+        """Enter something that stays open until the session ends."""
+        return await self._resources.enter_async_context(resource)
 
     def stop(self, error: BaseException) -> None:
         """Send no more requests, and end `work` with this error."""

@@ -237,7 +237,8 @@ class CaseScorer:
         entry |= {"threshold": metric.threshold, "cuts": metric.cuts and list(metric.cuts)}
         if metric.models or found.locked:
             entry |= {"standing": str(found), "calibrated": found.calibrated, "kappa": found.kappa}
-        if metric.models:
+        # A plain function's calls are shown only where they were paid for, or capped.
+        if metric.models or usage.unmeasured or usage.cost_usd or usage.from_store:
             entry["usage"] = usage.to_record()
         return entry
 

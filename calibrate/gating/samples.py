@@ -6,6 +6,7 @@ from calibrate.core.errors import InputError
 from calibrate.gating.baseline import BaseRevision, Terms, change_since
 from calibrate.judging.measurements import Measurements
 from calibrate.judging.runner import JudgeRun, JudgeRunner
+from calibrate.judging.status import is_judge_of
 from calibrate.metrics.base import fingerprint
 from calibrate.project.git import merged_commits
 from calibrate.project.judges import Judge
@@ -22,7 +23,7 @@ async def resumed(
     if fresh or not run.measurements.missing(terms.repeats) or not (own := fingerprint(metric)):
         return run
     known = (runner.lock.entry(metric), terms.baseline)
-    locked = next((one for one in known if one and one.fingerprint == own), None)
+    locked = next((one for one in known if one and is_judge_of(one, metric)), None)
     if locked and run.locked is None:
         if not _is_a_quiet_trial(run, locked, gold):
             return run

@@ -30,6 +30,7 @@ class CriterionSampler(Sampler):
         self._wholes: dict[tuple[str, str, int], Score] = earlier._wholes if earlier else {}
         if earlier:
             self._generation, self.generated = earlier._generation, earlier.generated
+            self.code = earlier.code
             self.usage = replace(deepcopy(earlier.usage), **dict.fromkeys(_PAID, 0))  # type: ignore[arg-type]
         return self
 

@@ -77,7 +77,9 @@ def forecast_view(forecasts: Sequence[Forecast]) -> View:
         name = clip(one.name, 40)
         if one.depends_on_replies:
             remarks.append(f"{name}: its replies decide its later calls and their size.")
-        if one.cost_usd is None:
+        if one.cost_usd is None and not one.input_tokens:
+            remarks.append(f"{name}: each request is a call of its own code.")
+        elif one.cost_usd is None:
             remarks.append(f"{name}: no price is known for its model. Set `prices`.")
     return View(
         summary=answer if calling else "The run would send no request.",

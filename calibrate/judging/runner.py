@@ -23,8 +23,8 @@ from calibrate.engine.sampler import CaseSlot, Sampler
 from calibrate.engine.session import Session
 from calibrate.judging.criteria import CriterionSampler
 from calibrate.judging.measurements import Measurements
-from calibrate.judging.status import lock_under, same_judge
-from calibrate.metrics.base import Definition, Metric, fingerprint
+from calibrate.judging.status import is_judge_of, lock_under, same_judge
+from calibrate.metrics.base import Definition, Metric, sources_of
 from calibrate.metrics.criterion import OnCriterion, whole_of
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
@@ -229,8 +229,12 @@ class JudgeRunner:
         self, metric: Metric, purpose: str, *, fresh: bool = False, reuse: bool = True
     ) -> Sampler:
         """What measures one case at a time. Samples of one `purpose` never serve another."""
-        steps = locked_steps(metric, self.lock)
+        steps = self._steps(metric)
         return self._sampler(metric, steps, fresh=fresh, purpose=purpose, reuse=reuse)
+
+    def _steps(self, metric: Metric) -> Definition | None:
+        sources_of(metric, self.root)
+        return locked_steps(metric, self.lock)
 
     def _sampler(self, metric: Metric, steps: Definition | None, **how: Any) -> Sampler:
         if not isinstance(metric, OnCriterion):
@@ -266,8 +270,9 @@ class JudgeRunner:
 
         It does not where the store has newer samples, or `fresh` asks for them.
         """
-        own, entries = fingerprint(metric), (self.lock.entry(metric), baseline)
-        locked = next((one for one in entries if own and one and one.fingerprint == own), None)
+        sources_of(metric, self.root)
+        entries = filter(None, (self.lock.entry(metric), baseline))
+        locked = next((one for one in entries if is_judge_of(one, metric)), None)
         if locked is None:
             return self.start(metric, cases, labelled, fresh=fresh)
         since, steps = locked.sampled_at, locked.generated
@@ -297,7 +302,7 @@ class JudgeRunner:
         self, metric: Metric, cases: Iterable[Case], repeats: int, *, fresh: bool = False
     ) -> Forecast:
         """What a calibration would send and cost, found with no call and no key."""
-        steps = locked_steps(metric, self.lock)
+        steps = self._steps(metric)
         rehearsal = Rehearsal(self.session, metric, fresh=fresh, generated=steps)
         return await rehearsal.run(cases, repeats)
 

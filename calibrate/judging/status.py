@@ -8,6 +8,8 @@ from pathlib import Path
 from calibrate.core.identity import digest
 from calibrate.metrics.base import Metric, fingerprint
 from calibrate.metrics.criterion import OnCriterion, each_criterion, full_name
+from calibrate.models import LocalModel
+from calibrate.project.code import expect_files
 from calibrate.project.lock import FILE, Lock, Locked
 
 
@@ -57,12 +59,31 @@ class CalibrationStatus:
 
 def same_judge(metric: Metric, lock: Lock) -> list[Locked]:
     """The entries that have the metric's fingerprint, the one of its own name first."""
-    if not lock.judges or (own := fingerprint(metric)) is None:
+    if not lock.judges:
+        return []
+    expect_files(metric, lock)
+    if (own := fingerprint(metric)) is None:
         return []
     ranked = sorted(lock.judges.items(), key=lambda entry: entry[0] != full_name(metric))
     if isinstance(metric, OnCriterion):
         ranked = [entry for entry in ranked if entry[0].endswith(f".{metric.criterion}")]
-    return [locked for _, locked in ranked if locked.fingerprint == own]
+    return [
+        locked
+        for _, locked in ranked
+        if locked.fingerprint == own and _same_weights(locked, metric)
+    ]
+
+
+def is_judge_of(locked: Locked, metric: Metric) -> bool:
+    """Whether an entry's scores are sure to be this judge's."""
+    own = fingerprint(metric)
+    return own is not None and locked.fingerprint == own and _same_weights(locked, metric)
+
+
+def _same_weights(locked: Locked, metric: Metric) -> bool:
+    """A hub's branch moves. Where this machine holds a local model, the commit must be the same."""
+    here = {m.label: m.on_this_machine() for m in metric.models if isinstance(m, LocalModel)}
+    return all(now in locked.models.get(label, [now]) for label, now in here.items() if now)
 
 
 def lock_under(root: Path) -> Lock:

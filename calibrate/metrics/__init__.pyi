@@ -7,6 +7,7 @@ from .answers import PromptAlignment as PromptAlignment
 from .answers import Summarization as Summarization
 from .base import JudgedMetric as JudgedMetric
 from .base import Metric as Metric
+from .command import Command as Command
 from .composite import Panel as Panel
 from .deepeval import DeepEvalMetric as DeepEvalMetric
 from .entailment import Entailment as Entailment

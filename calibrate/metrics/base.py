@@ -4,23 +4,34 @@ import inspect
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from functools import cached_property, partial, wraps
-from typing import Any, ClassVar, Self
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, SecretStr
 
 from calibrate.core.ask import Ask
 from calibrate.core.case import CONTENT, Case
-from calibrate.core.code import blocking, call, code_definition, snake_case
+from calibrate.core.code import (
+    blocking,
+    call,
+    code_definition,
+    note_code,
+    note_dependencies,
+    noting,
+    snake_case,
+)
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.identity import METRIC_FIELDS, default_of, digest
+from calibrate.core.redaction import hidden, redacted
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics.replies import SCHEMA_READER, TEXT_READER
+from calibrate.metrics.sources import Sources
 from calibrate.models import JudgeModel, ModelLike, resolve_model
 
 Definition = dict[str, Any]
@@ -40,6 +51,8 @@ class Metric(ABC):
         threshold: The lowest score that passes.
         cuts: On an ordinal scale, the lowest rating that counts as each level above the first.
         example_cases: The ids of labelled cases that the prompt quotes. They are left out of kappa.
+        depends_on: What else decides the scores of your own code: files, as globs relative to the
+            project, and variables, as `env:NAME`. Like `version`, it lets scores be reused.
 
     Example:
         >>> from calibrate import assert_test
@@ -56,6 +69,8 @@ class Metric(ABC):
     threshold: float = 0.5
     cuts: tuple[float, ...] | None = None
     example_cases: tuple[str, ...] = ()
+    depends_on: tuple[str, ...] = ()
+    _sources: Sources | None = field(default=None, repr=False, compare=False)
 
     needs: ClassVar[tuple[str, ...]] = ()
     """The fields that a case must have."""
@@ -94,6 +109,8 @@ class Metric(ABC):
             raise InputError(f"threshold is a score from 0 to 1; got {self.threshold!r}.")
         if self.cuts is not None and list(self.cuts) != sorted(self.cuts):
             raise InputError(f"cuts run from low to high; got {self.cuts!r}.")
+        if self.depends_on:
+            object.__setattr__(self, "depends_on", texts("depends_on", self.depends_on))
         if not self.name:
             object.__setattr__(self, "name", self.kind())
 
@@ -202,9 +219,14 @@ class Metric(ABC):
             return False
         return not (self._sends_schema and getattr(model, "structured", False))
 
+    @property
+    def _whole(self) -> "Metric":
+        """The judge of which this is one criterion, or else itself."""
+        return self
+
     def settings(self) -> Definition:
         """The metric's own part of its definition."""
-        apart = ("name", "threshold", "cuts", "example_cases", "model")
+        apart = ("name", "threshold", "cuts", "example_cases", "model", "depends_on", "_sources")
         own = (f.name for f in fields(self) if f.name not in apart)
         return {name: plain(getattr(self, name)) for name in own if self._counts(name)}
 
@@ -261,8 +283,12 @@ def in_order(*names: str) -> tuple[str, ...]:
     return tuple(name for name in (*CONTENT, "metadata") if name in names)
 
 
+def is_users_class(cls: type) -> bool:
+    return not cls.__module__.startswith("calibrate.")
+
+
 def _is_users(cls: type) -> bool:
-    return issubclass(cls, Metric) and not cls.__module__.startswith("calibrate.")
+    return issubclass(cls, Metric) and is_users_class(cls)
 
 
 def _in_thread(measure: Callable[..., Score]) -> Any:
@@ -273,16 +299,94 @@ def _in_thread(measure: Callable[..., Score]) -> Any:
     return measure_async
 
 
+class Described(NamedTuple):
+    """A metric's definition, whether or not it has a version, and the user's code that is in it."""
+
+    definition: Definition
+    code: list[Any]
+    depends_on: list[str]
+    reusable: bool
+    """Whether the user vouches, by a version or `depends_on`, that nothing unseen decides it."""
+
+
+def described(metric: Metric) -> Described:
+    with noting() as noted:
+        try:
+            definition, vouched = plain(metric._whole), bool(noted.depends_on) or noted.versioned
+        except UnknowableError:
+            definition, vouched = {"metric": metric._whole.kind()}, False
+    return Described(definition, noted.code, noted.depends_on, vouched)
+
+
+def sources_of(metric: Metric, root: Path | None = None) -> Sources:
+    """The files behind a metric's own code. They are named relative to the first `root` given."""
+    metric = metric._whole
+    if metric._sources is None and root is not None:
+        object.__setattr__(metric, "_sources", Sources(root.resolve()))
+    return metric._sources or Sources(Path.cwd())
+
+
+def full_definition(metric: Metric, watched: bool = True) -> Definition:
+    """All that decides a raw score, with no credential.
+
+    To a metric's own definition it adds the import paths and files of any code. Without `watched`
+    it leaves out the files that only running the code reveals.
+    """
+    return _full(metric, described(metric), watched)
+
+
+def shown_definition(metric: Metric) -> Definition:
+    """The full definition as the lock and every output have it."""
+    shown: Definition = redacted(full_definition(metric))
+    return shown
+
+
 def fingerprint(metric: Metric) -> str | None:
     """Changes when a raw score could. None for code with no `version`, which may always have."""
-    definition = metric.definition()
-    return None if definition is None else digest(definition)
+    return digest(_full(metric, found, True)) if (found := described(metric)).reusable else None
 
 
-def reply_scope(metric: Metric) -> str | None:
-    """What a judge's replies are filed under: its fingerprint, less how a reply is read."""
-    definition = metric.definition()
-    return None if definition is None else digest(_asking(definition))
+def reply_scope(metric: Metric, as_released: bool = False) -> str | None:
+    """What a model's replies are filed under: the judge's definition, less how a reply is read.
+
+    No file of code is in it, as a reply's key holds the whole request. 0.1.0 left credentials in.
+    """
+    found = described(metric)
+    if not found.reusable:
+        return None
+    definition = found.definition if as_released else hidden(found.definition)
+    definition = definition | key_order(found.definition, everywhere=False)
+    if found.depends_on and not found.code:
+        definition |= sources_of(metric).fixed((), found.depends_on)
+    return digest(_asking(definition))
+
+
+def _full(metric: Metric, found: Described, watched: bool) -> Definition:
+    definition: Definition = hidden(found.definition)
+    definition |= key_order(definition, everywhere=bool(found.code))
+    if found.code or found.depends_on:
+        sources = sources_of(metric)
+        definition |= sources.fixed(found.code, found.depends_on)
+        files = (sources.watched() if watched else {}) | definition["files"]
+        definition["files"] = dict(sorted(files.items()))
+    return definition
+
+
+def key_order(definition: Definition, everywhere: bool) -> Definition:
+    """Hashes sort keys. But a model writes a schema's keys in order, and code may use any order."""
+
+    def orders(value: Any, key: str, sent: bool) -> Iterator[list[str]]:
+        if isinstance(value, dict):
+            counts = (everywhere and key != "verdicts") or (sent and key == "properties")
+            if counts and key not in ("", "model") and list(value) != sorted(value):
+                yield list(value)
+            for name in sorted(value):
+                yield from orders(value[name], name, sent or name == "params")
+        for item in value if isinstance(value, list) else ():
+            yield from orders(item, key, sent)
+
+    found = list(orders(definition, "", False))
+    return {"key_order": digest(found, 8)} if found else {}
 
 
 def _asking(definition: object) -> object:
@@ -328,9 +432,15 @@ def plain(value: Any) -> Any:
             return [str(value), value.pass_label]
         case re.Pattern():
             return [value.pattern, value.flags]
+        case SecretStr():
+            return hidden(value.get_secret_value(), secret=True)
         case BaseModel():
             return plain(value.model_dump())
     if hasattr(value, "definition") and not isinstance(value, type):
+        if isinstance(value, Metric):
+            note_dependencies(value.depends_on)
+        if isinstance(value, Metric | JudgeModel) and is_users_class(type(value)):
+            note_code(type(value), "")  # even if its own `definition` says nothing of its code
         definition = value.definition()
     else:
         definition = code_definition(value, getattr(value, "version", None))

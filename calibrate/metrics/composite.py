@@ -103,9 +103,15 @@ def placed(member: Metric) -> Definition:
 async def consult(member: Metric, case: Case, ask: Ask) -> Score:
     """A member's score, or its error with its name."""
     try:
-        return await member.measure(case, _for(member, ask))
+        return await measured(member, case, _for(member, ask))
     except NoVerdictError as error:
         return Score.failed(error.kind, f"{member.name}: {error}")
+
+
+async def measured(metric: Metric, case: Case, ask: Ask) -> Score:
+    """A metric's score. If it is the user's own code, the engine behind `ask` runs it."""
+    invoke = getattr(ask, "invoke", None)
+    return (invoke and await invoke(metric, case)) or await metric.measure(case, ask)
 
 
 def with_working(score: Score, heard: Sequence[tuple[Metric, Score]]) -> Score:
@@ -126,6 +132,7 @@ def _for(member: Metric, ask: Ask) -> Ask:
     async def own(request: Request, read: Callable[[Reply], T], model: Any = None) -> T:
         return await ask(request, read, model or member.judge_model)
 
+    vars(own)["invoke"] = getattr(ask, "invoke", None)
     return own
 
 

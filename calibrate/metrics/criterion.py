@@ -92,6 +92,10 @@ class OnCriterion(Metric):
     scale: Scale
 
     @property
+    def _whole(self) -> Metric:
+        return self.whole
+
+    @property
     def reads(self) -> tuple[str, ...]:
         return self.whole.reads
 
@@ -192,7 +196,7 @@ def settle_criteria(metric: Metric) -> None:
 
 
 def whole_of(metric: Metric) -> Metric:
-    return metric.whole if isinstance(metric, OnCriterion) else metric
+    return metric._whole
 
 
 def full_name(metric: Metric) -> str:

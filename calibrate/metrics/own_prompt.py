@@ -73,7 +73,7 @@ class Prompt(JudgedMetric):
         for name, source in self.variables.items():
             if source not in CONTENT and str(source).partition(".")[0] != "metadata":
                 raise unknown("field", str(source), [*CONTENT, "metadata.KEY"], f"variables.{name}")
-        if not self._sources:
+        if not self._filled_from:
             self.check()
             other = "format" if self.syntax == "jinja" else "jinja"
             raise InputError(
@@ -92,14 +92,14 @@ class Prompt(JudgedMetric):
         return Messages(self.messages, self.syntax, self.includes or {})
 
     @cached_property
-    def _sources(self) -> dict[str, str]:
+    def _filled_from(self) -> dict[str, str]:
         """Where each variable that the messages use comes from."""
         known = {name: name for name in (*CONTENT, "metadata")} | dict(self.variables)
         return {name: source for name, source in known.items() if name in self._messages.names}
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
-        return in_order(*(source.partition(".")[0] for source in self._sources.values()))
+        return in_order(*(source.partition(".")[0] for source in self._filled_from.values()))
 
     @property
     def labels(self) -> Scale | None:
@@ -107,11 +107,11 @@ class Prompt(JudgedMetric):
         return None if others else first.labels
 
     def missing(self, case: Case) -> list[str]:
-        needed = (s for name, s in self._sources.items() if name not in self._messages.optional)
+        needed = (s for name, s in self._filled_from.items() if name not in self._messages.optional)
         return [source for source in needed if _value(vars(case), source) is None]
 
     def check(self) -> None:
-        if lacking := sorted(self._messages.undefined() - self._sources.keys()):
+        if lacking := sorted(self._messages.undefined() - self._filled_from.keys()):
             raise InputError(
                 f"{self.name}: the messages use {listing(lacking)}, which no case has. Say where "
                 f'each comes from, as in variables = {{ {lacking[0]} = "actual_output" }}.'
@@ -121,14 +121,14 @@ class Prompt(JudgedMetric):
         return {
             "messages": plain(self.messages),
             "syntax": self.syntax,
-            "variables": self._sources,
+            "variables": self._filled_from,
             "includes": dict(self.includes or {}),
             "verdicts": plain(self._criteria),
         }
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         fields = {**case.content(self._fields), "metadata": case.metadata}
-        found = ((name, _value(fields, source)) for name, source in self._sources.items())
+        found = ((name, _value(fields, source)) for name, source in self._filled_from.items())
         values = {name: value for name, value in found if value is not None}
         request = Request(messages=self._messages.filled(values))
         return await ask(request, partial(self._read, values))

@@ -11,7 +11,7 @@ from typing import Any
 from calibrate.core.ask import Reply, Request
 from calibrate.core.code import call, code_definition, code_name
 from calibrate.core.identity import digest
-from calibrate.core.redaction import is_secret_name
+from calibrate.core.redaction import hidden, holds_secret
 
 Send = Callable[[Request], Awaitable[Reply]]
 
@@ -108,9 +108,10 @@ def _plain_attributes(model: JudgeModel) -> str:
     """A hash of the public attributes that are JSON. They may hold a key, so none is kept."""
     found = {}
     for name, value in vars(model).items():
-        if not name.startswith("_") and not is_secret_name(name):
+        safe = hidden({name: value})[name] if isinstance(value, str | dict) else value
+        if not name.startswith("_") and not holds_secret(name, value):
             with suppress(TypeError, ValueError):
-                found[name] = digest(value)
+                found[name] = digest(safe)
     return digest(found) if found else ""
 
 

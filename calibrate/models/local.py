@@ -83,6 +83,19 @@ class LocalModel(JudgeModel):
     def identity(self) -> dict[str, Any]:
         return {**self.definition(), "revision": self._revision}
 
+    def on_this_machine(self) -> str | None:
+        """The name under which a hub model would answer here. None if it is not yet fetched."""
+        if Path(self.name).is_dir() or find_spec("huggingface_hub") is None:
+            return None
+        commit = self._cached_commit()
+        return commit and f"{self.name}@{commit[:12]}"
+
+    def _cached_commit(self) -> str | None:
+        from huggingface_hub import try_to_load_from_cache
+
+        config = try_to_load_from_cache(self.name, "config.json", revision=self.revision)
+        return Path(config).parent.name if isinstance(config, str) else None
+
     def check(self) -> None:
         if find_spec("torch") is None or find_spec("transformers") is None:
             raise ProviderError(
@@ -142,12 +155,12 @@ class LocalModel(JudgeModel):
         if folder.is_dir():
             return digest([_sample(file) for file in sorted(folder.iterdir()) if file.is_file()])
         self.check()
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import hf_hub_download
 
         try:
-            config = try_to_load_from_cache(self.name, "config.json", revision=self.revision)
-            if not isinstance(config, str):
-                config = hf_hub_download(self.name, "config.json", revision=self.revision)
+            if commit := self._cached_commit():
+                return commit
+            config = hf_hub_download(self.name, "config.json", revision=self.revision)
         except Exception as error:
             raise ProviderError(
                 f"{self.label} is not a folder, and could not be fetched from the hub: "

@@ -1,6 +1,6 @@
 """The `verdicts` of a judge's table: each criterion, with settings and limits of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pydantic import ValidationError
@@ -8,6 +8,7 @@ from pydantic import ValidationError
 from calibrate.core.errors import InputError
 from calibrate.data.labels import infer_scale
 from calibrate.data.loading import by_criterion, label_sheet
+from calibrate.data.sheet import Sheet
 from calibrate.metrics.base import Metric
 from calibrate.metrics.criterion import (
     OnCriterion,
@@ -83,8 +84,12 @@ def with_labelled_criteria(project: Project, config: JudgeConfig) -> JudgeConfig
         sheet = label_sheet(project.file(config.labels), config.columns, config.encoding)
         if len(parts := by_criterion(sheet, None)) < 2:
             return config
-        scales = {name: config.scale or str(infer_scale(part)) for name, part in parts.items()}
+        verdicts = verdicts_for(parts, config.scale)
     except InputError:  # an evaluation needs no labels, and a calibration reports their faults
         return config
-    verdicts = {name: {} if config.scale else {"scale": scale} for name, scale in scales.items()}
     return JudgeConfig.model_validate(config.model_dump() | {"verdicts": verdicts})
+
+
+def verdicts_for(labels: Mapping[str, Sheet], scale: object) -> dict[str, dict[str, str]]:
+    """A `verdicts` for these criteria, each on the scale of its labels unless the judge has one."""
+    return {name: {} if scale else {"scale": str(infer_scale(one))} for name, one in labels.items()}

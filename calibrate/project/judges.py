@@ -1,11 +1,8 @@
 """The judges of calibrate.toml, built from their tables and ready to run."""
 
 import re
-import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields, replace
-from functools import reduce
-from importlib import import_module
 from pathlib import Path
 from typing import Any, get_args, get_origin, get_type_hints
 
@@ -16,13 +13,17 @@ from calibrate.core.errors import InputError, unknown
 from calibrate.core.inputs import FilePath
 from calibrate.data.files import read_text
 from calibrate.metrics import BUILT_IN
-from calibrate.metrics.base import Metric
+from calibrate.metrics.base import Metric, described, fingerprint
 from calibrate.metrics.criterion import full_name, whole_of
+from calibrate.metrics.function import CodeMetric
 from calibrate.metrics.messages import texts_in
 from calibrate.metrics.prompts import included
+from calibrate.metrics.sources import Sources
 from calibrate.models import JudgeModel, resolve_model
+from calibrate.project.code import expect_files, import_object
 from calibrate.project.config import JudgeConfig, Project, invalid
-from calibrate.project.criteria import judge_named, split, without_limits
+from calibrate.project.criteria import judge_named, split, with_labelled_criteria, without_limits
+from calibrate.project.lock import Lock
 from calibrate.project.messages import read_messages, with_content
 
 _MAX_DEPTH = 20
@@ -108,6 +109,8 @@ def _by_criterion(
         each = {full_name(one): Judge(project, own, one) for own, one in split(config, metric)}
     except InputError as error:
         raise InputError(f"{project.path}, [judges.{name}]: {error}") from None
+    if described(metric).code:
+        expect_files(next(iter(each.values())).metric, Lock.load(project.lock))
     picked = [one for one in wanted if one != name and judge_named(project, one) == name]
     for one in picked:
         if one not in each:
@@ -136,20 +139,13 @@ def with_model(config: JudgeConfig, model: str | None, base_url: str | None = No
 def build_metric(project: Project, name: str, config: JudgeConfig, where: str = "") -> Metric:
     """The metric that a table describes, with its model. An error begins with `where`."""
     try:
-        return _Builder(project).build(config, {"name": name}, (name,))
+        builder = _Builder(project, Sources(project.root.resolve()))
+        metric = builder.build(config, {"name": name}, (name,))
+        if metric.depends_on:
+            fingerprint(metric)  # a pattern that matches nothing is an error of this table
+        return metric
     except InputError as error:
         raise type(error)(f"{where or f'{project.path}, [judges.{name}]'}: {error}") from None
-
-
-def import_object(spec: str, root: Path) -> Any:
-    """The object `module:name`, where the module may lie beside calibrate.toml."""
-    module, _, attribute = spec.partition(":")
-    if (folder := str(root.resolve())) not in sys.path:
-        sys.path.append(folder)
-    try:
-        return reduce(getattr, attribute.split("."), import_module(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(f"cannot import {spec!r}: {type(error).__name__}: {error}") from None
 
 
 @dataclass
@@ -157,6 +153,7 @@ class _Builder:
     """Builds one judge, and the members in its nested tables."""
 
     project: Project
+    sources: Sources
     models: dict[str, JudgeModel] = field(default_factory=dict)
     members: int = 0
 
@@ -168,9 +165,15 @@ class _Builder:
         lent: bool = False,
     ) -> Metric:
         """`within` names the judges that hold this one. A `lent` model is the holder's."""
-        source, given = _source(config.metric, self.project.root)
+        source, given = _source(config.metric, self._imported)
+        options = options | {"_sources": self.sources}
         kind = (source if isinstance(source, type) else type(source)).declared()
         own = {field.name: field for field in fields(kind) if field.init}
+        if config.metric == "command" and config.timeout and config.model is None:
+            options["timeout"] = config.timeout
+            config = config.model_copy(update={"timeout": None})
+        if len(within) == 1 and issubclass(kind, CodeMetric) and not getattr(source, "verdicts", 0):
+            config = with_labelled_criteria(self.project, config)
         options = options | given | self._options(config, kind, [*given], within)
         options |= _scale(config, source, [*own])
         if config.model is None:
@@ -195,7 +198,9 @@ class _Builder:
     ) -> dict[str, Any]:
         """The metric's own keys, checked against its types. `KEY_file` reads KEY from a file."""
         hints = get_type_hints(kind)
-        own = [f.name for f in fields(kind) if f.init and f.name not in ("name", *taken)]
+        own = [
+            f.name for f in fields(kind) if f.init and f.name not in ("name", "_sources", *taken)
+        ]
         texts = [key for key in own if str in (hints[key], *get_args(hints[key]))]
         options = {}
         table = self._with_prompt(self._with_files(config.model_extra or {}, texts), config, own)
@@ -214,7 +219,7 @@ class _Builder:
             if key == "templates" and isinstance(value, dict):
                 value = self._with_files(value, getattr(kind, "tasks", ()))
             if key == "schema" and isinstance(value, str) and _OBJECT.fullmatch(value):
-                value = import_object(value, self.project.root)
+                value = self._imported(value)
             options[key] = _checked(value, hints[key], f"the {kind.kind()} metric", key)
         return options
 
@@ -288,19 +293,25 @@ class _Builder:
             raise invalid(error, "its table") from None
         return self.build(config, named, (*within, ""), lent="model" not in own)
 
+    def _imported(self, spec: str) -> Any:
+        self.sources.specs = tuple({*self.sources.specs, spec})
+        return import_object(spec, self.project.root)
+
     def _model(self, config: JudgeConfig, spec: str) -> JudgeModel:
         """Members that name one model share it, and so its connections or its weights."""
         options = config.model_dump(include=_MODEL_OPTIONS, exclude_none=True)
         if (key := repr([spec, options])) not in self.models:
             provider, _, name = spec.partition(":")
-            model = import_object(name, self.project.root) if provider == "python" else spec
+            model = self._imported(name) if provider == "python" else spec
             if provider == "local" and name and self.project.file(name).is_dir():
                 model = f"local:{self.project.file(name).resolve()}"
             self.models[key] = resolve_model(model, **options)
         return self.models[key]
 
 
-def _source(spec: str, root: Path) -> tuple[type[Metric] | Metric, dict[str, Any]]:
+def _source(
+    spec: str, imported: Callable[[str], Any]
+) -> tuple[type[Metric] | Metric, dict[str, Any]]:
     """The metric or its class, and the settings that `spec` itself gives."""
     if ":" not in spec:
         name = "g_eval" if spec == "geval" else spec
@@ -309,7 +320,7 @@ def _source(spec: str, root: Path) -> tuple[type[Metric] | Metric, dict[str, Any
         return getattr(metrics, BUILT_IN[name]), {}
     from calibrate.metrics.deepeval import DeepEvalMetric, is_deepeval
 
-    found = import_object(spec, root)
+    found = imported(spec)
     if isinstance(found, Metric) or (isinstance(found, type) and issubclass(found, Metric)):
         return found, {}
     if is_deepeval(found):

@@ -184,5 +184,11 @@ MIGRATIONS: tuple[tuple[str | Callable[[Connection], None], ...], ...] = (
         )""",
         "CREATE TABLE run_queues (runs TEXT NOT NULL, metric TEXT NOT NULL, path TEXT PRIMARY KEY)",
         snapshots_to_rows,
+        """CREATE TABLE judge_files (
+            generation INTEGER NOT NULL REFERENCES generations (id),
+            path TEXT NOT NULL,
+            hash TEXT NOT NULL,
+            PRIMARY KEY (generation, path)
+        )""",
     ),
 )

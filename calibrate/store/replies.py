@@ -3,9 +3,11 @@
 import json
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from calibrate.core.ask import Reply
+from calibrate.core.redaction import redact, redacted, secret_spans
 from calibrate.store.database import Database
 
 LONGEST_PAUSE = 12 * 3600
@@ -121,7 +123,7 @@ class CacheKey(NamedTuple):
 
 
 def add_reply(database: Database, place: tuple[object, ...], stored: Stored) -> None:
-    reply = stored.reply
+    reply = _without_secrets(stored.reply)
     database.execute(
         "INSERT INTO replies VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         (
@@ -138,6 +140,22 @@ def add_reply(database: Database, place: tuple[object, ...], stored: Stored) -> 
             json.dumps(dict(reply.details), default=str) if reply.details else None,
         ),
     )
+
+
+def _without_secrets(reply: Reply) -> Reply:
+    """A judge may quote a key from a case, and its tokens then spell the key out again."""
+    text = redact(reply.text)
+    if text == reply.text and not reply.details:
+        return reply
+    details = {name: redacted(one) for name, one in reply.details.items() if name != "tokens"}
+    if tokens := list(reply.tokens):
+        secret, at = secret_spans("".join(token for token, _ in tokens)), 0
+        for place, (token, _) in enumerate(tokens if secret else ()):
+            if any(start < at + len(token) and at < end for start, end in secret):
+                tokens[place] = "*", {}
+            at += len(token)
+        details["tokens"] = tokens
+    return replace(reply, text=text, details=details)
 
 
 class Batched(NamedTuple):

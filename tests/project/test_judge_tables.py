@@ -37,7 +37,7 @@ FREE = {
     "pattern_match",
     "tool_correctness",
 }
-NAMES = sorted(set(BUILT_IN) - {"entailment"})
+NAMES = sorted(set(BUILT_IN) - {"command", "entailment"})
 FULL = {
     "input": "Window?",
     "context": ["Thirty days."],
