@@ -1,13 +1,14 @@
 """What the analyses of a calibration share: their base class, and their input."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
 
 from calibrate.calibration.result import Calibration, Reliability
-from calibrate.core.errors import InputError
+from calibrate.core.errors import InputError, unknown
 from calibrate.core.verdict import Note
 from calibrate.render import charts
 from calibrate.render.charts import Bar
@@ -153,6 +154,14 @@ def aligned(results: Sequence[Calibration]) -> list[Calibration]:
         one if one.reference is first.reference else on_same_labels(one, first)[0]
         for one in results
     ]
+
+
+def check_costs(costs: Mapping[str, float], judges: Collection[str]) -> None:
+    for name, usd in costs.items():
+        if name not in judges:
+            raise unknown("judge", name, judges, "costs")
+        if not 0 <= usd < math.inf:
+            raise InputError(f"the cost of {name} is in dollars, 0 or more; got {usd!r}.")
 
 
 def input_notes(result: Calibration) -> list[Note]:

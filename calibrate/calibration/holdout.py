@@ -1,6 +1,6 @@
 """Which labelled cases a judge is improved on, and which are held out to measure it."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -117,11 +117,6 @@ def divide(
     if why:
         return split, notes
     return replace(split, test=frozenset(sides["test"]), size=test, codes=frozenset(codes)), notes
-
-
-def moves(then: Split, now: Split, ids: Iterable[str]) -> Iterator[str]:
-    """The cases that are on one side in `then`, and on the other `now`."""
-    return (case for case in ids if (case in then.test) != (case in now.test))
 
 
 def _declared(case: Case) -> str | None:

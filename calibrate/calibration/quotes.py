@@ -26,9 +26,12 @@ _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 
 
-def quoted_cases(metric: Metric, cases: Iterable[Case]) -> set[str]:
-    """The ids of the cases whose answer is in the metric's text, in any letter case or spacing."""
-    prompt = _Prompt(" ".join(dict.fromkeys(_texts(metric))))
+def quoted_cases(judge: object, cases: Iterable[Case]) -> set[str]:
+    """The ids of the cases whose answer is in a judge's text, in any letter case or spacing.
+
+    The judge is a metric, or its settings as plain data.
+    """
+    prompt = _Prompt(" ".join(dict.fromkeys(_texts(judge))))
     if len(prompt.text.encode()) < TELLING_INPUT:
         return set()
     whole: dict[str, tuple[str, str]] = {}

@@ -6,7 +6,8 @@ from functools import partial
 
 from calibrate.calibration.analysis import Results, single
 from calibrate.calibration.gold import GoldSet, gold_of, load_gold
-from calibrate.calibration.history import record_calibration
+from calibrate.calibration.history import record_calibration, with_progress
+from calibrate.calibration.looks import with_looks
 from calibrate.calibration.result import Calibration, Calibrations
 from calibrate.core.errors import InputError
 from calibrate.core.inputs import CasesLike, ColumnNames, FilePath, RatingsLike
@@ -164,7 +165,7 @@ async def current_calibrations(
             raise NoSamplesError(
                 f"{metric.name} has no stored verdicts as it now stands. Run: calibrate run"
             )
-        return calibration_of(run, gold, config.min_kappa)
+        return with_looks(calibration_of(run, gold, config.min_kappa), metric, runner.root)
 
     return await each_judge(judges, one, options or RunOptions())
 
@@ -205,6 +206,7 @@ async def _calibrate(
 ) -> Calibration:
     run = runner.start(metric, gold.cases, gold.reference.ids, fresh=fresh)
     await run.complete(repeats)
-    result = calibration_of(run, gold, min_kappa)
+    result = with_looks(calibration_of(run, gold, min_kappa), metric, runner.root)
+    result = with_progress(result, runner.root)
     record_calibration(result, runner.root)
     return result

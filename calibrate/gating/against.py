@@ -23,6 +23,7 @@ from calibrate.gating.earlier_gold import (
     measurements_of,
 )
 from calibrate.gating.limits import Violation
+from calibrate.gating.quoting import without_credit
 from calibrate.gating.result import Gate
 from calibrate.judging.runner import JudgeRun
 from calibrate.judging.status import version_of
@@ -77,7 +78,8 @@ class RefCheck:
 
     async def _earlier(self) -> list[tuple[str, Change | None, Calibration]]:
         """The judge on the ref's gold set as git has it and as the lock does, if not today's."""
-        then, baseline, runs = self.against.gold(self.judge), self.terms.baseline, [self.run]
+        then = self.against.gold(self.judge, self.gold.reference.split.quoted)
+        baseline, runs = self.terms.baseline, [self.run]
         found = []
         if then and (listed := differences(described(then), described(self.gold))):
             runs.append(await self._run_on(then))
@@ -126,6 +128,8 @@ class RefCheck:
     def _violations(self, result: Calibration, change: Change | None) -> list[Violation]:
         """New swap labels may settle what the ref's labels leave open, but overturn nothing."""
         limits, baseline, today = self.terms.limits, self.terms.baseline, self.gold.reference
+        result = without_credit(result, change.before if change else None, today.split.quoted)
+        change = change and replace(change, after=result)
         found = rules.violations(result, change, limits)
         if change and today.swap and all(one.verdict is not Verdict.FAIL for one in found):
             groups = {**today.groups, **result.reference.groups}

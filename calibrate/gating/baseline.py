@@ -1,6 +1,6 @@
 """What a judge is held to: its baseline in the lock, here or at a git ref, and any waiver."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -88,8 +88,11 @@ class BaseRevision:
         names = [name for name in (then.cases, then.labels) if name] if then else []
         return bool(names) and all(self.revision.holds(self.project.file(name)) for name in names)
 
-    def gold(self, judge: Judge) -> GoldSet | None:
-        """The judge's cases and labels as they were. None if nothing about them has changed."""
+    def gold(self, judge: Judge, quoting: Collection[str] = ()) -> GoldSet | None:
+        """The judge's cases and labels as they were. None if nothing about them has changed.
+
+        `quoting` are the cases that its prompt quotes now.
+        """
         then, locked = self.config(judge.metric), self.lock.entry(judge.metric)
         if then is None or then.cases is None:
             return None
@@ -99,7 +102,8 @@ class BaseRevision:
         examples = [c for c in quoted if (c not in locked.cases if locked else c in listed)]
         with TemporaryDirectory() as folder:
             same = settings == judge.config.model_dump(include=_READING)
-            same &= len(examples) == len(quoted) and self.project.path == judge.project.path
+            same &= not quoting and len(examples) == len(quoted)
+            same &= self.project.path == judge.project.path
             for key in ("cases", "labels"):
                 if settings[key] and (path := self.project.file(settings[key])):
                     # A file that git does not track can only be taken as it is now.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from calibrate.calibration.gold import GoldSet
+from calibrate.calibration.holdout import Split
 from calibrate.calibration.human_labels import HumanLabels
 from calibrate.core.case import CONTENT, Case
 from calibrate.core.column import Column
@@ -39,6 +40,8 @@ def case_lines(gold: GoldSet, reads: Sequence[str]) -> dict[str, Line]:
     for case_id, line in lines.items():
         if group := people.groups.get(case_id):
             line["group"] = digest(group, 8)
+        if case_id in people.split.test:
+            line["split"] = "test"
         if drawn := people.sampled.get(case_id):
             line["sampled"] = list(drawn)
     return lines
@@ -57,6 +60,7 @@ def differences(then: Mapping[str, Line], now: Mapping[str, Line]) -> str:
         "edited": differ("hash"),
         "relabelled": differ("labels"),
         "regrouped or reweighted": differ("group", "sampled"),
+        "moved between dev and test": differ("split"),
         "added": [case for case in now if case not in then],
     }
     said = (
@@ -102,12 +106,14 @@ class LockedGold:
             value=np.array([_value(label, scale) for _, label in rows], np.float64),
             **dict.fromkeys(("rater", "repeat", "order", "problem", "reason"), blank),  # type: ignore[arg-type]
         )
+        test = frozenset(case for case, line in lines.items() if "split" in line)
         people = HumanLabels(
             labels,
             groups={case: line["group"] for case, line in lines.items() if "group" in line},
             sampled={
                 case: tuple(line["sampled"]) for case, line in lines.items() if "sampled" in line
             },
+            split=Split(test=test, size=len(test)),
         )
         return replace(like, cases=[Case(id=case) for case in lines], reference=people)
 

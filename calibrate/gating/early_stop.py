@@ -65,6 +65,8 @@ async def run_until_clear(
     """Call until the full run's verdict can be predicted. None if only the full run can tell."""
     baseline = (change.before if change else empty).calls
     predictor = Predictor(empty.reference.shares, baseline, empty.distance, repeats)
+    held = empty.heldout or empty
+    floored = np.unique(empty.reference.locate(held.reference.case))
     while predictor.made.mean() < WORTH_SAVING * repeats:
         cases = predictor.next_cases()
         if not _whole(values := await call(cases, predictor.made[cases])):
@@ -72,7 +74,7 @@ async def run_until_clear(
         predictor.record(cases, values)
         if not (predictor.made < repeats).any():
             return None
-        prediction, outlooks = _predict(predictor, change, limits, repeats)
+        prediction, outlooks = _predict(predictor, change, limits, repeats, floored)
         best = Verdict.worst(one.best for one in outlooks)
         sure = best is Verdict.FAIL or (
             best is Verdict.worst(one.worst for one in outlooks)
@@ -87,14 +89,16 @@ async def run_until_clear(
 
 
 def _predict(
-    predictor: Predictor, change: Change | None, limits: Limits, repeats: int
+    predictor: Predictor, change: Change | None, limits: Limits, repeats: int, floored: Ints
 ) -> tuple[Prediction, list[_Outlook]]:
+    """The floor applies to the cases in `floored`."""
     size = len(predictor.made)
-    kappa, gains = predictor.kappa(np.arange(size))
+    kappa, gains = predictor.kappa(floored)
     below, above = predictor.reach(gains, SDS)
     best, worst = (_fails(end < limits.min_kappa) for end in (kappa + above, kappa - below))
     outlooks = [_Outlook(best, worst, gains, lambda: rules.below_floor(limits))]
-    prediction = Prediction(kappa, None, 0.0, int(predictor.made.sum()), size * repeats)
+    whole = predictor.kappa(np.arange(size))[0]
+    prediction = Prediction(whole, None, 0.0, int(predictor.made.sum()), size * repeats)
     if change is None:
         return prediction, outlooks
 

@@ -347,7 +347,7 @@ def _entry(plan: GateRun, gate: Gate, run: JudgeRun, today: str, reason: str | N
     for at, _, score in run.measurements:
         lines[at][1]["scores"].append(raw(score, labelled))
     biased = waiver is not None and "bias" in waiver["rules"]
-    figures = {
+    figures: dict[str, Any] = {
         "kappa": result.kappa.value,
         "low": result.kappa.low,
         "high": result.kappa.high,
@@ -356,6 +356,8 @@ def _entry(plan: GateRun, gate: Gate, run: JudgeRun, today: str, reason: str | N
         "usd_per_1000": run.unit_cost.usd_per_1000,
         "seconds": run.unit_cost.seconds,
     }
+    if result.heldout is not None:
+        figures |= {"heldout_kappa": result.heldout.kappa.value, "looks": list(result.looks)}
     return Locked(
         accepted=today,
         fingerprint=fingerprint(metric),
@@ -366,7 +368,7 @@ def _entry(plan: GateRun, gate: Gate, run: JudgeRun, today: str, reason: str | N
         cuts=None if metric.cuts is None else list(metric.cuts),
         models=run.sampler.usage.answered_as,
         sampled_at=run.sampled_at,
-        figures={k: v if v is None else round(v, 6) for k, v in figures.items()},
+        figures={k: round(v, 6) if isinstance(v, float) else v for k, v in figures.items()},
         waiver=None if waiver is None else dict(waiver),
         max_bias={} if biased else {k: v for k, v in gate.limits.max_bias.items() if k in LIVE},
         earlier=[],

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from calibrate.calibration.holdout import Side
 from calibrate.calibration.human_labels import HumanLabels
 from calibrate.calibration.result import Calibration
 from calibrate.core.verdict import Note, Verdict
@@ -26,6 +27,9 @@ def violations(result: Calibration, change: Change | None, limits: Limits) -> li
     if blocked := unusable(result):
         return [blocked]
     found = list(_floor(result, limits))
+    if (held := result.heldout) is not None:
+        on_test = [blocked] if (blocked := unusable(held)) else _floor(held, limits)
+        found = [one._replace(message=f"{one.message} {_held_out(held)}") for one in on_test]
     if change is not None:
         found += (swap_rules.violations if change.changed else _regression)(change, limits)
     found += limits.violations(result)
@@ -53,12 +57,15 @@ def unusable(result: Calibration) -> Violation | None:
 def doubts(result: Calibration, change: Change | None) -> Iterator[Violation]:
     """Missing evidence, which keeps a run from passing whatever its kappa."""
     yield from map(no_evidence, result.doubts)
-    if (rare := _rare_cases(result.reference)) < FEWEST_RARE_CASES - 1e-9:
+    held, split = result.heldout, result.reference.split
+    if split.test and split.side is not Side.DEV and held is None:
+        yield no_evidence("The prompt quotes every held-out case, so none is left to measure it.")
+    if (rare := _rare_cases((held or result).reference)) < FEWEST_RARE_CASES - 1e-9:
         yield Violation(
             "few_labels",
             Verdict.INCONCLUSIVE,
-            f"Too few cases lie outside the commonest label: {rare:.3g}, where a pass needs "
-            f"{FEWEST_RARE_CASES}. Label more of the rarer kind.",
+            f"Too few {'held-out ' if held else ''}cases lie outside the commonest label: "
+            f"{rare:.3g}, where a pass needs {FEWEST_RARE_CASES}. Label more of the rarer kind.",
         )
     if change is None or not change.changed:
         return
@@ -77,7 +84,7 @@ def doubts(result: Calibration, change: Change | None) -> Iterator[Violation]:
 
 def weak_pass(result: Calibration, change: Change | None, limits: Limits) -> Iterator[Note]:
     """What a pass should carry with it."""
-    kappa = result.kappa
+    kappa = (result.heldout or result).kappa
     if kappa.low is not None and kappa.low < limits.min_kappa <= (kappa.value or 0) + TOLERANCE:
         yield Note(
             "interval_below_floor",
@@ -106,6 +113,10 @@ def dropped(drop: float, noise: float, limits: Limits) -> Violation:
         f"Dropped {drop:.{digits}f}; repeat noise explains up to {Z * noise:.{digits}f}, "
         f"and max_drop allows {limits.max_drop:g}.",
     )
+
+
+def _held_out(held: Calibration) -> str:
+    return f"That is on the {held.cases:,} held-out cases, where kappa is {held.kappa}."
 
 
 def _floor(result: Calibration, limits: Limits) -> Iterator[Violation]:

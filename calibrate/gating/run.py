@@ -12,6 +12,7 @@ import numpy as np
 from calibrate.calibration.bias import LIVE, recorded_probers, run_probers
 from calibrate.calibration.gold import GoldSet, gold_of
 from calibrate.calibration.history import record_calibration
+from calibrate.calibration.looks import with_looks
 from calibrate.calibration.result import Calibration
 from calibrate.calibration.run import calibration_of
 from calibrate.core.column import Floats, Ints
@@ -130,7 +131,8 @@ class GateRun:
         blocked: Violation | None,
         biases: list[Violation],
     ) -> Gate:
-        result, terms = self._result(run), self.terms
+        terms, root = self.terms, self.judge.project.root
+        result = with_looks(self._result(run), run.metric, root, terms.baseline)
         change, waiver = self._change(result, run), terms.waiver
         if blocked:
             found = [blocked]
@@ -157,7 +159,7 @@ class GateRun:
             prediction=stopped and stopped[0],
             waiver=waiver,
             total_drop=max(0.0, total),
-            swap_command=self._swap_command(),
+            swap_command=swap_command(self.judge, terms.against),
         )
 
     def _relabelled(self, change: Change | None) -> Iterator[Note]:
@@ -173,19 +175,6 @@ class GateRun:
             )
             yield Note("gold_changed", text)
 
-    def _swap_command(self) -> str:
-        judge, name = self.judge, self.judge.metric.name
-        words, own = (
-            ["calibrate", "sample", full_name(judge.metric), "--swap"],
-            judge.project.judges[name],
-        )
-        for key in ("model", "base_url"):
-            if (given := getattr(judge.config, key)) not in (None, getattr(own, key)):
-                words += [f"--{key.replace('_', '-')}", given]
-        return shlex.join(
-            [*words, *(["--against", ref.ref] if (ref := self.terms.against) else [])]
-        )
-
     def _result(self, run: JudgeRun) -> Calibration:
         return calibration_of(run, self.gold, self.terms.limits.min_kappa)
 
@@ -194,6 +183,16 @@ class GateRun:
             return None
         changed = has_changed(baseline, run.metric) or bool(edits_since(baseline, run))
         return self.terms.change(result, self.gold, changed)
+
+
+def swap_command(judge: Judge, against: BaseRevision | None = None) -> str:
+    """What draws the labels that tell this judge from its baseline."""
+    words = ["calibrate", "sample", full_name(judge.metric), "--swap"]
+    own = judge.project.judges[judge.metric.name]
+    for key in ("model", "base_url"):
+        if (given := getattr(judge.config, key)) not in (None, getattr(own, key)):
+            words += [f"--{key.replace('_', '-')}", given]
+    return shlex.join([*words, *(["--against", against.ref] if against else [])])
 
 
 async def run_all(

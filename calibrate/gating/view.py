@@ -10,6 +10,7 @@ import numpy as np
 
 from calibrate.calibration import evidence
 from calibrate.calibration.case_list import problem_cases
+from calibrate.calibration.heldout_view import heldout_data, heldout_figures
 from calibrate.calibration.ranking_view import Contexts
 from calibrate.calibration.view import (
     NO_CONTEXT,
@@ -230,6 +231,7 @@ def _figures(gate: Gate) -> Iterator[Figure]:
     else:
         yield from change_figures(gate.change)
     if not gate.stopped_early:
+        yield from heldout_figures(gate.result)
         yield from key_figures(gate.result)
 
 
@@ -275,6 +277,7 @@ def _gate_data(gate: Gate) -> Json:
         called = len(np.unique(result.located[result.located >= 0]))
         entry = {key: value if key in _ALWAYS_KNOWN else None for key, value in entry.items()} | {
             "kappa": asdict(gate.kappa),
+            **heldout_data(result, measured=False),
             "agreement": asdict(Estimate(result.agreement.value)),
             "unanswered": called - len(result.answered),
         }
@@ -338,7 +341,8 @@ def _worse(change: Change) -> str:
         ways[_way(change.after.scale, label, verdict)] += cases
     way = max(sorted(ways), key=ways.__getitem__)
     share = "" if len(worse) == 1 else " all" if len(ways) == 1 else f" {ways[way]:,} of them"
-    ids = first_few(worse, _MOST_IDS, 40)
+    shown = [case for case in worse if case not in change.after.reference.split.hidden]
+    ids = first_few(shown, _MOST_IDS, 40) or "all are held out"
     return f"{count(len(worse), 'case')} got worse,{share} by {way}: {ids}"
 
 

@@ -46,6 +46,8 @@ class JudgeConfig(BaseModel):
     scale: str | None = None
     pass_label: str | int | bool | None = None
 
+    holdout: float | None = Field(None, ge=0, lt=1)
+
     repeats: int = Field(5, ge=1)
     concurrency: int | None = Field(None, ge=1)
     min_kappa: float = Field(MIN_KAPPA, ge=-1, le=1)

@@ -7,7 +7,6 @@ import numpy as np
 
 from calibrate.calibration import analysis
 from calibrate.calibration.analysis import Results, doubt_notes, group_names, input_notes
-from calibrate.calibration.compare import check_costs
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError
@@ -48,7 +47,7 @@ def tune(
         1.0
     """
     found, costs = analysis.listed(results), costs or {}
-    check_costs(costs, [result.name for result in found])
+    analysis.check_costs(costs, [result.name for result in found])
     usable = [result for result in found if not untunable(result)]
     if not usable:
         raise InputError(str(untunable(found[0])))
