@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from calibrate.calibration.holdout import Side, divide
 from calibrate.calibration.human_labels import HumanLabels, shared_inputs
+from calibrate.calibration.quotes import quoted_cases
 from calibrate.core.case import Case
 from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing
@@ -63,11 +65,15 @@ def load_gold(
     encoding: str | None = None,
     unlabelled: bool = False,
     limit: int | None = None,
+    holdout: float | None = None,
+    side: Side = Side.BOTH,
     examples: Collection[str] | None = None,
+    prompt: object = None,
 ) -> GoldSet:
     """Read and join both. Without `labels`, they are looked for among the cases' own columns.
 
-    `examples` are the cases to leave out, by default those that the metric quotes.
+    The `examples` are left out, and so are the cases that `prompt` quotes. Both are by default
+    the metric's own.
     """
     case_set = read_cases(cases, columns, encoding)
     ids = [case.id for case in case_set.cases]
@@ -96,17 +102,20 @@ def load_gold(
     examples = known.intersection(metric.example_cases if examples is None else examples)
     del known  # one set of a million ids at a time
     labelled = set(ratings.case.take(ratings.valid & matching).compact().values)
-    if examples:
-        text = f"Left out {count(len(examples), 'case')} that the judge sees as examples."
-        notes.append(Note("examples", text))
-        if labelled <= examples:
-            raise InputError(f"{metric.name} sees every labelled case as an example.")
-    left_out = examples.union(() if unlabelled else (one for one in ids if one not in labelled))
+    declared = {**groups_in(sheet), **case_set.groups()}
+    split, said = divide(case_set.cases, labelled, declared, holdout, side)
+    notes += said
+    counted = (c for c in case_set.cases if c.id in labelled and c.id not in split.train)
+    split = split.quoting(quoted_cases(prompt or metric, counted) | (examples & labelled))
+    apart = split.left_out(ids) | examples
+    if labelled <= apart:
+        raise InputError(f"{metric.name} sees every labelled case as an example.")
+    left_out = apart.union(() if unlabelled else (one for one in ids if one not in labelled))
     chosen = case_set.cases
     if left_out:
         wanted = (case for case in chosen if case.id not in left_out)
         chosen = SpillList(wanted).settled() if isinstance(chosen, SpillList) else list(wanted)
-    if skipped := len(left_out) - len(examples):
+    if skipped := len(left_out) - len(apart):
         text = f"Did not judge {count(skipped, 'case')} with no label (see --unlabelled)."
         notes.append(Note("not_judged", text))
     if limit is not None:
@@ -116,11 +125,11 @@ def load_gold(
         left_out = set(ids).difference(case.id for case in chosen)
     require_fields(metric, chosen, case_set.source)
 
-    groups = {**groups_in(sheet), **case_set.groups()} or shared_inputs(chosen, labelled)
+    groups = declared or shared_inputs(chosen, labelled)
     used = matching & ~ratings.case.where(left_out.__contains__)
     kept = ratings if used.all() else ratings.take(used)
     sampled = weights_of(sheet, kept, swap)
-    reference = HumanLabels(kept, groups=groups, sampled=sampled, swap=swap)
+    reference = HumanLabels(kept, groups=groups, sampled=sampled, swap=swap, split=split)
     if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
         text = f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}."
         notes.append(Note("label_source", text))
@@ -128,7 +137,7 @@ def load_gold(
 
 
 def gold_of(judge: Judge, **choosing: Any) -> GoldSet:
-    """A configured judge's cases and labels. `choosing` is `unlabelled`, `limit` or `examples`."""
+    """A configured judge's cases and labels. `choosing` is passed to `load_gold`."""
     config = judge.config
     return load_gold(
         judge.metric,
@@ -139,6 +148,7 @@ def gold_of(judge: Judge, **choosing: Any) -> GoldSet:
         pass_label=None if config.pass_label is None else str(config.pass_label),
         columns=config.columns,
         encoding=config.encoding,
+        holdout=config.holdout,
         **choosing,
     )
 

@@ -20,6 +20,10 @@ _DECLARED = {
 }
 
 
+class NoDevCasesError(InputError):
+    """Every labelled case is held out."""
+
+
 class Side(StrEnum):
     """The cases that a result covers."""
 
@@ -102,7 +106,7 @@ def divide(
     elif not test:
         why = "no labelled case falls in `test`"
     elif side is Side.DEV and not dev:
-        raise InputError(
+        raise NoDevCasesError(
             "every labelled case is held out, so there is none to work on. Mark some with "
             'metadata.split = "dev", or ask for the test cases: --split test'
         )

@@ -7,6 +7,7 @@ from functools import partial
 from calibrate.calibration.analysis import Results, single
 from calibrate.calibration.gold import GoldSet, gold_of, load_gold
 from calibrate.calibration.history import record_calibration, with_progress
+from calibrate.calibration.holdout import Side
 from calibrate.calibration.looks import with_looks
 from calibrate.calibration.result import Calibration, Calibrations
 from calibrate.core.errors import InputError
@@ -40,6 +41,8 @@ async def calibrate_judge_async(
     pass_label: str | None = None,
     columns: ColumnNames | None = None,
     encoding: str | None = None,
+    holdout: float | None = None,
+    split: str = "dev",
     unlabelled: bool = False,
     limit: int | None = None,
     concurrency: int | None = None,
@@ -67,6 +70,8 @@ async def calibrate_judge_async(
         pass_label: The good label, where that is not pass, yes or the top of the scale.
         columns: The names of columns that are not recognised, as in `{"label": "Score"}`.
         encoding: The files' text encoding, if it is unusual.
+        holdout: The share of the cases to hold out as test cases. By default, none.
+        split: With `holdout`, the cases to judge: `"dev"`, `"test"` or `"all"`.
         unlabelled: Also judge the cases that have no label. They count toward jitter alone.
         limit: Judge only a fixed random sample of so many cases.
         concurrency: How many calls to make at once. By default it adapts to the provider.
@@ -100,6 +105,8 @@ async def calibrate_judge_async(
         pass_label=pass_label,
         columns=columns,
         encoding=encoding,
+        holdout=holdout,
+        side=Side.parse(split),
         unlabelled=unlabelled,
         limit=limit,
     )
@@ -147,13 +154,17 @@ async def forecast_judges(
 
 
 async def current_calibrations(
-    judges: Sequence[Judge], options: RunOptions | None = None, *, unlabelled: bool = False
+    judges: Sequence[Judge],
+    options: RunOptions | None = None,
+    *,
+    unlabelled: bool = False,
+    side: Side = Side.BOTH,
 ) -> list[Calibration]:
     """Each judge on its newest samples, from the lock or the store.
 
     Only with `options` is a model called for the samples that are missing.
     """
-    golds = [gold_of(judge, unlabelled=unlabelled) for judge in judges]
+    golds = [gold_of(judge, unlabelled=unlabelled, side=side) for judge in judges]
 
     async def one(runner: JudgeRunner, at: int) -> Calibration:
         metric, config, gold = judges[at].metric, judges[at].config, golds[at]

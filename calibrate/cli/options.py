@@ -81,6 +81,10 @@ Where = Annotated[
     list[str] | None,
     Option(metavar="KEY=VALUE", help="Only the cases with this metadata. Repeatable."),
 ]
+Split = Annotated[
+    str | None,
+    Option(metavar="dev|test|all", help="With `holdout`, the cases to use. By default, dev."),
+]
 MinKappa = Annotated[
     float | None, Option(metavar="K", help=f"The floor for kappa: the judge's own, or {MIN_KAPPA}.")
 ]
@@ -192,6 +196,10 @@ class VerdictSource(Reading):
         """The judges named, as arguments or with --judge."""
         return [*(names or ()), *(self.judge or ())]
 
+    def working_on(self, split: str | None) -> str | None:
+        """The split for a command that improves a judge. Recorded verdicts have none."""
+        return split if self.recorded else split or "dev"
+
     def refuse_stray_options(self) -> None:
         """An option that a project's judges would ignore must not look as if it had worked."""
         for name in ("verdicts", *Reading.__dataclass_fields__):
@@ -219,14 +227,20 @@ class VerdictSource(Reading):
         return judges
 
     def results(
-        self, names: Sequence[str] | None, conditions: list[str] | None = None
+        self,
+        names: Sequence[str] | None,
+        conditions: list[str] | None = None,
+        split: str | None = None,
     ) -> "calibrate.Calibrations":
         """A result for each judge, from recorded or stored verdicts. No model is called."""
         wanted = where(conditions)
         if self.labels is not None:
+            self.refuse_live_options(split=split)
             keywords: dict[str, Any] = {**self.keywords(), "judge": self.names(names)}
             return calibrate.agree(self.labels, self.verdicts, **keywords).where(**wanted)
+        from calibrate.calibration.holdout import Side
         from calibrate.calibration.run import current_calibrations
 
-        current = output.run(current_calibrations(self.judges(names)))
+        side = Side.parse(split) if split else Side.BOTH
+        current = output.run(current_calibrations(self.judges(names), side=side))
         return calibrate.Calibrations(current).where(**wanted)

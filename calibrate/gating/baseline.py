@@ -25,6 +25,7 @@ from calibrate.project.lock import Lock, Locked
 from calibrate.stats.regression import Z
 
 _READING = {"cases", "labels", "criterion", "columns", "encoding", "scale", "pass_label"}
+_READING |= {"holdout"}
 
 # These were objections to the old baseline. Against the new one they would be news.
 _SPENT = {"regression", "unsettled", "recall_drop", "total_drop", "slice_drop", "coverage", "gold"}
@@ -113,7 +114,8 @@ class BaseRevision:
             if same:
                 return None
             earlier = replace(judge, config=judge.config.model_copy(update=settings))
-            return gold_of(earlier, examples=examples)
+            prompt = [then.model_extra, locked and locked.definition]
+            return gold_of(earlier, examples=examples, prompt=prompt)
 
 
 @dataclass(frozen=True)

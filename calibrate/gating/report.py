@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from calibrate.calibration.gold import GoldSet
 from calibrate.calibration.history import kappa_history, latest_calibrations
+from calibrate.calibration.holdout import NoDevCasesError, Side
 from calibrate.calibration.ranking_view import Contexts
 from calibrate.calibration.result import Calibration
 from calibrate.calibration.run import NoSamplesError, current_calibrations
@@ -23,7 +24,9 @@ from calibrate.render.text import count, figure
 from calibrate.stats.interval import Estimate
 
 
-async def stored_results(judges: Sequence[Judge]) -> tuple[list[Calibration], list[str]]:
+async def stored_results(
+    judges: Sequence[Judge], side: Side | None = None
+) -> tuple[list[Calibration], list[str]]:
     """Each judge's newest samples on today's labels, and why any judge was left out.
 
     A judge that has none as it now stands is shown as it last ran, under a name that says so.
@@ -31,7 +34,7 @@ async def stored_results(judges: Sequence[Judge]) -> tuple[list[Calibration], li
     results, skipped = [], []
     for judge in judges:
         try:
-            results += await current_calibrations([judge])
+            results += await (current_calibrations([judge], side=side) if side else _seen(judge))
         except NoSamplesError as error:
             skipped.append(str(error))
             results += [
@@ -42,6 +45,21 @@ async def stored_results(judges: Sequence[Judge]) -> tuple[list[Calibration], li
     if not results:
         raise InputError(skipped[0])
     return results, skipped
+
+
+async def _seen(judge: Judge) -> list[Calibration]:
+    """The dev cases alone, unless the judge has already been measured on the held-out ones."""
+    if judge.config.holdout is None:
+        return await current_calibrations([judge])
+    try:
+        (dev,) = await current_calibrations([judge], side=Side.DEV)
+    except NoDevCasesError:
+        return await current_calibrations([judge])
+    if dev.version in dev.looks:
+        (both,) = await current_calibrations([judge])
+        if both.heldout and len(both.heldout.located) >= both.heldout.cases * dev.repeats:
+            return [both]
+    return [dev]
 
 
 def project_contexts(judges: Sequence[Judge], *, gated: bool = False) -> Contexts:

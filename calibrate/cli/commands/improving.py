@@ -15,6 +15,7 @@ def probe(
     *,
     source: options.VerdictSource,
     where: options.Where = None,
+    split: options.Split = None,
     own: Annotated[
         str | None,
         Option(metavar="[KEY=]NAME", help="What the metadata calls the judge's own model."),
@@ -31,6 +32,7 @@ def probe(
     html: options.Html = None,
 ) -> None:
     """Say why a judge disagrees with people: its biases, weak slices and doubtful labels."""
+    from calibrate.calibration.holdout import Side
     from calibrate.calibration.run import current_calibrations
     from calibrate.diagnostics.probe import LiveProbes, probe, probe_judges
 
@@ -41,11 +43,11 @@ def probe(
         raise InputError("--limit, --repeats and --fresh are for the live probes. Add --live.")
     if live:
         judges, budget, wanted = source.judges(names), flags.options(), options.where(where)
-        current = output.run(current_calibrations(judges, budget))
+        current = output.run(current_calibrations(judges, budget, side=Side.parse(split or "dev")))
         results = calibrate.Calibrations(current).where(**wanted)
         found = output.run(probe_judges(judges, results.judges, own, calls, budget))
     else:
-        found = probe(source.results(names, where), own=own)
+        found = probe(source.results(names, where, source.working_on(split)), own=own)
     output.emit(found, as_json, html, show)
     if not live and not source.recorded:
         output.note("To probe formatting, padding and injection with new calls, add --live.")
@@ -58,6 +60,7 @@ def tune(
     *,
     source: options.VerdictSource,
     where: options.Where = None,
+    split: options.Split = None,
     target: Annotated[
         float, Option(metavar="SHARE", help="The agreement that a review band should bring.")
     ] = 0.95,
@@ -76,7 +79,7 @@ def tune(
     if save and (source.recorded or where):
         raise InputError("--save changes a judge of calibrate.toml: drop --labels and --where.")
     costs = options.costs(cost)
-    results = source.results(names, where)
+    results = source.results(names, where, source.working_on(split))
     found = calibrate.tune(results, target=target, costs=costs, max_panel_cost=max_panel_cost)
     output.emit(found, as_json, html)
     if not save:

@@ -34,6 +34,7 @@ def run(
     repeats: options.Repeats = None,
     concurrency: options.Concurrency = None,
     fresh: options.Fresh = False,
+    split: options.Split = None,
     limit: Annotated[
         int | None, Option(min=1, metavar="N", help="Judge a fixed random sample of the cases.")
     ] = None,
@@ -56,6 +57,7 @@ def run(
 ) -> None:
     """Run each judge several times on your labelled cases: kappa, jitter and what it gets wrong."""
     from calibrate.calibration.gold import gold_of
+    from calibrate.calibration.holdout import Side
     from calibrate.calibration.ranking_view import calibrations_view
     from calibrate.calibration.run import forecast_judges, run_judges
     from calibrate.data.verdicts import write_verdicts
@@ -67,7 +69,8 @@ def run(
         for judge in options.VerdictSource(config=config).judges(names, model, base_url)
     ]
     out = out and checked_target(out, (".csv",), judges[0].project.inputs())
-    golds = [gold_of(judge, unlabelled=unlabelled, limit=limit) for judge in judges]
+    side = Side.parse(split or "dev")
+    golds = [gold_of(judge, side=side, unlabelled=unlabelled, limit=limit) for judge in judges]
     if show_prompt:
         for at, *_ in sharing_calls(judges):
             output.show(output.run(first_prompt(judges[at], golds[at].cases[0])))
@@ -177,6 +180,7 @@ def report(
     names: options.Judges = None,
     html: options.Html = None,
     browser: Annotated[bool, Option("--open", help="Open the page in a browser.")] = False,
+    split: options.Split = None,
     *,
     source: options.VerdictSource,
 ) -> None:
@@ -188,12 +192,13 @@ def report(
 
     path = html or DEFAULT
     if source.recorded:
-        save(calibrations_view(source.results(names)), path)
+        save(calibrations_view(source.results(names, None, split)), path)
     else:
+        from calibrate.calibration.holdout import Side
         from calibrate.gating.report import project_contexts, stored_results
 
         judges = source.judges(names)
-        results, skipped = output.run(stored_results(judges))
+        results, skipped = output.run(stored_results(judges, Side.parse(split) if split else None))
         for reason in skipped:
             output.note(reason)
         save(calibrations_view(calibrate.Calibrations(results), project_contexts(judges)), path)
