@@ -19,7 +19,7 @@ def entry(outcome):
 
 
 def shown(text):
-    return {int(n) for n in re.findall(r"\bc(\d{1,2})\b|Answer \[(?=\d)", text) if n}
+    return set(map(int, re.findall(r"Answer \[(\d+)\]", text)))
 
 
 def judged(cases, **options):
