@@ -46,6 +46,18 @@ class Request:
             return "\n\n".join(map(message_text, self.messages))
         return f"{self.system}\n\n{self.prompt}" if self.system else self.prompt
 
+    @property
+    def images(self) -> list[str]:
+        """The data URL or web address of each image in `messages`, in order."""
+        contents = (one["content"] for one in self.messages if isinstance(one.get("content"), list))
+        return [image for parts in contents for part in parts if (image := image_in(part))]
+
+
+def image_in(part: Mapping[str, Any]) -> str | None:
+    """The image of a message's part, which has the form that OpenAI's chat API takes."""
+    given = part.get("image_url") if part.get("type") == "image_url" else None
+    return given.get("url") if isinstance(given, Mapping) else given
+
 
 def message_text(message: Message) -> str:
     """The text of a message, without any of its parts that are not text."""

@@ -3,7 +3,12 @@
 import base64
 import hashlib
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from calibrate.core.ask import Request, image_in
 
 MAX_IMAGE_BYTES = 20 * 2**20
 WEB = ("http://", "https://")
@@ -50,6 +55,44 @@ def mark(image: str) -> str:
     return f"[image {hashlib.sha256(image.encode(errors='replace')).hexdigest()[:16]}]"
 
 
-def split_at_marks(text: str) -> list[str]:
-    """The text in pieces, of which every second one is a mark."""
-    return _MARK.split(text)
+def with_images(request: Request, images: Mapping[str, str]) -> Request:
+    """The request with each image after the first mark that names it, if it names any.
+
+    Providers take images only from the user, so one named elsewhere joins the last user message.
+    """
+    asked = [{"role": "system", "content": request.system}] if request.system else []
+    given = request.messages or (*asked, {"role": "user", "content": request.prompt})
+    named = dict.fromkeys(_MARK.findall(str(given)))
+    if not (left := {key: images[key] for key in named if key in images}):
+        return request
+    messages = [
+        {**one, "content": _parts(one["content"], left)} if one["role"] == "user" else one
+        for one in given
+    ]
+    if left:
+        rest = _parts(" ".join(left), left)
+        if messages[-1]["role"] == "user":
+            rest = [*messages.pop()["content"], *rest]
+        messages.append({"role": "user", "content": rest})
+    return replace(request, messages=tuple(messages))
+
+
+def _parts(content: Any, left: dict[str, str]) -> list[Any]:
+    """A message's content as parts. The images that it places are taken out of `left`."""
+    parts: list[Any] = []
+    for part in [{"type": "text", "text": content}] if isinstance(content, str) else content:
+        if (key := image_in(part)) in left:
+            own = part["image_url"] if isinstance(part["image_url"], Mapping) else {}
+            parts.append({**part, "image_url": {**own, "url": left.pop(key)}})
+            continue
+        if part.get("type") != "text":
+            parts.append(part)
+            continue
+        text = ""
+        for piece in _MARK.split(part["text"]):
+            text += piece
+            if piece in left:
+                image = {"type": "image_url", "image_url": {"url": left.pop(piece)}}
+                parts, text = [*parts, {"type": "text", "text": text}, image], ""
+        parts += [{**part, "text": text}] if text.strip() else []
+    return parts

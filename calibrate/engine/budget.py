@@ -87,9 +87,14 @@ class Budget:
             self._settled = None
 
 
+_IMAGE_BYTES = 8000
+"""An image is counted as this much text: a guess of 2,000 tokens."""
+
+
 def prompt_bytes(request: Request) -> int:
     parts = (request.text, request.hypothesis or "", str(request.schema or ""), *request.choices)
-    return sum(len(part.encode(errors="replace")) for part in parts)
+    text = sum(len(part.encode(errors="replace")) for part in parts)
+    return text + _IMAGE_BYTES * len(request.images)
 
 
 def prompt_tokens(request: Request) -> int:

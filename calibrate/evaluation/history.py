@@ -91,7 +91,8 @@ class RunDiff(Displayable):
 def diff_runs(database: Database, before: Run, after: Run) -> RunDiff:
     old, new = case_totals(database, before.id), case_totals(database, after.id)
     pairs = {name: _shared(old[name], new[name]) for name in new if name in old}
-    shifts = _shifts({name: list(both.values()) for name, both in pairs.items() if both})
+    anew = all(run.summary.get("answered_anew") for run in (before, after))
+    shifts = _shifts({name: list(both.values()) for name, both in pairs.items() if both}, anew)
     steady = {name: [run.passes == run.repeats for run in both] for name, both in pairs[""].items()}
     return RunDiff(
         before,
@@ -137,9 +138,11 @@ def _shared(
     return {name: (was, now) for name, (was, now) in both if was.item_id == now.item_id}
 
 
-def _shifts(by_metric: Mapping[str, Sequence[tuple[CaseTotals, CaseTotals]]]) -> dict[str, Shift]:
+def _shifts(
+    by_metric: Mapping[str, Sequence[tuple[CaseTotals, CaseTotals]]], anew: bool
+) -> dict[str, Shift]:
     """With Holm's correction. Rates that passed and failed alike count as one test."""
-    shifts = {name: _shift(name, pairs) for name, pairs in by_metric.items()}
+    shifts = {name: _shift(name, pairs, anew) for name, pairs in by_metric.items()}
     tests: dict[object, list[str]] = {}
     for name in sorted(shifts, key=lambda name: shifts[name].p_value):
         alike = sorted((a.item_id, a.passes, b.passes) for a, b in by_metric[name])
@@ -151,13 +154,13 @@ def _shifts(by_metric: Mapping[str, Sequence[tuple[CaseTotals, CaseTotals]]]) ->
     return shifts
 
 
-def _chance(pairs: Sequence[tuple[CaseTotals, CaseTotals]]) -> float:
+def _chance(pairs: Sequence[tuple[CaseTotals, CaseTotals]], anew: bool) -> float:
     """One answer judged again is no new evidence on the application, nor is a case of its group."""
     sizes, cases = Counter(now.group for _, now in pairs), []
     wholes: dict[object, float] = {}
     for at, (was, now) in enumerate(pairs):
         grouped = now.group is not None and sizes[now.group] > 1
-        if (was.varied or now.varied) and not grouped:
+        if (anew or was.varied or now.varied) and not grouped:
             cases.append((was.passes, was.repeats, now.passes, now.repeats))
         else:
             key = (now.group,) if grouped else at
@@ -165,12 +168,12 @@ def _chance(pairs: Sequence[tuple[CaseTotals, CaseTotals]]) -> float:
     return p_value(cases, wholes.values())
 
 
-def _shift(name: str, pairs: Sequence[tuple[CaseTotals, CaseTotals]]) -> Shift:
+def _shift(name: str, pairs: Sequence[tuple[CaseTotals, CaseTotals]], anew: bool) -> Shift:
     rates = [sum(run.passes / run.repeats for run in side) for side in zip(*pairs, strict=True)]
     scores = [(a.score, b.score) for a, b in pairs if a.score is not None and b.score is not None]
     means = np.mean(scores, axis=0).tolist() if scores else (None, None)
     n = len(pairs)
-    return Shift(name, n, rates[0] / n, rates[1] / n, means[0], means[1], _chance(pairs))
+    return Shift(name, n, rates[0] / n, rates[1] / n, means[0], means[1], _chance(pairs, anew))
 
 
 def _dataset_warnings(

@@ -96,6 +96,8 @@ class Summary:
     doubts: list[str] = field(default_factory=list)
     """Why the run is inconclusive."""
     min_pass_rate: float | None = None
+    answered_anew: bool = False
+    """Whether the application was called again for each repeat."""
 
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Summary":

@@ -189,6 +189,10 @@ class HostedModel(JudgeModel):
         """What became of a batch's requests, or None while it runs."""
 
     @property
+    def sees_images(self) -> bool:
+        return True  # a provider refuses them for a model that does not
+
+    @property
     def label(self) -> str:
         return f"{self.provider}:{self.name}"
 

@@ -1,7 +1,9 @@
 """A loaded transformers model. Importing this module imports torch."""
 
+import base64
+import io
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,12 +26,19 @@ class Weights:
 
     def __init__(self, name: str, revision: str | None, device: str) -> None:
         self.name = name
+        self.processor: Any = None
+        """What prepares the input of a model that sees images."""
         try:
             with _quiet():
                 config = transformers.AutoConfig.from_pretrained(name, revision=revision)
                 self.classifies = "SequenceClassification" in "".join(config.architectures or ())
                 if self.classifies:
                     loader = transformers.AutoModelForSequenceClassification
+                elif hasattr(config, "vision_config"):
+                    loader = transformers.AutoModelForImageTextToText
+                    self.processor = transformers.AutoProcessor.from_pretrained(
+                        name, revision=revision
+                    )
                 elif config.is_encoder_decoder:
                     loader = transformers.AutoModelForSeq2SeqLM
                 else:
@@ -40,7 +49,9 @@ class Weights:
                 self.tokenizer = transformers.AutoTokenizer.from_pretrained(name, revision=revision)
         except Exception as error:
             raise ProviderError(f"local:{name} could not be loaded: {error}") from None
-        self.limit = getattr(config, "max_position_embeddings", None) or MAX_TOKENS
+        self.limit = (
+            getattr(config.get_text_config(), "max_position_embeddings", None) or MAX_TOKENS
+        )
         if self.classifies:
             self.limit = min(self.limit, self.tokenizer.model_max_length)
         special = sorted(map(str, self.tokenizer.added_tokens_decoder.values()), key=len)[::-1]
@@ -61,28 +72,35 @@ class Weights:
         classified: tuple[dict[str, float], int] = self._passes[key]
         return classified
 
-    def rank(self, prompt: str, choices: tuple[str, ...]) -> tuple[list[float], int]:
+    def rank(
+        self, prompt: str, choices: tuple[str, ...], images: Sequence[str] = ()
+    ) -> tuple[list[float], int]:
         """The log probability that the answer is each choice, and the number of tokens read."""
-        if (key := digest([prompt, list(choices), "rank"], 24)) not in self._passes:
-            ids = self._prompt(prompt)
+        if (key := digest([prompt, list(choices), list(images)], 24)) not in self._passes:
+            ids, pixels = self._prompt(prompt, images)
             # "Yes" and "yes" are one answer.
             spellings = [list(dict.fromkeys([c, c.capitalize()])) for c in choices]
             with torch.inference_mode():
-                logs = iter(self._log_chances(ids, [s for group in spellings for s in group]))
+                logs = iter(
+                    self._log_chances(ids, [s for group in spellings for s in group], pixels)
+                )
             summed = [torch.stack([next(logs) for _ in g]).logsumexp(0).item() for g in spellings]
             self._passes[key] = summed, ids.shape[1]
         ranked: tuple[list[float], int] = self._passes[key]
         return ranked
 
-    def write(self, prompt: Chat, temperature: float, most: int) -> tuple[str, int, int, bool]:
+    def write(
+        self, prompt: Chat, temperature: float, most: int, images: Sequence[str] = ()
+    ) -> tuple[str, int, int, bool]:
         """A reply, the tokens read and written, and whether it ended by itself."""
-        ids = self._prompt(prompt)
+        ids, pixels = self._prompt(prompt, images)
         sampling = {"temperature": float(temperature), "top_k": 0, "top_p": 1.0}
         with torch.inference_mode(), _quiet():
             output = self.model.generate(
                 ids,
                 attention_mask=torch.ones_like(ids),
                 max_new_tokens=most,
+                **pixels,
                 do_sample=temperature > 0,
                 **(sampling if temperature > 0 else {}),
             )[0]
@@ -90,7 +108,7 @@ class Weights:
         text = self.tokenizer.decode(new, skip_special_tokens=True)
         return text, ids.shape[1], len(new), len(new) < most
 
-    def _log_chances(self, ids: Any, answers: list[str]) -> list[Any]:
+    def _log_chances(self, ids: Any, answers: list[str], pixels: dict[str, Any]) -> list[Any]:
         lead = "" if self.model.config.is_encoder_decoder or self.tokenizer.chat_template else " "
         tokens = [self.tokenizer(lead + a, add_special_tokens=False).input_ids for a in answers]
         # Where "1" begins "10", an answer must also be seen to end.
@@ -100,7 +118,7 @@ class Weights:
             given = {"encoder_outputs": self.model.get_encoder()(ids)}
             start, field = [self.model.config.decoder_start_token_id], "decoder_input_ids"
         else:
-            given, start, field = {}, ids[0].tolist(), "input_ids"
+            given, start, field = pixels, ids[0].tolist(), "input_ids"
         passes = {}
         for stem in {tuple(answer[:-1]) for answer in tokens}:
             sequence = torch.tensor([[*start, *stem]], device=self.model.device)
@@ -108,7 +126,8 @@ class Weights:
             passes[stem] = logits.float().log_softmax(-1)
         return [passes[tuple(a[:-1])][range(len(a)), a].sum() for a in tokens]
 
-    def _prompt(self, prompt: Chat) -> Any:
+    def _prompt(self, prompt: Chat, images: Sequence[str]) -> tuple[Any, dict[str, Any]]:
+        """The prompt's tokens, and whatever else the model needs to see its images."""
         if self.classifies:
             raise ProviderError(
                 f"local:{self.name} is a classifier and cannot follow a prompt. "
@@ -116,15 +135,38 @@ class Weights:
             )
         turns = [("user", prompt)] if isinstance(prompt, str) else prompt
         messages = [{"role": role, "content": self._plain(text)} for role, text in turns]
+        if self.processor is not None:
+            return self._pictured(messages, images)
+        if images:
+            raise NoVerdictError("cannot_see", f"local:{self.name} cannot see the case's images")
         if not self.tokenizer.chat_template:
-            return self._encode("\n\n".join(one["content"] for one in messages))["input_ids"]
+            return self._encode("\n\n".join(one["content"] for one in messages))["input_ids"], {}
         chat = self.tokenizer.apply_chat_template(
             messages, tokenize=False, add_generation_prompt=True
         )
-        return self._encode(chat, add_special_tokens=False)["input_ids"]
+        return self._encode(chat, add_special_tokens=False)["input_ids"], {}
+
+    def _pictured(self, messages: list[Any], images: Sequence[str]) -> tuple[Any, dict[str, Any]]:
+        """The images open the last message, where such models were trained to find them."""
+        from PIL import Image
+
+        if not all(image.startswith("data:") for image in images):
+            raise NoVerdictError("cannot_see", "a local model does not fetch an image's address")
+        files = (io.BytesIO(base64.b64decode(image.partition(",")[2])) for image in images)
+        pictures = [Image.open(file).convert("RGB") for file in files]
+        chat = [{**one, "content": [{"type": "text", "text": one["content"]}]} for one in messages]
+        chat[-1]["content"][:0] = [{"type": "image"} for _ in pictures]
+        text = self.processor.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
+        inputs = self._fitting(
+            self.processor(text=text, images=pictures or None, return_tensors="pt")
+        )
+        pixels = {k: v for k, v in inputs.items() if k.startswith(("pixel", "image"))}
+        return inputs["input_ids"], pixels
 
     def _encode(self, *texts: str, **options: Any) -> Any:
-        inputs = self.tokenizer(*texts, return_tensors="pt", verbose=False, **options)
+        return self._fitting(self.tokenizer(*texts, return_tensors="pt", verbose=False, **options))
+
+    def _fitting(self, inputs: Any) -> Any:
         if (length := inputs["input_ids"].shape[1]) > self.limit:
             raise NoVerdictError("too_long", f"{length} tokens, and the model reads {self.limit}")
         return inputs.to(self.model.device)

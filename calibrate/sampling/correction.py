@@ -36,7 +36,7 @@ CARRYING = ("by-label", "elsewhere")
 
 _CONTRADICTS = 3.5
 """In standard errors. Chance gives it once in 2,000 times."""
-_IMPOSSIBLE = 1.5
+_IMPOSSIBLE = 1.0
 _MIX_LEVEL, _LEAST_MOVE, _MOST_VALUES = 0.0005, 0.1, 20
 _NOT_A_MIX = {
     *("time", "timestamp", "date", "day", "week", "month", "created", "updated", "id", "group"),
@@ -179,6 +179,7 @@ class Correction:
                 weight = self.weights * (self.people if side > 0 else 1 - self.people)
                 labels = weight.sum() ** 2 / (weight @ weight)
                 collapsed = (rate.high or 0) - (rate.low or 0) < 0.01 and side * (said - share) > 0
+                collapsed |= side < 0 and said < share  # hardly any application fails every case
                 if collapsed or side * gap_in_errors(said, size, share, labels) > _IMPOSSIBLE:
                     yield Flag(
                         "design_contradicted",

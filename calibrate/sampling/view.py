@@ -1,7 +1,8 @@
 """The views of corrected pass rates, their history, and a labelling queue."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from calibrate.render.text import clip, count, figure, named
 from calibrate.render.view import Json, Section, TextTable, View, view_of
 from calibrate.sampling.result import OPINION, Difference, PassRate, Rate, Rates
 from calibrate.sampling.sample import Queue
-from calibrate.sampling.series import RateHistory, Series
+from calibrate.sampling.series import RateHistory, Series, rate_history
 from calibrate.stats.interval import Estimate
 
 _FLAGS = {
@@ -105,7 +106,7 @@ def change_reading(change: Difference) -> str:
             f"This is {OPINION}. A judge errs differently on each version's answers, so people "
             "may find another difference, or the opposite one."
         )
-    raw = f"Uncorrected, the judge gives {figure(change.judge_value, '+.1%')}."
+    raw = f"Uncorrected, the judge gives {Estimate(change.judge_value):+.1%}."
     if not change.settled:
         return f"The labels do not show which is better. {raw}"
     better = change.after if (change.value or 0) > 0 else change.before
@@ -118,7 +119,7 @@ def _differences(found: Rates) -> Section:
             clip(one.before, 30),
             clip(one.after, 30),
             f"{one:+.1%}",
-            figure(one.judge_value, "+.1%"),
+            f"{Estimate(one.judge_value):+.1%}",
             "labels" if one.corrected else OPINION,
         ]
         for one in found.differences
@@ -175,6 +176,12 @@ def series_section(series: Series) -> Section:
     title += f", where {series.where}" if series.where else ""
     section = _parts(series.by, series.rates, clip(title))
     return replace(section, lines=_flag_lines(series.rates, doubts=True), headed=True)
+
+
+def with_rates(view: View, root: Path, judges: Collection[str]) -> View:
+    """A report, with the stored pass rates of these judges."""
+    stored = [one for one in rate_history(root).series if one.judge in judges]
+    return replace(view, sections=[*view.sections, *map(series_section, stored)])
 
 
 @view_of.register

@@ -160,7 +160,11 @@ def _attributes(owner: Mapping[str, Any], key: str = "attributes") -> Fields:
     pairs = owner.get(key) or ()
     if isinstance(pairs, dict):
         return pairs
-    return {pair["key"]: _value(pair.get("value")) for pair in pairs}
+    found = {}
+    for pair in pairs:
+        value = pair.get("value")  # most are text, and millions of calls take their time
+        found[pair["key"]] = (value and value.get("stringValue")) or _value(value)
+    return found
 
 
 def _value(value: Any) -> Any:
