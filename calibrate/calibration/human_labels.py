@@ -105,7 +105,9 @@ class HumanLabels:
         """The weights of kappa, on this scale or on one that a judge's own classes widen."""
         levels = np.arange(scale.low, scale.high + 1, dtype=np.float64)
         if self.weighting == "none":
-            return Distance.unweighted(levels)
+            return (Distance.unweighted_with_halves if scale.numeric else Distance.unweighted)(
+                levels
+            )
         if self.weighting == "quadratic":
             return Distance.quadratic(levels)
         if len(knots := np.unique(self.given.value)) > MAX_LEVELS:

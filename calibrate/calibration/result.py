@@ -23,7 +23,7 @@ from calibrate.render.display import Displayable, ResultSet
 from calibrate.stats.interval import Design, Estimate, proportion
 from calibrate.stats.kappa import Distance, extreme_fill, kappa, kappa_value, varies
 from calibrate.stats.reliability import Association, association, auc, gwet_ac1, icc
-from calibrate.stats.shares import Paired, Shares, nearest_level
+from calibrate.stats.shares import Paired, Shares, same_level
 from calibrate.stats.table import ClassScores, class_scores, recall
 
 if TYPE_CHECKING:
@@ -378,7 +378,7 @@ class Calibration(Displayable):
 
     @cached_property
     def _matches(self) -> Floats:
-        return self.paired.expect(lambda a, b: nearest_level(a) == nearest_level(b))
+        return self.paired.expect(same_level)
 
     @cached_property
     def _means(self) -> Floats:

@@ -10,7 +10,7 @@ from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.stats.interval import Estimate, Units, discoveries
 from calibrate.stats.kappa import kappa_of_sums, kappa_of_units, kappa_rows
-from calibrate.stats.shares import nearest_level, totals
+from calibrate.stats.shares import nearest_level, same_level, totals
 
 LEAST_CASES = 20
 LEAST_MINORITY = 5
@@ -43,7 +43,7 @@ def slices(result: Calibration) -> list[Slice]:
     from scipy.special import ndtr
 
     rows, size = kappa_rows(paired, result.distance), len(result.answered)
-    matches = paired.expect(lambda a, b: nearest_level(a) == nearest_level(b))
+    matches = paired.expect(same_level)
     found = []
     for key, value, inside in _members(result):
         rest = np.delete(np.arange(size), inside)

@@ -10,7 +10,7 @@ import numpy as np
 
 from calibrate.core.column import Floats, Ints, Mask
 from calibrate.stats.interval import Design, Estimate, Units, estimate
-from calibrate.stats.shares import Paired, Shares, nearest_level
+from calibrate.stats.shares import Paired, Shares, nearest_level, neighbours, same_level
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +37,17 @@ class Distance:
             return between(b[:, None], levels)
 
         return cls(levels, between, lambda a: 1 - right(a), right)
+
+    @classmethod
+    def unweighted_with_halves(cls, levels: Floats) -> "Distance":
+        """The same for ratings, of which a half counts half for the level on each side."""
+        whole = cls.unweighted(levels)
+        return cls(
+            levels,
+            lambda a, b: 1 - same_level(a, b),
+            lambda a: np.hstack(list(map(whole.left, neighbours(a)))) / 2,
+            lambda b: np.hstack(list(map(whole.right, neighbours(b)))),
+        )
 
     @classmethod
     def linear(cls, levels: Floats, knots: Floats) -> "Distance":

@@ -15,6 +15,23 @@ def nearest_level(values: Floats) -> Floats:
     return np.floor(values + 0.5)
 
 
+def neighbours(values: Floats) -> tuple[Floats, Floats]:
+    """The nearest level twice, or of a half the levels above and below. Each counts for half."""
+    return nearest_level(values), np.ceil(values - 0.5)
+
+
+def at_level(values: Floats, level: float) -> Floats:
+    """How much of each value counts for `level`."""
+    up, down = neighbours(values)
+    return ((up == level) * 1.0 + (down == level)) / 2
+
+
+def same_level(a: Floats, b: Floats) -> Floats:
+    """How far two values match: 3.5 matches 3.5 wholly, and 3 and 4 by half."""
+    (a_up, a_down), (b_up, b_down) = neighbours(a), neighbours(b)
+    return ((a_up == b_up) * 1.0 + (a_down == b_down)) / 2
+
+
 def totals(index: Ints, weights: Floats | Mask, size: int) -> Floats:
     """The sum of `weights` at each index."""
     return np.bincount(index, weights, size).astype(np.float64, copy=False)
@@ -143,8 +160,10 @@ class Paired:
     def table(self, low: int, levels: int) -> Floats:
         """The confusion table, in cases: the first rater in rows, values rounded to levels."""
         pattern, a, b, share = self.cells
-        cell = (nearest_level(a) - low) * levels + (nearest_level(b) - low)
-        table = totals(cell.astype(np.intp), share * self.counts[pattern], levels**2)
+        weights, table = share * self.counts[pattern] / 2, np.zeros(levels**2)
+        for row, column in zip(neighbours(a), neighbours(b), strict=True):
+            cell = (row - low) * levels + (column - low)
+            table += totals(cell.astype(np.intp), weights, levels**2)
         return table.reshape(levels, levels)
 
 

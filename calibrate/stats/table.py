@@ -9,7 +9,7 @@ import numpy as np
 
 from calibrate.core.column import Floats, Mask
 from calibrate.stats.interval import Design, Estimate, Units, estimate
-from calibrate.stats.shares import Paired, nearest_level
+from calibrate.stats.shares import Paired, at_level
 
 
 @dataclass(frozen=True)
@@ -65,8 +65,8 @@ def recall(paired: Paired, level: float, design: Design) -> Estimate:
 
     With one rating a side and independent cases, the interval is Clopper-Pearson's.
     """
-    real = paired.expect(lambda a, _: nearest_level(a) == level)
-    said = paired.expect(lambda _, b: nearest_level(b) == level)
+    real = paired.expect(lambda a, _: at_level(a, level))
+    said = paired.expect(lambda _, b: at_level(b, level))
     if not real.any():
         return Estimate()
     rows = np.column_stack([np.ones(len(real)), real, real * said, said])

@@ -100,6 +100,24 @@ def test_langfuse_scores_hold_both_sides(suffix):
         Dataset.load(path)
 
 
+@pytest.mark.parametrize("shape", ["observation", "scheduled", "api"])
+def test_every_shape_of_langfuse_scores(shape):
+    def score(at, source, passed):
+        own = {"name": "ok", "source": source, "comment": f"{source} {at}"}
+        if shape == "scheduled":
+            named = {"string_value": "pass" if passed else "fail", "value": int(not passed)}
+            return own | named | {"trace_id": f"t{at}", "data_type": "CATEGORICAL"}
+        own |= {"dataType": "BOOLEAN", "value": passed}
+        if shape == "api":
+            return own | {"subject": {"kind": "trace", "id": f"t{at}"}}
+        return own | {"traceId": f"t{at}", "observationId": f"o{at}" if source == "EVAL" else None}
+
+    scores = [score(at, "ANNOTATION", passed) for at, passed in enumerate(PEOPLE)]
+    scores += [score(at, "EVAL", passed) for at, passed in enumerate(JUDGE)]
+    assert agree(saved("scores.json", {"data": scores, "meta": {}})).kappa.value == KAPPA
+    assert labels_in("scores.json", "case", "reason")[0] == ("t0", "ANNOTATION 0")
+
+
 def test_prodigy_answers_and_choices():
     tasks = [
         {"text": question, "_task_hash": -at, "answer": "accept" if PEOPLE[at] else "reject"}
@@ -201,6 +219,31 @@ def test_promptfoo_numbers_its_tests_from_0_and_a_sheet_from_1_is_not_shifted():
     assert agree(dict(enumerate(PEOPLE)), results).kappa.value == KAPPA
     with pytest.raises(InputError, match="no case ids that match"):
         agree(dict(enumerate(PEOPLE, 1)), results)
+
+
+@pytest.mark.parametrize(
+    ("rubrics", "names"),
+    [
+        (["Is polite", "Is right"] * 2, ["llm-rubric 1: Is polite", "llm-rubric 2: Is right"]),
+        (["Says a", "Says b", "Says c", "Says d"], ["llm-rubric"]),
+    ],
+)
+def test_promptfoo_rubrics_that_differ_are_different_judges(rubrics, names):
+    whole = promptfoo_results()
+    for result, rubric in zip(whole["results"]["results"], rubrics, strict=True):
+        result["gradingResult"]["componentResults"][0]["assertion"]["value"] = rubric
+    assert [one.name for one in agree(sheet(), saved("out.json", whole))] == names
+
+
+def test_promptfoo_with_a_named_set_and_labels_among_its_variables():
+    whole = promptfoo_results()
+    for result, label in zip(whole["results"]["results"], PEOPLE, strict=True):
+        parts = result["gradingResult"]["componentResults"]
+        named = {"assertionSet": {"type": "assert-set", "metric": "quality"}}
+        parts.insert(0, {"pass": label, "componentResults": [*parts], "metadata": named})
+        result["vars"]["ok"] = label
+    results = agree(saved("out.json", whole), columns={"label": "vars.ok"})
+    assert {one.name: one.kappa.value for one in results} == {"quality": 1, "llm-rubric": KAPPA}
 
 
 def test_a_promptfoo_grader_error_is_not_a_fail():

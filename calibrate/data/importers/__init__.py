@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from calibrate.core.errors import InputError
-from calibrate.core.inputs import ColumnNames
-from calibrate.data import names
+from calibrate.core.errors import InputError, listing
+from calibrate.core.inputs import ColumnNames, names_for
+from calibrate.data import names, nested
 from calibrate.data.cells import cell_text
 from calibrate.data.importers import (
     argilla,
@@ -29,7 +29,8 @@ from calibrate.data.table import Source, text_column
 
 _IMPORTERS = (traces, argilla, label_studio, langfuse, prodigy, deepeval, promptfoo, inspect)
 _ABSENT = {
-    "labels": "no label from a person: no choice, rating or score",
+    "labels": "no label from a person: no choice, rating or score. If a field of its cases holds "
+    "them, name it with --column label=NAME",
     "verdicts": "no verdict from a judge",
 }
 
@@ -44,10 +45,15 @@ class Export:
     columns: ColumnNames
 
     def labels(self) -> Sheet:
-        sheet = self._sheet("labels")
+        sheet = self._with_named_labels()._sheet("labels")
         return sheet.without_copies(f"change it in {self.tool.NAME}")
 
     def verdicts(self, *_: object) -> Sheet:
+        if given := names_for(self.columns, "verdict"):
+            raise InputError(
+                f"{self.source} is an export from {self.tool.NAME}, whose verdicts need no column "
+                f"named: got {listing(given)}. Pick among them with --judge or --criterion."
+            )
         sheet = self._sheet("verdicts")
         sheet = replace(sheet, repeat=occurrences(sheet))
         note = getattr(self.tool, "ON_REPEATS", None)
@@ -71,6 +77,23 @@ class Export:
                 seen.add(case_id)
                 yield item.row, {**item.case, "case_id": case_id, "id": None}
 
+    def _with_named_labels(self) -> "Export":
+        """Labels that the user keeps among a case's own fields, such as promptfoo's `vars`."""
+        if not (given := names_for(self.columns, "label")):
+            return self
+        paths, items = nested.finders(given, {}, sheet=False), []
+        for item in self.items:
+            fields = {**item.case, "vars": item.case}
+            found = {name: fields[name] for name in given if name in fields}
+            found |= nested.picked(fields, paths, sheet=False)
+            items.append(item._replace(labels=[Rating(*one) for one in found.items()]))
+        if not any(item.labels for item in items):
+            raise InputError(
+                f"{self.source} is an export from {self.tool.NAME}, and no case has the field "
+                f"{listing(given)}. To pick one of the tool's own questions, use --criterion."
+            )
+        return replace(self, items=items)
+
     def _sheet(self, side: str) -> Sheet:
         rated = [item for item in self.items if getattr(item, side)]
         ratings: list[Rating] = [rating for item in rated for rating in getattr(item, side)]
@@ -88,7 +111,8 @@ class Export:
         columns = {name: text_column(cells).take(at) for name, cells in about.items()}
         columns |= zip(Rating._fields, map(text_column, zip(*ratings, strict=True)), strict=True)
         sheet = Sheet.of(self.source, np.array([item.row for item in rated])[at], **columns)
-        read = (f"an export from {self.tool.NAME}",)
+        named = names_for(self.columns, "label") if side == "labels" else []
+        read = (f"an export from {self.tool.NAME}", *(f"labels {name!r}" for name in named))
         return replace(sheet, ids="own" if all(own) else "borrowed", read=read)
 
     def _own_id(self, item: Item) -> str:

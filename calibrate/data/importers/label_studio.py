@@ -25,8 +25,8 @@ def items(records: Iterable[Record]) -> Iterator[Item]:
     for row, task in tasks:
         # A question that was passed over, or a task that was cancelled, is a missing label.
         labels = [
-            Rating(_person(annotation), _answers(annotation).get(question), question)
-            for annotation in task["annotations"]
+            Rating(_person(one), _answers(one).get(question), question, reason=_note(one))
+            for one in task["annotations"]
             for question in questions
         ]
         verdicts = [
@@ -70,6 +70,12 @@ def _answer(value: Mapping[str, Any]) -> str:
     answer = next((value[kind] for kind in _ANSWERS if kind in value), None)
     several = isinstance(answer, list)
     return " + ".join(sorted(map(cell_text, answer or ()))) if several else cell_text(answer)
+
+
+def _note(annotation: Mapping[str, Any]) -> str:
+    """What the annotator typed into any text box."""
+    boxes = (one for one in annotation.get("result") or () if one.get("type") == "textarea")
+    return " ".join(text for box in boxes for text in box["value"].get("text") or ())
 
 
 def _person(annotation: Mapping[str, Any]) -> Any:
