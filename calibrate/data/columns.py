@@ -16,6 +16,7 @@ from calibrate.data.table import Table
 PARTS = tuple(dict.fromkeys(("label", "verdict", "score", *names.ROLES, *names.CASE_FIELDS)))
 
 _USUAL = {**names.CASE_FIELDS, **names.ROLES, "score": "score"}
+_MAYBE_JUDGE = "model model_name llm evaluator grader"
 _SAMPLE = 200
 
 
@@ -88,14 +89,8 @@ class Columns:
             numbered = len(people) > 1 or names.series(people[0]) != names.key(people[0])
             sure = self._one_series(people) and len(settled) <= numbered
             return people + settled if sure else []
-        if settled:
-            return (
-                settled if len(settled + plain) == 1 and "final" not in settled[0].lower() else []
-            )
-        if plain:
-            rivals = (h for h in self.free if h not in plain + whole and names.hint(h, "label"))
-            sure = self._one_series(plain) and not any(map(self.rated, rivals))
-            return plain if sure else []
+        if own := settled + plain:
+            return own if self._sure_labels(own, whole) else []
         paired = [names.topic(h) for h in self.free if names.side(h) == "verdict"]
         own = self._about([h for h in sided if not names.settles(h)], paired)
         own = own or self._about([h for h in self.free if not names.side(h)], self.criteria)
@@ -111,12 +106,13 @@ class Columns:
             return about
         usual = names.PREDICTED if labels else names.JUDGE_VALUES
         plain = [header for header in free if names.is_plain(header, usual)]
-        whole = [header for header in sided if not names.topic(header)]
+        whole = [h for h in sided if not names.topic(h) and names.key(h) != "judgemodel"]
         if (name := self.role("judge_name")) in whole:
             others = [h for h in whole + plain if h != name]
             scores = self.like(name, vocabulary) or self.numeric(name)
             constant = len(self.table.columns[name].values) == 1
-            if others and (not scores or self._lists_judges(name)):
+            listed = others and (not scores or self._lists_judges(name))
+            if listed or (vocabulary and not scores and self.rated(name)):
                 whole.remove(name)
             elif others and constant and not names.is_score(others[0]):
                 return []
@@ -132,13 +128,9 @@ class Columns:
         return own or ([] if labels else self._only("verdict"))
 
     def judge_name(self, ratings: Collection[str]) -> str | None:
-        """The column that names each verdict's judge. `model` may name who answered instead."""
+        """The column that names each verdict's judge. `model` may be who answered instead."""
         name = self.role("judge_name", ratings)
-        if (
-            name is None
-            or self.given("judge_name")
-            or not names.find("model model_name llm", [name])
-        ):
+        if name is None or self.given("judge_name") or not names.find(_MAYBE_JUDGE, [name]):
             return name
         verdicts = [header for header in ratings if names.side(header) != "label"]
         if len(self.table.columns[name].values) == 1:  # beside `judge_score`, it is not the judge
@@ -188,6 +180,15 @@ class Columns:
     def _one_series(self, headers: list[str]) -> bool:
         """Whether they are one column, or differ only as `rater 1` and `rater 2` do."""
         return len(set(map(names.series, headers))) == 1
+
+    def _sure_labels(self, own: list[str], whole: list[str]) -> bool:
+        """A `label` is in doubt beside a name like `my_label`, and a `gold` beside any ratings."""
+        others = [h for h in self.free if h not in own + whole and names.side(h) != "verdict"]
+        rivals = [h for h in others if names.hint(h, "label") and self.rated(h)]
+        if not names.is_plain(own[0], "label labels"):
+            unsided = (h for h in others if not names.is_plain(h, names.PREDICTED))
+            rivals += [h for h in unsided if self.like(h, self.cells(own[0])) or self.like(h, ())]
+        return self._one_series(own) and not rivals and "final" not in names.words(own[0])
 
     def _only(self, part: str) -> list[str]:
         """The one column of a file of labels, or of verdicts, that has no other use."""

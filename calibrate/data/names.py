@@ -217,7 +217,7 @@ def is_about(name: str, criterion: str) -> bool:
 def hint(name: str, part: str) -> int:
     """How much a name suggests labels or verdicts. It orders suggestions, and reads no column."""
     own = set(words(name))
-    mine = bool(own & {"my", "annotations"})
+    mine = own & {"my", "annotations"} and not own & _JUDGES
     told = "label" if mine else side(name) or ("verdict" if own & _MACHINES else "")
     if told not in ("", part) or (part == "label" and not told and is_score(name)):
         return 0

@@ -29,9 +29,15 @@ def which_ratings(
     every = [h for h in flat + paths if h not in taken and columns.cells(h)]
     every = [h for h in every if not any(names.SLOT.sub("", one) == h for one in labels)]
     spare = [h for h in every if h in columns.free or (h in paths and not names.is_aside(h))]
-    likely = [h for h in spare if columns.rated(h) and names.side(h) != other]
+    likely = [
+        h for h in spare if columns.rated(h) and (names.side(h) != other or names.hint(h, part))
+    ]
     if part == "verdict":
         likely += [h for h in every if h not in likely and _may_judge(columns, h, vocabulary)]
+    else:
+        likely += [
+            h for h in every if h not in spare and names.side(h) == part and columns.like(h, ())
+        ]
     likely.sort(key=lambda header: -names.hint(header, part))
     question = f"{table.source}: which column holds {_HOLDS[part]}? No name says so for certain."
     if labels or (not likely and part == "label" and spare):

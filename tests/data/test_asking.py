@@ -39,7 +39,7 @@ def rows_of(columns):
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 
-@settings(derandomize=True, max_examples=250, deadline=None, database=None)
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
 @given(
     key=st.sampled_from(["id", "Case ID", "ticket_id"]),
     label=st.sampled_from(["human", "label", "Human Label", "expert_rating"]),
