@@ -111,8 +111,9 @@ class Columns:
             others = [h for h in whole + plain if h != name]
             scores = self.like(name, vocabulary) or self.numeric(name)
             constant = len(self.table.columns[name].values) == 1
+            few = self.rated(name) and not any(" " in cell for cell in self.cells(name))
             listed = others and (not scores or self._lists_judges(name))
-            if listed or (vocabulary and not scores and self.rated(name)):
+            if listed or (vocabulary and not scores and (constant or few)):
                 whole.remove(name)
             elif others and constant and not names.is_score(others[0]):
                 return []

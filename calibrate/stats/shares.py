@@ -23,13 +23,13 @@ def neighbours(values: Floats) -> tuple[Floats, Floats]:
 def at_level(values: Floats, level: float) -> Floats:
     """How much of each value counts for `level`."""
     up, down = neighbours(values)
-    return ((up == level) * 1.0 + (down == level)) / 2
+    return np.where(up == level, 0.5, 0.0) + np.where(down == level, 0.5, 0.0)
 
 
 def same_level(a: Floats, b: Floats) -> Floats:
     """How far two values match: 3.5 matches 3.5 wholly, and 3 and 4 by half."""
     (a_up, a_down), (b_up, b_down) = neighbours(a), neighbours(b)
-    return ((a_up == b_up) * 1.0 + (a_down == b_down)) / 2
+    return np.where(a_up == b_up, 0.5, 0.0) + np.where(a_down == b_down, 0.5, 0.0)
 
 
 def totals(index: Ints, weights: Floats | Mask, size: int) -> Floats:
