@@ -87,7 +87,9 @@ class Usage:
     def read(self, reply: Reply, seconds: float) -> None:
         self.replies += 1
         self.reply_seconds += seconds
-        self.reply_usd = _known_sum(self.reply_usd, reply.cost_usd)
+        # At list price, so that a judge does not look cheaper for having been repeated.
+        listed = _known_sum(reply.cost_usd, reply.details.get("cache_saved_usd", 0.0))
+        self.reply_usd = _known_sum(self.reply_usd, listed)
 
     def add(self, other: "Usage") -> None:
         """Count another run's samples in with these."""

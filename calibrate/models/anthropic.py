@@ -17,7 +17,7 @@ from calibrate.models.delivery import (
     marked,
     with_marks,
 )
-from calibrate.models.hosted import HostedModel, Outcomes, Tokens
+from calibrate.models.hosted import HostedModel, Outcomes, Tokens, list_price
 
 MAX_TOKENS = 4096
 """The API requires a cap. `params = { max_tokens = N }` sets another."""
@@ -84,6 +84,17 @@ class AnthropicModel(HostedModel):
     @property
     def cache_terms(self) -> CacheTerms:
         return CLAUDE_CACHE
+
+    @property
+    def own_bound(self) -> int | None:
+        """A budget for thinking must stay under the bound, so a cost cap cannot lower that."""
+        budgeted = "budget_tokens" in (self.params.get("thinking") or ())
+        return super().own_bound or (MAX_TOKENS if budgeted else None)
+
+    def listed_cost(self, tokens: Tokens, tier: str | None) -> float | None:
+        if "anthropic." in self.name:  # Bedrock's name for it, as with the user's own client
+            return list_price("aws", self.name, tokens, tier)
+        return super().listed_cost(tokens, tier)
 
     def make_client(self, sdk: Any, **options: Any) -> Any:
         return sdk.AsyncAnthropic(open_telemetry=False, **options)

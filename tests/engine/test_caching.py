@@ -41,6 +41,7 @@ def test_five_repeats_pay_a_third_and_the_output_says_so(provider, server):
     assert billing.input_share == pytest.approx(0.33)
     assert usage.cost_usd == pytest.approx(billing.dollars)
     assert usage.cache_saved_usd == pytest.approx(0.67 * usage.input_tokens / 1e6)
+    assert usage.reply_usd == pytest.approx((usage.input_tokens + 5 * usage.output_tokens) / 1e6)
     assert "Prompt caching saved $0.0" in " ".join(repr(result).split())
 
 

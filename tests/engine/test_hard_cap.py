@@ -67,6 +67,12 @@ def test_the_users_own_bound_is_sent_as_given(server):
     assert {call.most_tokens for call in server.calls} == {50}
 
 
+def test_a_budget_for_thinking_keeps_the_bound_above_it(server):
+    params = {"thinking": {"type": "enabled", "budget_tokens": 2000}}
+    run(priced(server, "anthropic", params=params), 30, max_cost=0.2)
+    assert {call.most_tokens for call in server.calls} == {4096}
+
+
 def test_a_generous_cap_holds_no_request_back(server):
     run(priced(server), 40, max_cost=10, batch=True)
     assert server.batches.sizes == [40]
