@@ -86,13 +86,26 @@ def test_ctrl_c_keeps_even_the_calls_in_flight_and_shows_no_traceback():
     assert server.counts["billed"] == 500
 
 
-def test_two_processes_on_one_new_store_both_finish():
+def test_slow_calls_are_awaited_until_a_second_ctrl_c():
+    project("openai:simulated")
+    with JudgeServer(truthful, latency=100) as server:
+        process = start(server)
+        wait_for(server, 4)
+        process.send_signal(signal.SIGINT)
+        assert "Ctrl-C again" in process.stderr.readline().decode()
+        assert process.poll() is None
+        process.send_signal(signal.SIGINT)
+        said = process.communicate(timeout=30)[1].decode()
+    assert (process.returncode, "Traceback" in said) == (130, False)
+
+
+def test_two_processes_on_one_new_store_pay_once():
     project("openai:simulated", 100, repeats=3)
     with JudgeServer(truthful, latency=0.02) as server:
         both = list(map(judged, [start(server, "--concurrency", 8) for _ in range(2)]))
         third = judged(start(server))
     assert [(judge["errors"], judge["usage"]["replies"]) for judge in both] == [(0, 300)] * 2
-    assert third["usage"]["requests"] == 0
+    assert (third["usage"]["requests"], server.counts["billed"]) == (0, 300)
 
 
 def test_few_requests_are_rejected_under_a_real_limit():
