@@ -105,7 +105,9 @@ def test_another_address_is_sent_no_cloud_credentials(model, server, monkeypatch
 
 
 def test_bedrocks_name_for_a_model_has_bedrocks_price():
-    assert resolve_model("anthropic:us.anthropic.claude-haiku-5-5").price(1000, 0) == pytest.approx(0.00011)
+    assert resolve_model("anthropic:us.anthropic.claude-haiku-5-5").price(1000, 0) == pytest.approx(
+        0.00011
+    )
 
 
 def test_a_missing_region_is_named(server, monkeypatch):
