@@ -66,6 +66,11 @@ class PromptCache:
         self._hits = self._misses = 0
         self._now = asyncio.get_running_loop().time
 
+    @property
+    def in_use(self) -> bool:
+        """Whether any prompt has been long enough to cache, where a write costs extra."""
+        return bool(self._prefixes and self.terms and self.terms.charges)
+
     def concerns(self, request: Request) -> bool:
         """Whether the request could be long enough to cache, and leaves that to us."""
         if self.terms is None or prompt_bytes(request) < self.terms.least_tokens:

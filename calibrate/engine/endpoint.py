@@ -68,6 +68,10 @@ class Endpoint:
     def identity(self) -> str:
         return digest(hidden(self.model.identity()))
 
+    @property
+    def cacheable(self) -> bool:
+        return self._cache is not None and self._cache.in_use
+
     async def send(self, call: Call) -> Stored:
         """One reply. Transport errors are retried; one that persists is raised."""
         if len(self._given_up) >= _CASES_TO_GIVE_UP:  # a few cases may always fail, but not these

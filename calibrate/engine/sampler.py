@@ -138,6 +138,11 @@ class Sampler:
         hosted = (model for model in self.metric.models if isinstance(model, HostedModel))
         return 1 if any(model.n > 1 or model.cache_terms for model in hosted) else _BLOCK
 
+    @property
+    def cacheable(self) -> bool:
+        """Whether the prompts sent so far are long enough to cache, where a write costs extra."""
+        return any(self.session.endpoint(model).cacheable for model in self.metric.models)
+
     @asynccontextmanager
     async def alone(self) -> AsyncIterator[None]:
         """Wait for any other process that is measuring this judge, so as to reuse its replies."""
@@ -151,15 +156,13 @@ class Sampler:
             self._generation.catch_up()
             yield
 
-    async def measure(
-        self, subject: CaseSlot, repeat: int, again: int = 0, certain: bool = True
-    ) -> Score:
+    async def measure(self, subject: CaseSlot, repeat: int, again: int = 0) -> Score:
         """One score. A failed measurement is a score with an error.
 
-        `again` is how many more repeats of the case come next, or unless `certain` may come.
+        `again` is how many more repeats of the case come next.
         """
         try:
-            return await self._measure(subject, repeat, True, again, certain)
+            return await self._measure(subject, repeat, True, again)
         except OutOfBudgetError as cap:
             self.usage.unmeasured += 1
             self.usage.stopped_by = str(cap)
@@ -190,16 +193,13 @@ class Sampler:
             self._identities = {id(model): digest(model.identity()) for model in self.metric.models}
         return str(earlier)
 
-    async def _measure(
-        self, subject: CaseSlot, repeat: int, calls: bool, again: int = 0, certain: bool = False
-    ) -> Score:
+    async def _measure(self, subject: CaseSlot, repeat: int, calls: bool, again: int = 0) -> Score:
         metric = self._completed or await self._complete(calls)
         ask = _Ask(
             self,
             CacheKey(self._generation, subject.slot, subject.case.id, repeat),
             calls,
             again,
-            certain,
         )
         try:
             if self.code is not None:
@@ -305,11 +305,9 @@ class _Ask:
 
     __slots__ = ("_again", "_asked", "_calls", "_certain", "_ended", "_place", "_sampler")
 
-    def __init__(
-        self, sampler: Sampler, place: CacheKey, calls: bool, again: int = 0, certain: bool = False
-    ) -> None:
+    def __init__(self, sampler: Sampler, place: CacheKey, calls: bool, again: int = 0) -> None:
         self._sampler, self._place, self._calls = sampler, place, calls
-        self._again, self._certain = again, certain
+        self._again, self._certain = again, True
         self._asked: dict[str, int] = {}
         self._ended: Exception | None = None
 

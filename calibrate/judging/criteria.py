@@ -34,11 +34,9 @@ class CriterionSampler(Sampler):
             self.usage = replace(deepcopy(earlier.usage), **dict.fromkeys(_PAID, 0))  # type: ignore[arg-type]
         return self
 
-    async def measure(
-        self, subject: CaseSlot, repeat: int, again: int = 0, certain: bool = True
-    ) -> Score:
+    async def measure(self, subject: CaseSlot, repeat: int, again: int = 0) -> Score:
         if (key := self._key(subject, repeat)) not in self._wholes:
-            self._wholes[key] = await super().measure(subject, repeat, again, certain)
+            self._wholes[key] = await super().measure(subject, repeat, again)
         return self.metric.pick(self._wholes[key])
 
     async def recall(self, subject: CaseSlot, repeat: int) -> Score | None:

@@ -68,7 +68,6 @@ class JudgeRun:
         self.from_lock = measurements.counts()
         """How many of each case's scores came from the lock."""
         self._unpriced = len(measurements)
-        self._repeats = 0
 
     def on(self, cases: Sequence[Case], labelled: Sequence[str] = ()) -> "JudgeRun":
         """The same judge on other cases, with samples of their own."""
@@ -93,7 +92,6 @@ class JudgeRun:
 
     async def recall(self, repeats: int, *, reasons: bool = False) -> None:
         """Take what the store has, with no call. With `reasons`, also for scores from the lock."""
-        self._repeats = repeats
         if self.sampler.sampled_at is None or not (reasons or self.measurements.missing(repeats)):
             return
         for at, held in enumerate(self.measurements.counts().tolist()):
@@ -123,7 +121,7 @@ class JudgeRun:
                 yield self, at, repeat, self._subject(at), left[at]
 
         if wanted:
-            await self._work(planned(), advance, most=self._repeats)
+            await self._work(planned(), advance)
 
     def progress(self, total: int) -> AbstractContextManager[Advance]:
         return progress(self.metric.name, total, self.sampler.usage, self._shown)
@@ -175,14 +173,11 @@ class JudgeRun:
                 left[job[:2]] -= 1
                 yield *job, left[job[:2]]
 
-    async def _work(self, jobs: Iterable[_Job], advance: Advance, most: int = 0) -> None:
-        """With `most`, later work may take a case up to that many repeats."""
-
+    async def _work(self, jobs: Iterable[_Job], advance: Advance) -> None:
         async def do(job: _Job) -> None:
             run, at, repeat, subject, again = job
             _skip_if_switched_off(self.metric)
-            possible = max(most - 1 - repeat, 0)
-            score = await self.sampler.measure(subject, repeat, again or possible, again > 0)
+            score = await self.sampler.measure(subject, repeat, again)
             run.measurements.add(at, repeat, score)
             advance(score)
 

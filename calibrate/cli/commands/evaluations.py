@@ -11,6 +11,7 @@ from typer import Argument, Context, Exit, Option, Typer
 
 import calibrate
 from calibrate.cli import options, output
+from calibrate.cli.env_file import read_env_file
 from calibrate.core.errors import InputError
 from calibrate.render.target import checked_target
 from calibrate.render.text import count
@@ -144,6 +145,7 @@ def test(
     import subprocess
     from importlib.util import find_spec
 
+    read_env_file()
     needed = {"pytest": "pytest", "xdist": "pytest-xdist"} if workers else {"pytest": "pytest"}
     for module, package in needed.items():
         if find_spec(module) is None:
