@@ -79,6 +79,8 @@ from .sampling.result import PassRate as PassRate
 from .sampling.result import Rates as Rates
 from .sampling.sample import Queue as Queue
 from .sampling.sample import sample as sample
+from .sampling.swap import SwapQueue as SwapQueue
+from .sampling.swap import sample_swap as sample_swap
 from .stats.interval import Estimate as Estimate
 from .tracing.observe import observe as observe
 from .tracing.observe import update_span as update_span

@@ -30,7 +30,16 @@ MOST_CLASSES = 3
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class SwapQueue(Queue):
-    """Cases whose labels would settle a swap. Of the `judged` cases, so many are `differing`."""
+    """Cases whose labels would settle a swap. `sample_swap` returns it, and `save` writes it.
+
+    Args:
+        baseline: The old judge's name.
+        judged: How many cases of the pool both judges were given.
+        differing: On how many of those they differ.
+
+    Example:
+        >>> sample_swap("pool.csv", judge="new", baseline="old").save("q.csv")  # doctest: +SKIP
+    """
 
     baseline: str
     judged: int

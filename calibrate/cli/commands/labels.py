@@ -26,6 +26,17 @@ def sample(
     *,
     source: options.VerdictSource,
     size: Annotated[int, Option(min=1, metavar="N", help="How many cases to choose.")] = 100,
+    swap: Annotated[
+        bool, Option("--swap", help="Choose cases that tell the judge from its baseline.")
+    ] = False,
+    against: Annotated[
+        str | None, Option(metavar="GIT_REF", help="With --swap: take the baseline from this ref.")
+    ] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="NAME", help="With --verdicts: the old judge of a swap.")
+    ] = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
     by: By = None,
     runs: Annotated[
         tuple[str, str] | None,
@@ -54,7 +65,23 @@ def sample(
         drawing["cases"] = source.cases or source.verdicts or source.labels
     if runs and by:
         raise InputError("give --runs or --by, not both.")
-    if runs:
+    live = {"against": against, "model": model, "base_url": base_url}
+    if (swap or baseline) and (by or runs or pass_at or min_kappa is not None):
+        raise InputError("--by, --runs, --pass-at and --min-kappa do not apply to a swap.")
+    if not swap and (stray := next((key for key, given in live.items() if given), None)):
+        raise InputError(f"--{stray.replace('_', '-')} needs --swap.")
+    queue: calibrate.Queue
+    if baseline or (swap and (source.verdicts or source.recorded)):
+        source.refuse_live_options(**live)
+        queue = _recorded_swap(source, source.names(names), baseline, size=size, seed=seed)
+    elif swap:
+        from calibrate.gating.settling import settle_swap
+        from calibrate.metrics.criterion import full_name
+
+        judges = source.judges(names, model, base_url)
+        _one([full_name(judge.metric) for judge in judges])
+        queue = output.run(settle_swap(judges[0], against, size, seed, flags.options()))
+    elif runs:
         queue = _sample_runs(runs, source, source.names(names), out=out, size=size, seed=seed)
     elif source.recorded:
         results = source.results(names)
@@ -82,6 +109,20 @@ def sample(
         output.note(f"Wrote {out}. Next: calibrate label --annotator NAME --queue {out}")
     if runs:
         output.note(f"Then: calibrate history diff {shlex.join(runs)}")
+
+
+def _recorded_swap(
+    source: options.VerdictSource, names: list[str], baseline: str | None, **drawing: Any
+) -> "calibrate.SwapQueue":
+    if not (pool := source.verdicts or source.labels) or len(names) != 1 or baseline is None:
+        raise InputError(
+            "a swap of recorded judges takes --verdicts FILE --judge NEW --baseline OLD."
+        )
+    read = ("criterion", "scale", "pass_label", "threshold", "columns", "encoding")
+    drawing |= {key: source.keywords()[key] for key in read}
+    return calibrate.sample_swap(
+        pool, judge=names[0], baseline=baseline, labels=source.labels, **drawing
+    )
 
 
 def _one(found: list[str]) -> None:
