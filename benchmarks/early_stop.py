@@ -36,6 +36,8 @@ class Setting:
     refused: float = 0.0
     """The share of cases on which every call fails."""
     swap: bool = False
+    cached: bool = False
+    """Whether the prompts are long enough for the provider to cache."""
     old: Judge = field(default_factory=judge)
 
 
@@ -73,6 +75,8 @@ SETTINGS = {
         swap=True, annotators=3, scale="0-4", old=judge(0.75, 0.45, FIVE_LEVELS, 0.2)
     ),
     "swap, 3% errors": Setting(swap=True, errors=0.03),
+    "cached": Setting(cached=True),
+    "swap, cached": Setting(swap=True, cached=True),
 }
 
 
@@ -101,7 +105,9 @@ async def trial(rng, setting, kind, drop):
     async def call(cases, turns):
         return calls[cases, turns]
 
-    stopped = await early.run_until_clear(call, *terms) if early.may_stop(*terms) else None
+    stopped = None
+    if early.may_stop(*terms):
+        stopped = await early.run_until_clear(call, *terms, lambda: setting.cached)
     if stopped is None:
         return True, 1.0
     predicted, both = stopped[0], (stopped[1], violations(after, change(after), LIMITS))

@@ -60,18 +60,33 @@ def may_stop(empty: Calibration, change: Change | None, limits: Limits, repeats:
 
 
 async def run_until_clear(
-    call: Call, empty: Calibration, change: Change | None, limits: Limits, repeats: int
+    call: Call,
+    empty: Calibration,
+    change: Change | None,
+    limits: Limits,
+    repeats: int,
+    cacheable: Callable[[], bool] = lambda: False,
 ) -> tuple[Prediction, list[Violation]] | None:
-    """Call until the full run's verdict can be predicted. None if only the full run can tell."""
+    """Call until the full run's verdict can be predicted. None if only the full run can tell.
+
+    Where prompts are `cacheable`, a case's second call comes with its third, which reads the cache
+    that the second writes. Alone, the second could not know that its write would pay.
+    """
     baseline = (change.before if change else empty).calls
     predictor = Predictor(empty.reference.shares, baseline, empty.distance, repeats)
     held = empty.heldout or empty
     floored = np.unique(empty.reference.locate(held.reference.case))
     while predictor.made.mean() < WORTH_SAVING * repeats:
-        cases = predictor.next_cases()
-        if not _whole(values := await call(cases, predictor.made[cases])):
+        cases, made = predictor.next_cases(), predictor.made
+        paired = (made == 1) & (repeats > 2 and cacheable())
+        cases = cases[np.cumsum(1 + paired[cases]) <= max(len(cases), 2)]
+        twice = cases[paired[cases]]
+        values = await call(np.r_[cases, twice], np.r_[made[cases], made[twice] + 1])
+        if not _whole(values):
             return None
-        predictor.record(cases, values)
+        predictor.record(cases, values[: len(cases)])
+        if len(twice):
+            predictor.record(twice, values[len(cases) :])
         if not (predictor.made < repeats).any():
             return None
         prediction, outlooks = _predict(predictor, change, limits, repeats, floored)

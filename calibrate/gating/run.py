@@ -105,7 +105,9 @@ class GateRun:
 
             if early_stop.may_stop(*plan):
                 with run.progress(missing) as advance:
-                    stopped = await early_stop.run_until_clear(call, *plan)
+                    stopped = await early_stop.run_until_clear(
+                        call, *plan, lambda: run.sampler.cacheable
+                    )
             # The provider has answered as another model, so the other rule applies.
             if (planned := plan[1]) and not planned.changed and edits_since(terms.baseline, run):
                 stopped = None

@@ -1,6 +1,7 @@
 """Prompt caching, by what the simulated server bills."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,7 +10,17 @@ from calibrate import Case, Request, Score, calibrate_judge, evaluate
 from calibrate.metrics import JudgedMetric, Pairwise, Rubric
 from tests.support.billing import Billing
 from tests.support.commands import command
-from tests.support.judging import both_providers, hurry, label, point_at, project, rubric, truthful
+from tests.support.judging import (
+    both_providers,
+    hurry,
+    label,
+    number_in,
+    point_at,
+    project,
+    rubric,
+    truthful,
+    verdict_on,
+)
 from tests.support.server import Failure, JudgeServer
 
 MODELS = {"openai": "gpt-6-luna", "anthropic": "claude-haiku-5-5"}
@@ -154,13 +165,32 @@ def test_caching_can_be_turned_off_and_discards_no_reply(provider, server):
     assert run(rubric(model(server, provider)), pages(2), repeats=3).usage.requests == 0
 
 
-def test_a_dry_run_allows_for_the_cache(server, monkeypatch):
-    project("anthropic:simulated", repeats=5, prices="{ input = 1.0, output = 0.0 }")
+def long_project(count):
+    project("anthropic:simulated", count, repeats=5, prices="{ input = 1.0, output = 0.0 }")
     rows = map(json.loads, Path("cases.jsonl").read_text().splitlines())
     Path("cases.jsonl").write_text("\n".join(json.dumps(row | {"input": PAGE}) for row in rows))
+
+
+def test_a_dry_run_allows_for_the_cache(server, monkeypatch):
+    long_project(6)
     point_at(server, monkeypatch)
     server.billing.output = 0.0
     assert "allows for prompt caching" in command("run", "--dry-run").out
     (guess,) = command("run", "--dry-run", "--json").json["judges"]
     command("run")
     assert guess["cost_usd"] == pytest.approx(server.billing.dollars, rel=0.05)
+
+
+def test_a_gate_that_stops_early_reads_every_prompt_that_it_writes(server, monkeypatch):
+    def erring(call):
+        number = number_in(call.prompt)
+        return verdict_on(f"Answer number {number + (number % 9 == 0)}")
+
+    long_project(60)
+    point_at(server, monkeypatch)
+    server.reply, server.latency = erring, 0.0
+    assert command("gate").code == 0
+    sent = Counter(call.prompt for call in server.calls)
+    assert 60 < len(server.calls) < 300
+    assert 2 not in sent.values()
+    assert server.billing.input_share < 1
