@@ -1,15 +1,16 @@
 """Cases joined with their labels, checked in full before any call is paid for."""
 
 import random
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from heapq import nsmallest
 from typing import Any
 
 import numpy as np
 
+from calibrate.calibration.blinding import blinded
 from calibrate.calibration.holdout import Side, divide
 from calibrate.calibration.human_labels import HumanLabels, shared_inputs
 from calibrate.calibration.quotes import quoted_cases
@@ -43,6 +44,8 @@ class GoldSet:
     reference: HumanLabels
     criterion: str | None
     notes: Sequence[Note]
+    with_labels: Mapping[str, str] = field(default_factory=dict)
+    """By id, a case's hash before its labels were taken out. A lock of 0.1.0 holds that one."""
 
 
 class SeveralCriteriaError(InputError):
@@ -123,6 +126,11 @@ def load_gold(
             notes.append(Note("limited", f"Limited to {limit:,} of {len(chosen):,} cases."))
         chosen = _sample(chosen, limit, labelled)
         left_out = set(ids).difference(case.id for case in chosen)
+    headers = set(sheet.header.values)
+    if labels is None and criterion and "metadata" in metric.reads:  # other criteria's labels too
+        with suppress(InputError):
+            headers.update(read(columns or {}).header.values)
+    chosen, with_labels = blinded(metric, chosen, headers, inside=labels is None)
     require_fields(metric, chosen, case_set.source)
 
     groups = declared or shared_inputs(chosen, labelled)
@@ -133,7 +141,7 @@ def load_gold(
     if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
         text = f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}."
         notes.append(Note("label_source", text))
-    return GoldSet(chosen, reference, criterion_found or criterion, notes)
+    return GoldSet(chosen, reference, criterion_found or criterion, notes, with_labels=with_labels)
 
 
 def gold_of(judge: Judge, **choosing: Any) -> GoldSet:
@@ -155,11 +163,11 @@ def gold_of(judge: Judge, **choosing: Any) -> GoldSet:
 
 def require_fields(metric: Metric, cases: Sequence[Case], source: str) -> None:
     if lacking := [case for case in cases if metric.missing(case)]:
-        field = metric.missing(lacking[0])[0]
+        name = metric.missing(lacking[0])[0]
         raise InputError(
-            f"{source}: {metric.name} needs `{field}`, which {count(len(lacking), 'case')} "
+            f"{source}: {metric.name} needs `{name}`, which {count(len(lacking), 'case')} "
             f"{'lacks' if len(lacking) == 1 else 'lack'}: {listing((c.id for c in lacking), 3)}. "
-            f'If it goes by another name, set columns = {{ {field} = "NAME" }}.'
+            f'If it goes by another name, set columns = {{ {name} = "NAME" }}.'
         )
 
 

@@ -1,11 +1,12 @@
 """Calibrating a live judge, from Python or from calibrate.toml."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from calibrate.calibration.analysis import Results, single
-from calibrate.calibration.gold import GoldSet, gold_of, load_gold
+from calibrate.calibration.gold import GoldSet, SeveralCriteriaError, gold_of, load_gold
 from calibrate.calibration.history import record_calibration, with_progress
 from calibrate.calibration.holdout import Side
 from calibrate.calibration.looks import with_looks
@@ -19,10 +20,11 @@ from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
 from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge, sharing_calls
 from calibrate.judging.status import version_of
-from calibrate.metrics.base import Metric
+from calibrate.metrics.base import Metric, fingerprint, shown_definition
 from calibrate.metrics.criterion import each_criterion, whole_of
-from calibrate.metrics.function import MetricLike, as_metric
+from calibrate.metrics.function import CodeMetric, MetricLike, as_metric
 from calibrate.project.config import root_or_default
+from calibrate.project.criteria import verdicts_for
 from calibrate.project.judges import Judge
 
 
@@ -110,7 +112,13 @@ async def calibrate_judge_async(
         unlabelled=unlabelled,
         limit=limit,
     )
-    golds = [(one, gold_for(one)) for one in each_criterion(metric, wanted=criterion)]
+    try:
+        golds = [(one, gold_for(one)) for one in each_criterion(metric, wanted=criterion)]
+    except SeveralCriteriaError as several:
+        if not isinstance(metric, CodeMetric):
+            raise
+        metric = replace(metric, verdicts=verdicts_for(several.parts, metric.scale))
+        golds = [(one, gold_for(one)) for one in each_criterion(metric)]
     folder, repeats = root_or_default(root), checked_repeats(repeats)
     async with JudgeRunner(folder, options, concurrency, show_progress=show_progress) as runner:
         results = [await _calibrate(runner, *pair, repeats, fresh, MIN_KAPPA) for pair in golds]
@@ -170,7 +178,7 @@ async def current_calibrations(
         metric, config, gold = judges[at].metric, judges[at].config, golds[at]
         run = runner.resume(metric, gold.cases, gold.reference.ids)
         await run.recall(config.repeats, reasons=True)
-        if options or not metric.models:
+        if options or not (metric.models or run.sampler.code):
             await run.complete(config.repeats)
         if not len(run.measurements):
             raise NoSamplesError(
@@ -178,7 +186,7 @@ async def current_calibrations(
             )
         return with_looks(calibration_of(run, gold, config.min_kappa), metric, runner.root)
 
-    return await each_judge(judges, one, options or RunOptions())
+    return await each_judge(judges, one, replace(options or RunOptions(), latest=math.inf))
 
 
 def calibration_of(run: JudgeRun, gold: GoldSet, min_kappa: float) -> Calibration:
@@ -190,7 +198,7 @@ def calibration_of(run: JudgeRun, gold: GoldSet, min_kappa: float) -> Calibratio
         verdicts=run.ratings(gold.reference.scale, gold.criterion),
         texts=run.measurements.by_id,
         usage=run.usage,
-        definition=run.metric.definition(),
+        definition=shown_definition(run.metric) if fingerprint(run.metric) else None,
         notes=gold.notes,
         min_kappa=min_kappa,
         version=version_of(run.metric),
@@ -205,7 +213,7 @@ def with_verdicts(result: Calibration, run: JudgeRun) -> Calibration:
 def metric_behind(results: Results, judge: MetricLike) -> tuple[Calibration, Metric]:
     """The one result, and `judge` as a metric, having checked that they belong together."""
     result = single(results)
-    if isinstance(judge, Metric) and result.definition not in (None, judge.definition()):
+    if isinstance(judge, Metric) and result.definition not in (None, shown_definition(judge)):
         raise InputError(f"the result for {result.name} was not measured with this judge.")
     if not result.texts:
         raise InputError("calling the judge needs the cases' text. Give `cases` to `agree`.")

@@ -16,7 +16,7 @@ from calibrate.gating.limits import Limits
 from calibrate.gating.result import Gate, MissingJudge
 from calibrate.judging.measurements import Measurements
 from calibrate.judging.status import version_of
-from calibrate.metrics.base import Metric, fingerprint
+from calibrate.metrics.base import Metric, fingerprint, shown_definition
 from calibrate.project.config import FILE, JudgeConfig, Project
 from calibrate.project.criteria import config_on, dropped_criteria, judge_named
 from calibrate.project.git import Revision
@@ -163,7 +163,9 @@ class Terms:
 
 def has_changed(locked: Locked, metric: Metric) -> bool:
     """Whether it is, or for all that is known may be, another judge than the accepted one."""
-    return version_of(metric) is None or version_of(metric) != version_of(locked)
+    if (version := version_of(metric)) is None:  # code with no version, known by its files alone
+        return locked.definition != shown_definition(metric)
+    return version != version_of(locked)
 
 
 def change_since(locked: Locked, result: Calibration, gold: GoldSet, changed: bool) -> Change:
@@ -171,7 +173,10 @@ def change_since(locked: Locked, result: Calibration, gold: GoldSet, changed: bo
     scores.add_locked(locked)
     # Another judge is still held to what this one said of a case whose metadata alone differs.
     for at, case in enumerate(gold.cases if changed else ()):
-        if "text" in (line := locked.cases.get(case.id, {})) and line["text"] == case.hash():
+        line = locked.cases.get(case.id, {"hash": ""})
+        if line["hash"] == gold.with_labels.get(case.id) or (
+            "text" in line and line["text"] == case.hash()
+        ):
             for repeat, score in enumerate(locked.scores(case.id, line["hash"])):
                 scores.add(at, repeat, score)
     before = locked_result(locked, result.name, gold, scores)
@@ -225,7 +230,7 @@ def standing_waiver(
 
 def waiver_lapsed(locked: Locked, change: Change) -> bool:
     """Whether a judge that no hash can vouch for has fallen below the kappa that was waived."""
-    if locked.waiver is None or not change.changed:
+    if locked.waiver is None or (locked.fingerprint and not change.changed):
         return False
     waived = float({**locked.figures, **locked.waiver}["kappa"])
     return (change.after.kappa.value or 0.0) < waived - Z * change.noise - 1e-6

@@ -23,13 +23,16 @@ from calibrate.gating.result import Acceptance, Gate, Gates
 from calibrate.gating.rules import EVIDENCE
 from calibrate.gating.run import GateRun, run_all
 from calibrate.judging.runner import JudgeRun
-from calibrate.metrics.base import fingerprint
+from calibrate.metrics.base import fingerprint, shown_definition
 from calibrate.metrics.criterion import full_name
 from calibrate.project.config import Project
 from calibrate.project.criteria import dropped_criteria, judge_named
 from calibrate.project.environment import addresses
 from calibrate.project.judges import Judge, load_judges
 from calibrate.project.lock import Lock, Locked, raw
+
+JUST_LOOKED_AT = 24 * 3600.0
+"""For how many seconds `accept` takes the last run of code that has no version."""
 
 
 async def gate_async(
@@ -252,6 +255,7 @@ async def accept_async(
             "--force and --reason TEXT go together: a waiver records why it was given."
         )
     options = RunOptions(max_cost=max_cost, max_calls=max_calls, batch=batch, scheduler=scheduler)
+    options = replace(options, latest=JUST_LOOKED_AT)
     project, names = Project.load(config), [judge] if isinstance(judge, str) else judge
     lock, base = Lock.load(project.lock), against and BaseRevision.load(against, project)
     retired = _to_retire(project, lock, base or None, names) if force else []
@@ -361,7 +365,7 @@ def _entry(plan: GateRun, gate: Gate, run: JudgeRun, today: str, reason: str | N
     return Locked(
         accepted=today,
         fingerprint=fingerprint(metric),
-        definition=metric.definition(),
+        definition=shown_definition(metric),
         generated=run.sampler.generated or {},
         reads=list(metric.reads),
         threshold=metric.threshold,

@@ -11,8 +11,11 @@ from calibrate.data.files import write_bytes
 _STARTER = Path(__file__).parent / "starter"
 
 
-def init(folder: Path) -> dict[Path, bool]:
-    """Copy the starter files into `folder`. For each, whether it was made: none is overwritten."""
+def init(folder: Path, config: str | None = None) -> dict[Path, bool]:
+    """Copy the starter files into `folder`. For each, whether it was made: none is overwritten.
+
+    With `config`, the text of a calibrate.toml, the example judge and its labels are left out.
+    """
     made, own_dataset = {}, any((folder / FOLDER).rglob("*.jsonl"))
     for source in sorted(path for path in _STARTER.rglob("*") if path.is_file()):
         name = source.relative_to(_STARTER)
@@ -22,6 +25,10 @@ def init(folder: Path) -> dict[Path, bool]:
         ):
             continue
         target, content = folder / name, source.read_bytes()
+        if config is not None and name.parts[0] == "annotations":
+            continue
+        if config is not None and name.name == "calibrate.toml":
+            content = config.encode()
         if name.parts[0] == ".github":
             target, content = _at_the_top(folder, name, content)
         made[target] = not os.path.lexists(target)

@@ -15,16 +15,41 @@ from calibrate.render.target import checked_target
 DEFAULT = Path("calibrate-report.html")
 
 
-def init(folder: Annotated[Path, Argument(help="Where the project goes.")] = Path()) -> None:
-    """Start a project: calibrate.toml, example labels and a dataset. Nothing is overwritten."""
+def init(
+    folder: Annotated[Path, Argument(help="Where the project goes.")] = Path(),
+    prompt: Annotated[
+        Path | None, Option(metavar="FILE", help="Your judge's messages: JSON, YAML or plain text.")
+    ] = None,
+    labels: Annotated[
+        Path | None, Option(metavar="FILE", help="With --prompt: your sheet of people's labels.")
+    ] = None,
+    cases: Annotated[
+        Path | None, Option(metavar="FILE", help="With --prompt: the cases, if kept apart.")
+    ] = None,
+    model: Annotated[
+        str | None, Option("--model", metavar="MODEL", help="With --prompt: your judge's model.")
+    ] = None,
+) -> None:
+    """Start a project, from examples or from your own prompt and labels. Nothing is overwritten."""
+    from calibrate.project.adopting import judge_table
     from calibrate.project.init import init
 
-    for path, made in init(folder).items():
+    table, steps = None, ["choose a model, and name your own cases and labels"]
+    if prompt and labels:
+        table, steps = judge_table(folder, prompt, labels, cases, model or "openai:gpt-6-luna")
+        steps += [] if model else ["set `model` to the one that your judge uses"]
+    elif prompt or labels or cases or model:
+        raise calibrate.InputError("to start from your own judge, give both --prompt and --labels.")
+    files = init(folder, table)
+    for path, made in files.items():
         output.show(f"{'Made' if made else 'Kept'} {path}")
-    output.show(
-        "\nNext: choose a model in calibrate.toml, put your own cases and labels in annotations/,"
-        "\nand run: calibrate run"
-    )
+    if table is not None:
+        output.show(f"\n{table.rstrip()}")
+        steps = steps if files[folder / "calibrate.toml"] else ["add that table", *steps]
+    if steps:
+        output.show(f"\nIn calibrate.toml, {'; '.join(steps)}.")
+    look = "calibrate run --show-prompt, then " if table else ""
+    output.show(f"\nNext: {look}calibrate run")
 
 
 def run(

@@ -1,0 +1,84 @@
+"""No credential reaches the lock, the store or an output, and rotating one changes nothing."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from calibrate import Case, GEval, Reply, Rubric, evaluate
+from calibrate.core.redaction import hidden, hidden_arguments
+from tests.support.own import edit
+from tests.support.scripted import Script
+from tests.support.server import Answer
+
+ONE, OTHER = "dummy-SECRET-11111111", "dummy-SECRET-22222222"
+
+
+def leaks(*texts):
+    files = (path for path in Path().rglob("*") if path.is_file() and path.suffix != ".toml")
+    found = [str(path) for path in files if b"dummy-SECRET" in path.read_bytes()]
+    return found + [text for text in texts if "dummy-SECRET" in text]
+
+
+def test_a_key_deep_in_params_is_sent_but_never_kept(team):
+    team.set(params={"data_sources": [{"authentication": {"type": "api_key", "key": ONE}}]})
+    usual = team.server.reply
+    team.server.reply = lambda call: Answer(usual(call).text.replace("Checked", ONE))
+    accepted = team.run("accept")
+    assert ONE in str(team.server.calls[0].body)
+    edit("calibrate.toml", ONE, OTHER)
+    gated = team.run("gate", "--junit", "j.xml", "--html", "r.html")
+    assert (gated.code, gated.calls, team.run("run").calls) == (0, 0, 0)
+    assert leaks(accepted.out, gated.out) == []
+
+
+def test_a_key_in_a_field_of_the_users_metric_is_never_kept(team, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.delitem(sys.modules, "vendor", raising=False)
+    Path("vendor.py").write_text(
+        "from calibrate import Metric, Score\nclass Vendor(Metric):\n    version = '1'\n"
+        "    headers: dict[str, str]\n    def measure(self, case, ask):\n"
+        "        return Score(float(int(case.id[1:]) % 4 > 0), reason=str(self.headers))\n"
+    )
+    Path("calibrate.toml").write_text(
+        '[judges.j]\nmetric = "vendor:Vendor"\ncases = "cases.jsonl"\nlabels = "labels.csv"\n'
+        f'repeats = 1\nheaders = {{ Authorization = "Bearer {ONE}x" }}'
+    )
+    assert team.run("accept").code == 0
+    edit("calibrate.toml", ONE, OTHER)
+    gated = team.run("gate", "--json")
+    assert (gated.json["judges"][0]["usage"]["requests"], leaks(gated.out)) == (0, [])
+
+
+def test_a_key_that_is_set_during_a_run_is_hidden(monkeypatch):
+    def app(question):
+        monkeypatch.setenv("LATE_API_KEY", f"{ONE}late")
+        return f"Use {ONE}late"
+
+    model = Script({"reason": f"It leaks {ONE}late", "verdict": "no"})
+    found = evaluate([Case(input="a")], [Rubric("Safe.", model=model)], app=app)
+    assert leaks(str(found)) == []
+
+
+def test_logprobs_do_not_spell_a_key_out(monkeypatch):
+    monkeypatch.setenv("APP_API_KEY", ONE)
+    pieces = ['{"reason": "', "dummy-SECRET", "-11111111", '", "verdict": ', "7", "}"]
+    reply = Reply("".join(pieces), details={"tokens": [(one, {one: 0.0}) for one in pieces]})
+    evaluate([Case(actual_output="a")], [GEval("Safe.", steps=["Look."], model=Script(reply))])
+    assert leaks() == []
+
+
+@pytest.mark.parametrize("kept", [{"sort_key": "score"}, {"stop_token": "</s>"}, {"key": 3}])
+def test_a_setting_that_only_sounds_like_a_key_still_counts(kept):
+    assert hidden(kept) == kept
+
+
+def test_a_commands_key_is_hidden():
+    command = ["judge", "--api-key", ONE, f"--token={ONE}", "--model", "m"]
+    assert hidden_arguments(command) == [
+        "judge",
+        "--api-key",
+        "[key]",
+        "--token=[key]",
+        *command[4:],
+    ]
