@@ -146,6 +146,9 @@ class Metric(ABC):
         """The class, made a frozen dataclass if its author left the decorator out."""
         if "__dataclass_fields__" in vars(cls):
             return cls
+        for base in cls.__bases__:  # whose fields it inherits only once they are declared
+            if issubclass(base, Metric):
+                base.declared()
         return dataclass(frozen=True, kw_only=True)(cls)
 
     @classmethod
