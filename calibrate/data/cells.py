@@ -52,10 +52,10 @@ def parsed(value: Any) -> Any:
 def is_plain(cells: Sequence[Any]) -> bool:
     """Whether `cell_text` would surely change none of them: a quick test for a million ids."""
     try:
-        whole = "".join(cells)
+        whole = "\0".join(["", *cells])
     except TypeError:
         return False
-    return whole.isascii() and whole.isprintable() and " " not in whole and "'" not in whole
+    return whole.isascii() and "\0'" not in whole and [*map(str.strip, cells)] == [*cells]
 
 
 def passage_text(text: str) -> str:

@@ -48,11 +48,11 @@ class VerdictReader:
     def read(self, sheet: Sheet) -> Ratings:
         """One judge's rows as ratings. Raises `MismatchError` if they are on some other scale."""
         label, scale = sheet.label.compact(), self.scale
-        numbers = _numbers(label)
-        if (replies := self._replies(label, numbers)).any():
-            sheet = self._with_replies_read(sheet, replies)
+        distinct = np.array(list(map(number, label.values)), np.float64)
+        if replies := self._replies(label, distinct):
+            sheet = self._with_replies_read(sheet, label.where(replies.__contains__))
             label = sheet.label.compact()
-            numbers = _numbers(label)
+        numbers = _numbers(label) if replies else distinct[label.codes]
         # A million different scores need not each be looked up among the words for pass and fail.
         words = np.isnan(numbers) | (numbers == numbers.round()) | (scale.kind != "binary")
         value = values_on(label, scale) if words.all() else np.full(len(label), np.nan)
@@ -85,12 +85,11 @@ class VerdictReader:
             sheet, self.scale, np.full(size, np.nan), Column.constant("off_scale", size)
         )
 
-    def _replies(self, label: Column, numbers: Floats) -> Mask:
-        """The rows whose cell is not plainly a label, a number or a failure."""
-        rows: Mask = np.isnan(numbers)
+    def _replies(self, label: Column, numbers: Floats) -> set[str]:
+        """The cells that are not plainly a label or a failure, nor one of the `numbers`."""
+        words = map(label.values.__getitem__, np.flatnonzero(np.isnan(numbers)).tolist())
         plain = _FAILURES | self.scale.spellings.keys()
-        rows[rows] = label.take(rows).compact().where(lambda cell: canonical(cell) not in plain)
-        return rows
+        return {cell for cell in words if canonical(cell) not in plain}
 
     def _with_replies_read(self, sheet: Sheet, rows: Mask) -> Sheet:
         """A reply that states a verdict gives way to it, and becomes its reason."""
