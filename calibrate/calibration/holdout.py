@@ -3,12 +3,15 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
-from calibrate.core.case import Case
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.identity import digest
 from calibrate.core.verdict import Note
 from calibrate.render.text import count
+
+if TYPE_CHECKING:
+    from calibrate.core.case import Case
 
 FEWEST_CASES = 60
 """With fewer labelled cases, either side would be too small to say anything."""
@@ -81,7 +84,7 @@ def in_test(case: str, group: str | None, share: float) -> bool:
 
 
 def divide(
-    cases: Iterable[Case],
+    cases: Iterable["Case"],
     labelled: Collection[str],
     groups: Mapping[str, str],
     holdout: float | None,
@@ -123,7 +126,7 @@ def divide(
     return replace(split, test=frozenset(sides["test"]), size=test, codes=frozenset(codes)), notes
 
 
-def _declared(case: Case) -> str | None:
+def _declared(case: "Case") -> str | None:
     given = case.metadata.get("split")
     if not (name := "".join(filter(str.isalnum, str(given or "").casefold()))):
         return None

@@ -68,7 +68,9 @@ Threshold = Annotated[
 ]
 Columns = Annotated[
     list[str] | None,
-    Option("--column", metavar="PART=NAME", help="Name a column, as in label=Score. Repeatable."),
+    Option(
+        "--column", metavar="PART=NAME", help="A column or JMESPath, as in label=Score. Repeatable."
+    ),
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The files' encoding, if unusual.")]
 Costs = Annotated[
