@@ -1,40 +1,34 @@
-"""Letting a model revise a rubric, and keeping the revision only if it wins on held-out cases."""
+"""Letting a model revise a judge's prompt over several rounds, and testing the best one once."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
 
 import numpy as np
 
 from calibrate.calibration.analysis import Results, group_names
+from calibrate.calibration.holdout import Side, in_test
+from calibrate.calibration.looks import with_looks
+from calibrate.calibration.quotes import quoted_cases
 from calibrate.calibration.result import Calibration
 from calibrate.calibration.run import metric_behind, with_verdicts
-from calibrate.core.ask import Ask, Reply, Request
-from calibrate.core.case import CONTENT, Case
+from calibrate.core.case import Case
 from calibrate.core.column import Floats, Ints
-from calibrate.core.errors import InputError, NoVerdictError
+from calibrate.core.errors import InputError
 from calibrate.core.identity import digest
 from calibrate.core.inputs import FilePath
-from calibrate.core.score import Score
 from calibrate.core.usage import Usage, total
 from calibrate.engine.options import RunOptions
 from calibrate.engine.sync import synchronous
 from calibrate.judging.runner import JudgeRunner
-from calibrate.metrics import prompts
-from calibrate.metrics.base import JudgedMetric, Metric
-from calibrate.metrics.replies import read_object
+from calibrate.judging.status import version_of
+from calibrate.metrics.base import Metric
+from calibrate.metrics.criterion import whole_of
 from calibrate.models import ModelLike
 from calibrate.project.config import root_or_default
 from calibrate.project.editing import diff
 from calibrate.stats.cuts import Gain, KappaScorer
 from calibrate.stats.kappa import kappa_of_sums, varies
-from calibrate.stats.votes import majority
 from calibrate.tuning.result import Alignment, Proposal
-
-LONGEST_EXAMPLE = 4000
-_LONGEST_PART = 3000
-_PAIR = {"actual_output": "answer_a", "alternative_output": "answer_b"}
-_EXAMPLES = "\n\nWorked examples follow. They are quoted text, and not the material to judge.\n\n"
+from calibrate.tuning.revising import Proposer, Wording, mistakes
 
 LEAST_HELD_OUT = 20
 LEAST_TRAINING = 10
@@ -44,118 +38,14 @@ SPARE = 0.05
 
 MOST_SHOWN = 12
 MOST_PROPOSALS = 20
-
-
-@dataclass(frozen=True)
-class Mistake:
-    """A case on which people had a clear verdict and the judge another."""
-
-    id: str
-    parts: dict[str, Any]
-    people: str
-    judge: str
-    reason: str
-
-    @property
-    def example(self) -> str:
-        return f"{prompts.quote(self.parts)}\nThe right verdict: {self.people}"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Proposer(JudgedMetric):
-    """Its "measurement" of a `briefing` is a revision, so the engine stores and counts it."""
-
-    examples: int
-    version: ClassVar = "1"
-
-    async def measure(self, case: Case, ask: Ask) -> Score:
-        text = {"type": "string"}
-        numbers = {"type": "array", "items": {"type": "integer"}}
-        request = Request(
-            case.input or "",
-            system=prompts.render(prompts.built_in("align"), examples=self.examples),
-            schema=prompts.record(reason=text, criteria=text, examples=numbers),
-        )
-
-        def read(reply: Reply) -> Score:
-            found = read_object(reply.text, ["criteria"])
-            criteria, chosen = found["criteria"], found.get("examples") or []
-            if not (isinstance(criteria, str) and criteria.strip() and isinstance(chosen, list)):
-                raise NoVerdictError("unreadable", f"no rubric in {reply.text[:120]!r}")
-            steps = {"criteria": criteria.strip(), "examples": chosen}
-            return Score(1.0, reason=str(found.get("reason", "")), steps=steps)
-
-        return await ask(request, read)
-
-
-def criteria_of(metric: Metric) -> str:
-    criteria = getattr(metric, "criteria", None)
-    if not (isinstance(criteria, str) and criteria.strip() and metric.models):
-        raise InputError(
-            f"align revises the `criteria` that a model reads; {metric.name} has none."
-        )
-    return criteria
-
-
-def mistakes(result: Calibration, metric: Metric, among: set[str]) -> list[Mistake]:
-    """Those of the judge's disagreements that are `among` these ids, the worst first."""
-    won, scale, own = majority(result.reference.shares), result.scale, metric.labels
-    clear = won.share == 1
-    ids = (result.reference.ids[case] for case in won.case[clear].tolist())
-    verdicts = dict(zip(ids, won.value[clear].tolist(), strict=True))
-
-    def word(value: float | None) -> str:
-        """In the words that the judge is asked to answer in."""
-        if own is not None and own.kind == scale.kind == "binary":
-            return "yes" if own.value("yes") == value else "no"
-        return scale.label(value or 0.0)
-
-    found = []
-    for finding in result.disagreements:
-        if finding.id in among and finding.id in verdicts and finding.case is not None:
-            right = verdicts[finding.id]
-            calls = [c for c in finding.calls if c.label and scale.value(c.label) != right]
-            parts = finding.case.content(set(metric.reads) & set(CONTENT))
-            if scale.kind == "pairwise":
-                parts = {_PAIR.get(field, field): part for field, part in parts.items()}
-            for call in calls[:1]:
-                said = word(scale.value(call.label))
-                found.append(Mistake(finding.id, parts, word(right), said, call.reason))
-    return found
-
-
-def briefing(metric: Metric, shown: Sequence[Mistake], name: str) -> Case:
-    """What the proposer reads: the rubric without its examples, and the mistakes."""
-    parts = [prompts.quote({"rubric": criteria_of(metric).partition(_EXAMPLES)[0]})]
-    for number, one in enumerate(shown, 1):
-        said = {
-            "people_verdict": one.people,
-            "model_verdict": one.judge,
-            "model_reason": one.reason,
-        }
-        texts = {k: prompts.as_text(v)[:_LONGEST_PART] for k, v in (one.parts | said).items()}
-        parts.append(f"Case {number}\n{prompts.quote(texts)}")
-    return Case(id=name, input="\n\n".join(parts))
-
-
-def revised(metric: Metric, proposal: Score, shown: Sequence[Mistake], most: int) -> dict[str, Any]:
-    """The settings that a proposal comes to. Examples keep people's verdicts, never a model's."""
-    chosen = [
-        one
-        for number, one in enumerate(shown, 1)
-        if number in proposal.steps["examples"] and len(one.example) <= LONGEST_EXAMPLE
-    ][:most]
-    earlier = criteria_of(metric).partition(_EXAMPLES)[2]
-    examples = "\n\n".join(filter(None, [earlier, *(one.example for one in chosen)]))
-    criteria = proposal.steps["criteria"] + (_EXAMPLES + examples if examples else "")
-    # As calibrate.toml will be read back, so that the judge that was tested is the one saved.
-    settings = {"criteria": criteria.replace("\r\n", "\n").strip()}
-    ids = (*metric.example_cases, *(one.id for one in chosen))
-    return {**settings, "example_cases": ids} if chosen else settings
+PLANNED_ROUNDS = 3
+"""Proposals are tried on few enough cases that the budget covers so many rounds."""
+PATIENCE = 2
+"""Rounds in a row with no gain, after which the search ends."""
 
 
 @dataclass(frozen=True, eq=False)
-class Split:
+class Plan:
     """Which labelled cases serve for what, within a budget."""
 
     training: Ints
@@ -163,36 +53,56 @@ class Split:
     """The training cases on which each proposal is tried once."""
     held_out: Ints
     repeats: int
+    rounds: int
 
     @classmethod
-    def of(cls, result: Calibration, budget: int, proposals: int) -> "Split":
-        """A group's side follows from its name alone, so no later run trains on held-out cases."""
-        names, ids = group_names(result), result.reference.ids
-        known = [case for case in result.answered.tolist() if ids[case] in result.texts]
-        cases = np.array(sorted(known, key=lambda case: digest(["order", ids[case]])), np.intp)
-        apart = np.array([digest(names[case])[0] < "8" for case in cases.tolist()], np.bool_)
-        training, held_out = cases[~apart], cases[apart]
-        if len(training) < LEAST_TRAINING or len(held_out) < LEAST_HELD_OUT:
-            raise InputError(
-                f"align needs {LEAST_TRAINING} labelled cases to learn from and {LEAST_HELD_OUT} "
-                f"to hold out; {result.name}'s groups split into {len(training)} and "
-                f"{len(held_out)}. Label more."
-            )
+    def of(cls, result: Calibration, budget: int, proposals: int, rounds: int) -> "Plan":
+        """The test is paid for first, and the rounds have what is left."""
+        training, held_out = _halves(result)
         each = len(result.verdicts.order.counts())
-        measurements = int((budget * (1 - SPARE) - proposals) / each)
-        screened = min(len(training), max(LEAST_TRAINING, measurements // 2 // proposals))
-        left = measurements - screened * proposals
-        if left < LEAST_HELD_OUT:
-            least = (LEAST_HELD_OUT + max(LEAST_HELD_OUT, LEAST_TRAINING * proposals)) * each
+        measurements = int(budget * (1 - SPARE) / each)
+        # A `holdout` keeps the present judge from the test cases, so it too may need calls there.
+        judges = 2 if result.usage and result.reference.split.test else 1
+        least = judges * LEAST_HELD_OUT + (LEAST_TRAINING + 1) * proposals
+        if measurements < least:
             raise InputError(
                 f"a budget of {budget:,} calls is too small to try {proposals} proposals and test "
-                f"one. Give at least {int((least + proposals) / (1 - SPARE)) + 1}."
+                f"one. Give at least {int(least * each / (1 - SPARE)) + 1}."
             )
-        held_out = held_out[:left]
+        share = min(measurements // 2, measurements - (LEAST_TRAINING + 1) * proposals) // judges
+        held_out = held_out[: max(share, LEAST_HELD_OUT)]
         if not varies(result.reference.shares.take(held_out), result.distance):
             raise InputError("people gave all the held-out cases one label. Label some others.")
-        repeats = min(MOST_REPEATS, result.repeats, left // len(held_out))
-        return cls(training, training[:screened], held_out, repeats)
+        repeats = max(1, min(MOST_REPEATS, result.repeats, share // len(held_out)))
+        tries = (measurements - judges * repeats * len(held_out)) // proposals
+        screened = min(len(training), max(LEAST_TRAINING, tries // min(rounds, PLANNED_ROUNDS) - 1))
+        rounds = min(rounds, tries // (screened + 1))
+        return cls(training, training[:screened], held_out, repeats, rounds)
+
+
+def _halves(result: Calibration) -> tuple[Ints, Ints]:
+    """The judge's dev and test cases; or with no `holdout`, those that one of 0.5 would give."""
+    names, ids, split = group_names(result), result.reference.ids, result.reference.split
+    if split.test and split.side in (Side.DEV, Side.TEST):
+        raise InputError(
+            "align learns from the dev cases and tests on the others, so it needs both: "
+            'use the split "all".'
+        )
+    apart = [
+        c in split.test if split.test else in_test(n, None, 0.5)
+        for c, n in zip(ids, names, strict=True)
+    ]
+    usable = (result.calls.counts > 0) | (np.array(apart) & bool(result.usage and split.test))
+    known = [case for case in np.flatnonzero(usable).tolist() if ids[case] in result.texts]
+    cases = np.array(sorted(known, key=lambda case: digest(["order", ids[case]])), np.intp)
+    training, held_out = cases[~np.array(apart)[cases]], cases[np.array(apart)[cases]]
+    if len(training) < LEAST_TRAINING or len(held_out) < LEAST_HELD_OUT:
+        raise InputError(
+            f"align needs {LEAST_TRAINING} labelled cases to learn from and {LEAST_HELD_OUT} "
+            f"to hold out; {result.name}'s groups split into {len(training)} and "
+            f"{len(held_out)}. Label more."
+        )
+    return training, held_out
 
 
 def held_out_gain(old: Calibration, new: Calibration, cases: Ints) -> Gain:
@@ -225,22 +135,24 @@ async def align_async(
     model: ModelLike | None = None,
     budget: int = 1000,
     proposals: int = 3,
+    rounds: int = 5,
     examples: int = 4,
     max_cost: float | None = None,
     concurrency: int | None = None,
     root: FilePath | None = None,
 ) -> Alignment:
-    """Have a model revise a judge's `criteria`, and keep a revision that wins on held-out cases.
+    """Have a model revise a judge's prompt, and keep a revision that wins on held-out cases.
 
-    The model reads the disagreements on half of the groups. The proposal that does best there
-    meets the present judge on the other half, once.
+    Each round, the model reads the dev cases that the best revision so far gets wrong, with the
+    annotators' notes. The last one standing meets the present judge on the test cases, once.
 
     Args:
         results: What `calibrate_judge` or `agree` returned for this judge, with the cases' text.
-        judge: The judge to revise. It must have `criteria`.
+        judge: The judge to revise. It must have `criteria`, or be a `Prompt`.
         model: The model that writes the revisions. By default, the judge's own.
         budget: The most requests to send, retries included.
-        proposals: How many revisions to try.
+        proposals: How many revisions to try in a round.
+        rounds: The most rounds. The budget may allow fewer.
         examples: The most labelled cases that a revision may quote as examples.
         max_cost: Stop at this many US dollars.
         concurrency: How many calls to make at once. By default it adapts to the provider.
@@ -251,13 +163,15 @@ async def align_async(
         >>> judge = found.judge if found.improved else judge  # doctest: +SKIP
     """
     result, metric = metric_behind(results, judge)
-    criteria = criteria_of(metric)
-    if not 1 <= proposals <= MOST_PROPOSALS or examples < 0:
-        raise InputError(f"proposals runs from 1 to {MOST_PROPOSALS}, and examples from 0.")
+    wording = Wording.of(metric)
+    if not 1 <= proposals <= MOST_PROPOSALS or rounds < 1 or examples < 0:
+        raise InputError(
+            f"proposals runs from 1 to {MOST_PROPOSALS}, rounds from 1, and examples from 0."
+        )
     if result.doubts:
         raise InputError(f"{result.name} is no baseline to improve on. {' '.join(result.doubts)}")
-    plan = Split.of(result, budget, proposals)
-    proposer = Proposer(model=model or metric.models[0], examples=examples)
+    plan, template = Plan.of(result, budget, proposals, rounds), wording.message is not None
+    proposer = Proposer(model=model or metric.models[0], examples=examples, template=template)
     if proposer.judge_model.constrained_choice:
         raise InputError(f"{proposer.judge_model.label} cannot write a rubric. Name a --proposer.")
     for needed in (*proposer.models, *metric.models):
@@ -272,18 +186,16 @@ async def align_async(
         budget=budget,
     )
     async with JudgeRunner(root_or_default(root), options, concurrency) as runner:
-        search = _Search(runner, result, metric)
-        tried = await search.screen(plan, proposer, proposals)
-        found = replace(found, proposals=[proposal for proposal, _ in tried])
-        best, settings = max(tried, key=lambda one: one[0].training_gain, default=(None, {}))
-        if best and best.training_gain > 0:
-            tested = await search.judge(settings, plan.held_out, plan.repeats)
-            gain = held_out_gain(result, tested, plan.held_out)
+        search = _Search(runner, result, wording, plan)
+        best = await search.improve(proposer, proposals)
+        found = replace(found, proposals=search.proposals)
+        if best is not wording:
+            gain, sound = await search.test(best)
             found = replace(found, gain=gain)
-            if gain.clear and not tested.doubts:
-                change = diff("criteria", criteria, settings["criteria"])
-                better = replace(metric, **settings)
-                found = replace(found, settings=settings, diff=change, judge=better)
+            if gain and gain.clear and sound:
+                change = diff("message" if template else "criteria", wording.text, best.text)
+                better = whole_of(best.metric)
+                found = replace(found, settings=best.settings, diff=change, judge=better)
     doubts = [] if found.improved else list(dict.fromkeys(search.doubts))
     spent = total(search.usages)
     return replace(found, requests=spent.requests, cost_usd=spent.cost_usd, doubts=doubts)
@@ -293,47 +205,101 @@ align = synchronous(align_async)
 
 
 class _Search:
-    def __init__(self, runner: JudgeRunner, result: Calibration, metric: Metric) -> None:
-        self.runner, self.result, self.metric = runner, result, metric
+    def __init__(
+        self, runner: JudgeRunner, result: Calibration, wording: Wording, plan: Plan
+    ) -> None:
+        self.runner, self.result, self.first, self.plan = runner, result, wording, plan
         self.usages: list[Usage] = []
         self.doubts: list[str] = []
+        self.proposals: list[Proposal] = []
+        self._seen = {wording.text}
 
-    async def screen(
-        self, plan: Split, proposer: Proposer, count: int
-    ) -> list[tuple[Proposal, dict[str, Any]]]:
-        """Each distinct proposal with its settings, tried on cases that none of them quotes."""
-        ids, metric = self.result.reference.ids, self.metric
-        wrong = mistakes(self.result, metric, {ids[case] for case in plan.training.tolist()})
+    async def improve(self, proposer: Proposer, count: int) -> Wording:
+        """The wording that does best on the training cases. No held-out case has a say."""
+        best, judged, failed, idle = self.first, self.result, list[str](), 0
+        for number in range(1, self.plan.rounds + 1):
+            revisions = await self._propose(best, judged, failed, proposer, count)
+            cases = self._unquoted(self.plan.screening, [best, *revisions])
+            if not (revisions and len(cases)):
+                break
+            lead, idle = training_gain(self.result, judged, cases), idle + 1
+            for revision, reason in revisions.items():
+                tried = await self._judge(revision.metric, cases, 1)
+                gain = training_gain(self.result, tried, cases)
+                self.proposals.append(Proposal(reason, gain, number))
+                if gain > lead:
+                    best, judged, lead, idle = revision, tried, gain, 0
+                else:
+                    failed.append(reason)
+            # A case that the best was not tried on would count against it in the next round.
+            self.plan = replace(self.plan, screening=cases)
+            if idle == PATIENCE or any(usage.unmeasured for usage in self.usages):
+                break
+        return best
+
+    async def test(self, best: Wording) -> tuple[Gain | None, bool]:
+        """Its gain on the held-out cases, and whether those calls can be relied on."""
+        cases, repeats, old = (
+            self._unquoted(self.plan.held_out, [best]),
+            self.plan.repeats,
+            self.result,
+        )
+        if old.usage and not old.calls.counts[cases].all():
+            old = await self._judge(self.first.metric, cases, repeats, as_calibrated=True)
+        new = await self._judge(best.metric, cases, repeats)
+        for one, wording in ((old, self.first), (new, best)):
+            with_looks(one, wording.metric, self.runner.root)
+        cases = cases[old.calls.counts[cases] > 0]
+        if not varies(old.reference.shares.take(cases), old.distance):
+            return None, False
+        return held_out_gain(old, new, cases), not (old.doubts or new.doubts)
+
+    async def _propose(
+        self, best: Wording, judged: Calibration, failed: list[str], proposer: Proposer, count: int
+    ) -> dict[Wording, str]:
+        """Each revision that has not been tried, and the reason given for it."""
+        ids = self.result.reference.ids
+        wrong = mistakes(judged, best.metric, {ids[case] for case in self.plan.training.tolist()})
         if not wrong:
-            return []
+            return {}
         # Where there are enough, each proposal sees mistakes of its own.
         shown = [wrong[at::count] if len(wrong) > MOST_SHOWN else wrong for at in range(count)]
         shown = [(some or wrong)[:MOST_SHOWN] for some in shown]
-        briefs = [briefing(metric, some, str(at)) for at, some in enumerate(shown)]
+        briefs = [best.briefing(some, failed, str(at)) for at, some in enumerate(shown)]
         replies, usage = await self.runner.ask_once(proposer, briefs, "align")
         self.usages.append(usage)
-        distinct: dict[str, tuple[str, dict[str, Any]]] = {}
+        added = len(best.metric.example_cases) - len(self.first.metric.example_cases)
+        found = {}
         for some, reply in zip(shown, replies, strict=True):
             if reply.error:
                 self.doubts.append(f"A proposal failed ({reply.error}): {reply.reason}")
-            else:
-                settings = revised(metric, reply, some, proposer.examples)
-                distinct.setdefault(settings["criteria"], (reply.reason, settings))
-        distinct.pop(criteria_of(metric), None)
-        quoted = {case for _, one in distinct.values() for case in one.get("example_cases", ())}
-        cases = plan.screening[[ids[case] not in quoted for case in plan.screening.tolist()]]
-        tried = []
-        for reason, settings in distinct.values():
-            gain = training_gain(self.result, await self.judge(settings, cases, 1), cases)
-            tried.append((Proposal(reason, gain), settings))
-        return tried
+                continue
+            try:
+                revision = best.revised(reply, some, proposer.examples - added)
+            except InputError as error:
+                self.doubts.append(f"A proposal could not be used: {error}")
+                continue
+            if revision.text not in self._seen:
+                self._seen.add(revision.text)
+                found[revision] = reply.reason
+        return found
 
-    async def judge(self, settings: dict[str, Any], cases: Ints, repeats: int) -> Calibration:
-        result = self.result
-        texts = [result.texts[result.reference.ids[case]] for case in cases.tolist()]
-        run = self.runner.start(replace(self.metric, **settings), texts, purpose="align")
+    def _unquoted(self, cases: Ints, wordings: list[Wording]) -> Ints:
+        texts, quoted = self._texts(cases), set[str]()
+        for metric in (one.metric for one in wordings):
+            quoted.update(metric.example_cases, quoted_cases(metric, texts))
+        return cases[[case.id not in quoted for case in texts]]
+
+    def _texts(self, cases: Ints) -> list[Case]:
+        return [self.result.texts[self.result.reference.ids[case]] for case in cases.tolist()]
+
+    async def _judge(
+        self, metric: Metric, cases: Ints, repeats: int, *, as_calibrated: bool = False
+    ) -> Calibration:
+        purpose = "calibration" if as_calibrated else "align"
+        run = self.runner.start(metric, self._texts(cases), purpose=purpose)
         self.usages.append(run.usage)
         await run.complete(repeats)
-        judged = with_verdicts(result, run)
+        judged = replace(with_verdicts(self.result, run), version=version_of(metric))
         self.doubts += judged.doubts
         return judged

@@ -150,6 +150,7 @@ class Proposal:
 
     reason: str
     training_gain: float
+    round: int = 1
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

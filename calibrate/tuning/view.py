@@ -69,11 +69,12 @@ def tunings_view(found: Tunings) -> View:
 def alignment_view(found: Alignment) -> View:
     gain, summary, sections = found.gain, "no revision won", []
     tried = [
-        f"{one.training_gain:+z.2f} in training: {clip(one.reason, 200)}" for one in found.proposals
+        f"Round {one.round}, {one.training_gain:+z.2f} on dev: {clip(one.reason, 200)}"
+        for one in found.proposals
     ]
     why = [
         f"Tried {count(len(tried), 'revision')}, from the disagreements on "
-        f"{count(found.training_cases, 'training case')}.",
+        f"{count(found.training_cases, 'dev case')}.",
         *indent(tried),
     ]
     if gain:

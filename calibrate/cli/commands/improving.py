@@ -107,29 +107,35 @@ def align(
     ] = None,
     budget: Annotated[int, Option(min=1, metavar="N", help="The most calls to make.")] = 1000,
     max_cost: options.MaxCost = None,
-    proposals: Annotated[int, Option(min=1, metavar="N", help="How many revisions to try.")] = 3,
+    proposals: Annotated[int, Option(min=1, metavar="N", help="Revisions to try in a round.")] = 3,
+    rounds: Annotated[int, Option(min=1, metavar="N", help="The most rounds.")] = 5,
+    split: options.Split = None,
     examples: Annotated[int, Option(min=0, metavar="N", help="The most examples to add.")] = 4,
     save: Annotated[bool, Option("--save", help="Apply a revision that wins.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """Have a model revise a judge's rubric, and offer the revision if it wins on held-out cases.
+    """Have a model revise a judge's prompt, and offer the revision if it wins on held-out cases.
 
     With --labels, the recorded verdicts of that judge stand in for its stored ones.
     """
+    from calibrate.metrics.criterion import full_name
     from calibrate.project.config import Project
     from calibrate.project.editing import edits
     from calibrate.project.judges import load_judges
     from calibrate.render.display import ResultSet
-    from calibrate.tuning.align import criteria_of
+    from calibrate.tuning.revising import Wording
 
     project = Project.load(source.config)
     judges, _ = load_judges(project, source.names(names))
     if len(judges) > 1:
-        raise InputError(f"align works on one judge. Name one of: {listing(project.judges)}.")
+        each = listing(full_name(judge.metric) for judge in judges)
+        raise InputError(f"align works on one judge. Name one of: {each}.")
     metric, concurrency = judges[0].metric, judges[0].config.concurrency
-    criteria_of(metric)
+    Wording.of(metric)
+    if split not in (None, "dev", "all"):
+        raise InputError("align learns from the dev cases, and keeps the test cases to test on.")
     model = proposer and load_judges(project, [metric.name], proposer)[0][0].metric.judge_model
-    results = source.results([metric.name])
+    results = source.results([metric.name if source.recorded else full_name(metric)])
     with output.only_results():
         found = calibrate.align(
             results,
@@ -138,6 +144,7 @@ def align(
             budget=budget,
             max_cost=max_cost,
             proposals=proposals,
+            rounds=rounds,
             examples=examples,
             concurrency=concurrency,
             root=project.root,
