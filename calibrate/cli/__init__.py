@@ -31,7 +31,8 @@ MODULES = {
     "judges": ("init", "run", "agree", "compare", "report"),
     "gates": ("gate", "accept"),
     "improving": ("probe", "tune", "align"),
-    "labels": ("label", "sample", "estimate"),
+    "labels": ("label", "sample"),
+    "rates": ("estimate",),
     "dataset": ("dataset",),
     "evaluations": ("eval", "test", "history"),
 }

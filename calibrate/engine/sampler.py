@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
@@ -16,6 +16,7 @@ from calibrate.core.errors import (
     TransientError,
 )
 from calibrate.core.identity import digest, request_key
+from calibrate.core.images import with_images
 from calibrate.core.redaction import redact
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
@@ -206,6 +207,7 @@ class Sampler:
                 with self.code.watched():
                     score = await scored(metric, measured(metric, subject.case, ask))
             elif self.session.cluster is None or metric.models:
+                ask.images = subject.case.images_by_mark()
                 score = await metric.measure(subject.case, ask)
             else:
                 score = await self.session.cluster.measure(metric, subject.case)
@@ -303,11 +305,12 @@ class Sampler:
 class _Ask:
     """One measurement's `Ask`. `place` holds the subject's slot where a reply's key will go."""
 
-    __slots__ = ("_again", "_asked", "_calls", "_certain", "_ended", "_place", "_sampler")
+    __slots__ = ("_again", "_asked", "_calls", "_certain", "_ended", "_place", "_sampler", "images")
 
     def __init__(self, sampler: Sampler, place: CacheKey, calls: bool, again: int = 0) -> None:
         self._sampler, self._place, self._calls = sampler, place, calls
         self._again, self._certain = again, True
+        self.images: Mapping[str, str] = {}
         self._asked: dict[str, int] = {}
         self._ended: Exception | None = None
 
@@ -318,6 +321,9 @@ class _Ask:
             if (model := model or sampler.metric.judge_model) is None:
                 name = sampler.metric.name
                 raise InputError(f"{name} asks a model, so it must be a JudgedMetric.")
+            request = with_images(request, self.images) if self.images else request
+            if request.images and not model.sees_images:
+                raise NoVerdictError("cannot_see", f"{model.label} cannot see the case's images")
             endpoint = sampler.session.endpoint(model)
             identity = sampler._identities.get(id(model)) or endpoint.identity
             if sampler.code is not None and slot:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any, ClassVar
 
-from calibrate.core.ask import Message, Reply, Request, Stop
+from calibrate.core.ask import Message, Reply, Request, Stop, image_in
 from calibrate.core.errors import InputError
 from calibrate.models.connection import Connection
 from calibrate.models.delivery import (
@@ -163,7 +163,7 @@ class AnthropicModel(HostedModel):
     def _conversation(self, messages: Sequence[Message]) -> Json:
         """The API takes the system messages that open a conversation apart from its turns."""
         system = list(takewhile(lambda one: one["role"] in ("system", "developer"), messages))
-        turns = [dict(one) for one in messages[len(system) :]]
+        turns = list(map(_with_image_blocks, messages[len(system) :]))
         contents = [one["content"] for one in system]
         if len(contents) == 1 and isinstance(contents[0], str):
             return {"messages": turns, "system": contents[0]}
@@ -173,3 +173,19 @@ class AnthropicModel(HostedModel):
             for block in ([{"type": "text", "text": one}] if isinstance(one, str) else one)
         ]
         return {"messages": turns, "system": blocks} if blocks else {"messages": turns}
+
+
+def _with_image_blocks(message: Message) -> Json:
+    def block(part: Json) -> Json:
+        if (image := image_in(part)) is None:
+            return part
+        if not image.startswith("data:"):
+            return {"type": "image", "source": {"type": "url", "url": image}}
+        kind, _, data = image.removeprefix("data:").partition(";base64,")
+        return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
+
+    content = message["content"]
+    return {
+        **message,
+        "content": content if isinstance(content, str) else list(map(block, content)),
+    }

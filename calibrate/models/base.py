@@ -64,6 +64,11 @@ class JudgeModel(ABC):
         return False
 
     @property
+    def sees_images(self) -> bool:
+        """Whether it reads `Request.images`. If not, a case whose prompt has any is an error."""
+        return False
+
+    @property
     def offers_logprobs(self) -> bool:
         """Whether `Request.logprobs` can fill `Reply.tokens`."""
         return False

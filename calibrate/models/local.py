@@ -61,6 +61,10 @@ class LocalModel(JudgeModel):
         return f"local:{self.name}"
 
     @property
+    def sees_images(self) -> bool:
+        return True  # only its weights can tell, and they refuse if they do not
+
+    @property
     def constrained_choice(self) -> bool:
         return self.structured
 
@@ -124,7 +128,7 @@ class LocalModel(JudgeModel):
             classes, read = weights.classify(request.prompt, request.hypothesis)
             text = json.dumps(classes)
         elif request.choices:
-            logs, read = weights.rank(request.text, request.choices)
+            logs, read = weights.rank(request.text, request.choices, request.images)
             odds = [math.exp((log - max(logs)) / max(temperature, 1e-9)) for log in logs]
             text = rng.choices(request.choices, odds)[0]
             details["chances"] = {
@@ -133,7 +137,7 @@ class LocalModel(JudgeModel):
         else:
             turns = [(one["role"], message_text(one)) for one in request.messages]
             text, read, written, finished = weights.write(
-                turns or request.text, temperature, self._setting("max_new_tokens")
+                turns or request.text, temperature, self._setting("max_new_tokens"), request.images
             )
         return Reply(
             text,

@@ -12,7 +12,6 @@ from typer import Argument, Option
 import calibrate
 from calibrate.cli import options, output
 from calibrate.cli.commands.rates import By, PassAt
-from calibrate.cli.commands.rates import estimate as estimate
 from calibrate.core.errors import InputError, listing
 from calibrate.render.text import count
 
