@@ -116,11 +116,13 @@ class Change:
     def jitter_share(self) -> float:
         """How much of the drop's variance over cases comes from the new judge's repeats."""
         sides = self._sides
-        if (drop := sides.drop) is None or drop.high == drop.low:
+        if (drop := sides.drop) is None or (calls := sides.after.counts.mean()) < 1.5:
             return 0.0
         run = Repeats.of(sides.after)
         twice = repeat_noise(self._left, self._weight, run, run, sides.distance) ** 2
-        return twice / 2 / ((drop.high - drop.low) / (2 * 1.645)) ** 2
+        # Set beside itself, a run looks steadier than it is.
+        own = twice / 2 * (calls - 0.5) / (calls - 1)
+        return float(own / ((drop.high - drop.low) / (2 * 1.645)) ** 2)
 
     @cached_property
     def worse(self) -> list[str]:
