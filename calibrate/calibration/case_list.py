@@ -1,22 +1,27 @@
 """The cases that a judge gets wrong or cannot make up its mind on."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, groupby, islice, zip_longest
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, groupby, islice
 from statistics import fmean, multimode
 
 import numpy as np
 
 from calibrate.calibration.findings import Finding, JudgeCall
 from calibrate.calibration.human_labels import ADJUDICATORS
+from calibrate.calibration.levels import Levels
 from calibrate.calibration.result import Calibration
 from calibrate.render import charts
+from calibrate.render.labels import distinct
 from calibrate.render.text import clip, count
 from calibrate.render.view import Chart, Json, ListedCase, Listing, Section
 
 MOST_MAPPED = 12
 _MOST_REPEATS = 10
 _MOST_NOTES = 3
+
+Calls = Mapping[str, Sequence[JudgeCall]]
+"""By case id."""
 
 
 def case_examples(result: Calibration, most: int) -> Iterator[Section]:
@@ -38,14 +43,19 @@ def problem_cases(
     worse: Sequence[str] = (),
     better: Sequence[str] = (),
     partial: bool = False,
+    earlier: Calls | None = None,
 ) -> Listing:
-    """The cases worth reading, the worst first. A `partial` run lacks verdicts by design."""
+    """The cases worth reading, the worst first, and then the rest.
+
+    A `partial` run lacks verdicts by design. `earlier` has the baseline's calls, by case.
+    """
     failed = result.verdicts.case.take(~result.verdicts.valid).counts()
     unanswered = () if partial else compress(result.reference.ids, result.calls.counts == 0)
     kinds = {
         "Broken": result.progress.broken if result.progress else [],
         "Got worse": worse,
         "Disagreement": result.disagreement_ids,
+        "Flips with order": _order_dependent(result),
         "Unstable": result.jitter.unstable_ids if result.jitter else [],
         "No verdict": list(dict.fromkeys([*failed, *unanswered])),
         "Got better": better,
@@ -57,13 +67,36 @@ def problem_cases(
             if case not in result.reference.split.hidden:
                 tags.setdefault(case, []).append(kind)
 
-    def entries(most: int) -> Iterator[ListedCase]:
-        ids = list(islice(tags, most))
-        before = baseline.findings(ids) if baseline else []
-        for found, earlier in zip_longest(result.findings(ids), before):
-            yield _entry(found, tags[found.id], earlier.calls if earlier else [])
+    people = result.reference
+    answered = (people.ids[at] for at in result.answered.tolist())
+    rest = [case for case in answered if case not in tags and case not in people.split.hidden]
 
-    return Listing("Cases to read", len(tags), entries)
+    def entries(most: int) -> Iterator[ListedCase]:
+        ids, levels = [*tags, *rest][:most], Levels(result)
+        labels, verdicts = levels.by_case(people.shares), levels.by_case(result.calls)
+        before = {one.id: one.calls for one in baseline.findings(ids)} if baseline else {}
+        for found in result.findings(ids):
+            facets = {
+                "Kind": tags.get(found.id, ["Agrees"]),
+                "Label": labels.get(found.id, []),
+                "Verdict": verdicts.get(found.id, []),
+            }
+            yield _entry(found, facets, (earlier or {}).get(found.id) or before.get(found.id, []))
+
+    return Listing("Cases to read", len(tags), entries, len(rest))
+
+
+def _order_dependent(result: Calibration) -> list[str]:
+    """The pairs whose verdicts mostly differ between the two orders in which they were shown."""
+    verdicts = result.verdicts
+    if len(verdicts.order.counts()) < 2:
+        return []
+    said: dict[str, dict[str, list[float]]] = {}
+    for row in np.flatnonzero(verdicts.valid).tolist():
+        orders = said.setdefault(verdicts.case[row], {})
+        orders.setdefault(verdicts.order[row], []).append(float(verdicts.value[row]))
+    usual = {case: [set(multimode(one)) for one in said[case].values()] for case in said}
+    return [case for case, modes in usual.items() if not set.intersection(*modes)]
 
 
 def _example(found: Finding) -> Section:
@@ -88,19 +121,17 @@ def _example(found: Finding) -> Section:
     return Section(title, lines)
 
 
-def _entry(found: Finding, kinds: Sequence[str], baseline: Sequence[JudgeCall]) -> ListedCase:
-    labels, verdicts = Counter(found.labels.values()), Counter(map(_verdict, found.calls))
-    return ListedCase(
-        found.id,
-        found.case,
-        {"Labels": _tally(labels), "Judge": _tally(verdicts)},
-        {"Kind": kinds, "Label": list(labels), "Verdict": list(verdicts)},
-        {
-            "Labels": [(by, label, found.notes.get(by, "")) for by, label in found.labels.items()],
-            "Judge": list(_calls(found.calls)),
-            "Baseline": list(_calls(baseline)),
-        },
-    )
+def _entry(
+    found: Finding, facets: Mapping[str, Sequence[str]], baseline: Sequence[JudgeCall]
+) -> ListedCase:
+    summary = {"Labels": _tally(Counter(found.labels.values()))}
+    details = {"Labels": [(by, said, found.notes.get(by, "")) for by, said in found.labels.items()]}
+    for title, calls in (("Baseline", baseline), ("Judge", found.calls)):
+        if calls or title == "Judge":
+            summary[title] = _tally(Counter(map(_verdict, calls)))
+            details[title] = list(_calls(calls))
+    compared = ("Baseline", "Judge") if baseline else ()
+    return ListedCase(found.id, found.case, summary, facets, details, compared=compared)
 
 
 def _calls(calls: Iterable[JudgeCall]) -> Iterator[tuple[str, str, str]]:
@@ -119,7 +150,7 @@ def jitter_map(result: Calibration, flakiest: Iterable[Finding]) -> Chart:
         for order in dict.fromkeys(call.order for call in found.calls):
             said = [call.label for call in found.calls if call.order == order]
             if len(set(said) - {None}) > 1:
-                names.append(f"{found.id[:16]} ({order})" if order else found.id)
+                names.append(f"{found.id} ({order})" if order else found.id)
                 words.append([label or "×" for label in said[:_MOST_REPEATS]])
     names, words = names[:MOST_MAPPED], words[:MOST_MAPPED]
     shades = np.full((len(words), max(map(len, words))), np.nan)
@@ -137,7 +168,8 @@ def _verdict(call: JudgeCall) -> str:
 def _tally(counted: Counter[str]) -> str:
     if 0 < counted.total() <= 6 and all(label[-1:].isdigit() for label in counted):
         return ", ".join(counted.elements())  # a number times a number would read as a sum
-    said = ((clip(label, 30), n) for label, n in counted.most_common(6))
+    common = dict(counted.most_common(6))
+    said = zip(distinct(list(common), 60), common.values(), strict=True)
     return ", ".join(f"{label} x{n}" if n > 1 else label for label, n in said) or "none"
 
 

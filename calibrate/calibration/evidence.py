@@ -7,17 +7,19 @@ import numpy as np
 
 from calibrate.calibration.bias import Probe, recorded_probers, run_probers
 from calibrate.calibration.case_list import MOST_MAPPED, jitter_map
+from calibrate.calibration.levels import MOST_LEVELS, Levels
 from calibrate.calibration.result import Calibration
 from calibrate.calibration.slices import Slice, slices
 from calibrate.core.errors import listing
 from calibrate.core.verdict import Note
 from calibrate.render import charts
 from calibrate.render.charts import Bar
+from calibrate.render.labels import distinct
 from calibrate.render.text import clip, count, figure
 from calibrate.render.view import Section, TextTable
 from calibrate.stats.interval import FEW_CLUSTERS, Estimate
+from calibrate.stats.table import class_scores
 
-_MOST_LEVELS = 12
 _MOST_POINTS = 30
 _MOST_SLICES = 10
 
@@ -42,13 +44,15 @@ def floor_mark(floor: float) -> tuple[str, float]:
 
 
 def confusion_section(result: Calibration) -> Iterator[Section]:
-    counts, scale, classes = result.confusion, result.scale, result.classes
+    shown, scale = Levels(result), result.scale
+    counts, classes = shown.table, class_scores(shown.table)
     used = np.flatnonzero(counts.any(axis=0) | counts.any(axis=1))
-    if not 0 < len(used) <= _MOST_LEVELS:
+    if not 0 < len(used) <= MOST_LEVELS:
         return
     used = used[::-1] if scale.kind == "binary" else used
-    counts, scores = counts[np.ix_(used, used)], [classes[scale.levels[at]] for at in used]
-    levels = [clip(scale.levels[at], 24) for at in used]
+    counts, scores = counts[np.ix_(used, used)], [classes[at] for at in used]
+    names = [shown.names[at] for at in used]
+    levels = distinct(names, 24)
     whole = abs(counts - counts.round()).max() < 1e-6
     words = [[format(cell, ",.0f" if whole else ",.1f") for cell in row] for row in counts]
     shades = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-12)
@@ -57,15 +61,16 @@ def confusion_section(result: Calibration) -> Iterator[Section]:
         for level, row, one in zip(levels, words, scores, strict=True)
     ]
     rows.append(["precision", *(figure(one.precision, ".0%") for one in scores), ""])
+    picks = [[{"Label": label, "Verdict": verdict} for verdict in names] for label in names]
     diagonal = [(at, at) for at in range(len(levels))]
     yield Section(
         "Where they differ",
-        caption="Cases by label and verdict. Outlined cells are agreements."
+        caption="Cases by label and verdict. Outlined cells agree. Choose a cell to list its cases."
         + ("" if whole else " A case is split among its labels and calls."),
         chart=charts.grid(
             "confusion", [f"label {x}" for x in levels], levels, shades, words, "judge", diagonal
         ),
-        table=TextTable(["label \\ judge", *levels, "recall"], rows, shades=shades.tolist()),
+        table=TextTable(["label \\ judge", *levels, "recall"], rows, 1, shades.tolist(), picks),
     )
 
 
@@ -97,7 +102,16 @@ def slice_chart(found: Sequence[Slice], kappa: Estimate) -> Iterator[Section]:
     if not found:
         return
     shown, weak = found[:_MOST_SLICES], sum(one.flagged for one in found)
-    bars = [Bar(f"⚠ {one.value}" if one.flagged else one.value, one.kappa) for one in shown]
+    several = len({one.key for one in shown}) > 1
+    bars = [
+        Bar(
+            str(one) if several else one.value,
+            one.kappa,
+            pick={"Slice": str(one)},
+            flagged=one.flagged,
+        )
+        for one in shown
+    ]
     keys = ", ".join(dict.fromkeys(f"“{one.key}”" for one in shown))
     lowest = f" The lowest {len(shown)} of {len(found)}." if len(shown) < len(found) else ""
     finding = f"⚠ marks {count(weak, 'slice')} that" if weak else "No slice"
@@ -105,7 +119,8 @@ def slice_chart(found: Sequence[Slice], kappa: Estimate) -> Iterator[Section]:
     yield Section(
         "By slice",
         caption=f"Cases by {keys}.{lowest} {finding} "
-        f"{'fall' if weak > 1 else 'falls'} below the rest by more than noise.",
+        f"{'fall' if weak > 1 else 'falls'} below the rest by more than noise. "
+        "Choose a name to list its cases.",
         chart=charts.intervals("slices", bars, (f"overall {overall:.2f}", overall)),
     )
 
@@ -153,7 +168,10 @@ def _scores(result: Calibration) -> Iterator[Section]:
             chart=charts.histogram("scores", sides, verdicts.threshold, "cases"),
         )
     elif scale.kind == "ordinal":
-        table, text = result.confusion / result.confusion.sum(), "The share of each rating."
+        shown = Levels(result)
+        table, text = shown.table / shown.table.sum(), "The share of each rating."
+        if shown.steps == 1 and (result.calls.value % 1).any():
+            text = "The share of each rating, to the nearest whole one."
         if (linked := result.association) is not None:
             side = "above" if linked.bias > 0 else "below"
             text += f" The judge runs {abs(linked.bias):.2f} {side} the labels on average."
@@ -161,7 +179,7 @@ def _scores(result: Calibration) -> Iterator[Section]:
         yield Section(
             "How the scale is used",
             caption=text,
-            chart=charts.paired_bars("scores", scale.levels, shares, "rating"),
+            chart=charts.paired_bars("scores", shown.names, shares, "rating"),
         )
 
 

@@ -1,11 +1,11 @@
 """The view of one judge against the labels: its verdict, its figures and its JSON."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, astuple, dataclass
 from datetime import datetime
 
 from calibrate.calibration import evidence
-from calibrate.calibration.case_list import case_examples, case_rows, problem_cases
+from calibrate.calibration.case_list import Calls, case_examples, case_rows, problem_cases
 from calibrate.calibration.findings import Finding, Jitter
 from calibrate.calibration.heldout_view import (
     heldout_data,
@@ -15,6 +15,7 @@ from calibrate.calibration.heldout_view import (
 )
 from calibrate.calibration.result import Calibration, Reliability
 from calibrate.core.verdict import Note
+from calibrate.render.labels import apart
 from calibrate.render.text import clip, count, figure, likely, named, usage_lines
 from calibrate.render.view import Figure, Json, Tone, View, usage_data, view_of
 from calibrate.stats.interval import Estimate
@@ -64,6 +65,13 @@ class ReportContext:
     lines: Sequence[str] = ()
     history: Sequence[tuple[datetime, Estimate]] = ()
     notes: Sequence[Note] = ()
+    reasons: Callable[[Calls], Calls] = dict
+    """Adds to the baseline's calls the reasons that the store has for them."""
+
+    def earlier(self) -> Calls:
+        """The baseline's calls on the cases that moved."""
+        found = self.baseline.findings([*self.worse, *self.better]) if self.baseline else []
+        return self.reasons({one.id: one.calls for one in found})
 
     def verdict(self, result: Calibration) -> Reliability:
         failing = self.failures and tone(result.reliability) != "fail"
@@ -79,11 +87,13 @@ def calibration_view(
 ) -> View:
     """A judge that is `ranked` leaves out what its ranking has said of the labels."""
     verdict, baseline, floor = context.verdict(result), context.baseline, result.min_kappa
+    digits = kappa_digits(result)
     why = [answer(result)] if verdict is Reliability.INCONCLUSIVE else []
     missing = f"{result.unanswered:,} with no verdict" if result.unanswered else "all answered"
     return View(
         name=named(result.name, result.criterion),
-        summary=f"{side_name(result)}kappa {result.kappa}",
+        title=full_name(result),
+        summary=f"{side_name(result)}kappa {result.kappa:z{digits}}",
         verdict=verdict,
         tone=tone(verdict),
         leads_with_verdict=False,
@@ -97,7 +107,7 @@ def calibration_view(
             *context.lines,
         ],
         figures=[
-            Figure("Kappa", figure(result.kappa.value), likely(result.kappa)),
+            Figure("Kappa", figure(result.kappa.value, digits), likely(result.kappa, digits)),
             *heldout_figures(result),
             _agreement(result),
             *key_figures(result),
@@ -115,7 +125,9 @@ def calibration_view(
         ],
         examples=lambda most: case_examples(result, most),
         show=3,
-        listing=lambda: problem_cases(result, baseline, context.worse, context.better),
+        listing=lambda: problem_cases(
+            result, baseline, context.worse, context.better, earlier=context.earlier()
+        ),
         remarks=usage_lines(result.usage),
         notes=[
             *context.notes,
@@ -124,6 +136,16 @@ def calibration_view(
         data=lambda: calibration_data(result),
         rows=lambda: case_rows(result),
     )
+
+
+def full_name(result: Calibration) -> str:
+    """For a page, which has room for the part in which long names differ."""
+    return clip(result.name, 300) + (f" on {clip(result.criterion)}" if result.criterion else "")
+
+
+def kappa_digits(result: Calibration) -> str:
+    """A format in which neither kappa nor an end of its interval is rounded up to the floor."""
+    return apart(astuple(result.kappa), result.min_kappa)
 
 
 def key_figures(result: Calibration) -> Iterator[Figure]:
@@ -271,11 +293,26 @@ def _jitter(result: Calibration) -> Figure:
     return Figure("Unstable cases", f"{jitter.unstable_share:.0%}", detail, lines)
 
 
+def compared_with(result: Calibration) -> Iterator[str]:
+    """Which label counts, where a case has several."""
+    people = result.reference
+    if people.case.codes.size == result.cases:
+        return
+    said = "Where a case has several labels, the judge is compared with " + (
+        "their majority."
+        if people.consensus
+        else "each annotator in turn, not with their majority."
+    )
+    settled = len(people.raters) < len(people.given)
+    yield f"{said} An adjudicated label overrules the others." if settled else said
+
+
 def _plainly(result: Calibration) -> Iterator[str]:
     kappa, floor, tpr, tnr = result.kappa, result.min_kappa, result.tpr, result.tnr
     if kappa.value is None or kappa.low is None or kappa.high is None:
         return
-    said = f"It gives the same verdict as the label {result.agreement.value:.0%} of the time."
+    share = figure(result.agreement.value, apart([result.agreement.value], 1.0, spec=".0%"))
+    said = f"It gives the same verdict as the label {share} of the time."
     if tpr and tnr and tpr.value is not None and tnr.value is not None:
         bad, good = result.scale.levels
         said += (
@@ -285,10 +322,11 @@ def _plainly(result: Calibration) -> Iterator[str]:
     if (linked := result.association) is not None:
         said += f" Its ratings are off by {linked.mae:.1f} on average."
     yield said
+    yield from compared_with(result)
     more = " More labels would settle whether it does." if kappa.low < floor <= kappa.high else ""
     yield (
         f"On a scale where guessing scores 0 and perfect agreement 1 (kappa), it scores "
-        f"{kappa.value:.2f}. It needs to reach {floor:.2f}.{more}"
+        f"{kappa.value:z{kappa_digits(result)}}. It needs to reach {floor:.2f}.{more}"
     )
     people = result.human_kappa.value if result.human_kappa else None
     if people is not None and people < floor:

@@ -2,8 +2,12 @@
 
 import asyncio
 import inspect
+import os
+import sysconfig
+import traceback
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -30,6 +34,7 @@ class Attempt:
     trace: Trace
     fields: Mapping[str, Any] = field(default_factory=dict)
     error: Exception | None = None
+    returned_none: bool = False
 
 
 class Application:
@@ -53,9 +58,23 @@ class Application:
             try:
                 with inside(trace, None):
                     answer = await code.call(self.function, case if self.takes_case else case.input)
-                    return Attempt(trace, _fields(await code.call(_drained, answer)))
+                    fields = _fields(await code.call(_drained, answer))
+                    return Attempt(trace, fields, returned_none=answer is None)
             except Exception as error:
                 return Attempt(trace, error=error)
+
+
+def failure(error: Exception) -> str:
+    """What the application raised, and the last line of its own code that the error passed."""
+    said = f"the application raised {type(error).__name__}: {error}"
+    paths = sysconfig.get_paths()
+    others = (paths["stdlib"], paths["purelib"], f"{Path(__file__).parents[1]}{os.sep}", "<")
+    frames = traceback.extract_tb(error.__traceback__)
+    if not (own := [frame for frame in frames if not frame.filename.startswith(others)]):
+        return said
+    file = Path(own[-1].filename)
+    file = file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else Path(file.name)
+    return f"{said} (at {file}:{own[-1].lineno})"
 
 
 async def _drained(answer: Any) -> Any:

@@ -23,7 +23,7 @@ from calibrate.engine.concurrency import DEFAULT_CONCURRENCY
 from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
 from calibrate.evaluation import scoring
-from calibrate.evaluation.application import FILLS, Application, Attempt, answered
+from calibrate.evaluation.application import FILLS, Application, Attempt, answered, failure
 from calibrate.evaluation.case_result import CaseResult, judged
 from calibrate.evaluation.configs import AsyncConfig, CacheConfig, DisplayConfig, ErrorConfig
 from calibrate.evaluation.recorder import Recorder
@@ -214,8 +214,12 @@ class EvaluationPlan:
             if error is not None:
                 if self.error_config.errors == "raise":
                     raise error
-                said = f"the application raised {type(error).__name__}: {error}"
-                message = encodable(redact(said))
+                message = encodable(redact(failure(error)))
+            elif attempt.returned_none and any(
+                "actual_output" in metric.missing(case) for metric in self.named.values()
+            ):
+                message = "the application returned None, so there is no answer to score."
+            if message:
                 subject = NoVerdictError("application", message)
             parts = scorer.components(trace.calls, case)
         tasks = [MetricTask(name, metric, subject) for name, metric in self.named.items()] + parts

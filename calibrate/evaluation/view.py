@@ -15,6 +15,7 @@ from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.summary import NEAR, Summary
 from calibrate.render import charts
 from calibrate.render.charts import Bar
+from calibrate.render.labels import apart
 from calibrate.render.text import clip, count, dollars, figure, first_few, likely
 from calibrate.render.view import (
     SCHEMA_VERSION,
@@ -27,6 +28,7 @@ from calibrate.render.view import (
     View,
     view_of,
 )
+from calibrate.stats.interval import Estimate
 from calibrate.tracing.values import as_text
 
 _WORDS = {"error": "in error", "not_applicable": "not applicable"}
@@ -47,10 +49,11 @@ def evaluation_view(result: Evaluation) -> View:
     number, commit = f"Run {run.id}" if run.id else "Evaluation", (run.git_commit or "")[:8]
     repeats = f" x {summary.repeats} repeats" if summary.repeats > 1 else ""
     nouns = f"{result.noun.capitalize()}s"
+    rate = format(summary.pass_rate, _digits(summary.pass_rate, summary.min_pass_rate, ".2f"))
     counted, reasons = outcomes(result.counts), _reasons(result)
     return View(
         title=" · ".join(filter(None, [number, run.identifier, commit])),
-        summary=f"{count(total, result.noun)}{repeats}: {counted}. Pass rate {summary.pass_rate}",
+        summary=f"{count(total, result.noun)}{repeats}: {counted}. Pass rate {rate}",
         verdict=result.verdict,
         tone=TONES[result.verdict],
         headline=_HEADLINES[result.verdict],
@@ -63,7 +66,9 @@ def evaluation_view(result: Evaluation) -> View:
         sections=[_pass_rates(result), *_metrics(summary), *_jitter(result)],
         charts=lambda: _histograms(result),
         examples=lambda most: _failures(result, most),
-        listing=lambda: Listing(nouns, len(result.cases), partial(_entries, result)),
+        listing=lambda: Listing(
+            nouns, len({one.name for one in result.cases}), partial(_entries, result)
+        ),
         remarks=[*_standings(result), _cost(result)],
         notes=result.notes,
         hints=_kept(result),
@@ -103,9 +108,15 @@ def _reasons(result: Evaluation) -> list[str]:
     return found + [f"{clip(name, 40)}: {outcomes(counts)}" for name, counts in layers]
 
 
+def _digits(rate: Estimate, floor: float | None, spec: str) -> str:
+    """One failure in thousands is still a failure, and must not read as none."""
+    return apart([rate.value], 1.0, floor, spec=spec)
+
+
 def _figures(result: Evaluation, total: int) -> Iterator[Figure]:
     rate, repeats = result.summary.pass_rate, result.summary.repeats
-    yield Figure("Pass rate", figure(rate.value, ".0%"), likely(rate, ".0%"))
+    spec = _digits(rate, result.summary.min_pass_rate, ".0%")
+    yield Figure("Pass rate", figure(rate.value, spec), likely(rate, spec))
     if repeats > 1:
         yield Figure(f"{result.noun.capitalize()}s", f"{total:,}", f"{repeats} repeats each")
         yield Figure("Flaky", f"{result.counts['flaky']:,}")
@@ -119,7 +130,7 @@ def _pass_rates(result: Evaluation) -> Section:
     floor = result.summary.min_pass_rate
     bars = [Bar(f"All {result.noun}s", result.summary.pass_rate, muted=True)]
     bars += [Bar(metric.name, metric.pass_rate) for metric in result.summary.metrics[:24]]
-    mark = None if floor is None else (f"needs {floor:.0%}", floor)
+    mark = None if floor is None else (f"needs {floor * 100:g}%", floor)
     return Section(
         "Pass rates",
         caption=f"A {result.noun} passes when all its metrics do.",
@@ -134,8 +145,8 @@ def _metrics(summary: Summary) -> Iterator[Section]:
     rows = [
         [
             clip(metric.name, 60),
-            str(metric.pass_rate),
-            figure(metric.mean),
+            format(metric.pass_rate, _digits(metric.pass_rate, None, ".2f")),
+            figure(metric.mean, apart([metric.mean], metric.threshold)),
             "varies" if metric.threshold is None else f"{metric.threshold:g}",
             *(f"{metric.counts.get(key, 0):,}" for key in shown),
         ]
@@ -255,22 +266,44 @@ def worst_first(result: Evaluation) -> Iterator[CaseResult]:
 
 
 def _entries(result: Evaluation, most: int) -> Iterator[ListedCase]:
-    flaky = set(result.flaky)
-    for one in islice(worst_first(result), most):
-        short = [m.name for m in one.metrics if m.outcome not in ("passed", "skipped")]
-        marks = [_word(one.outcome).capitalize(), *(["Flaky"] if one.name in flaky else [])]
-        ranked = sorted(one.metrics, key=lambda metric: metric.passed)
-        yield ListedCase(
-            f"{one.name} · repeat {one.repeat + 1}" if result.summary.repeats > 1 else one.name,
-            one.case,
-            _summary(short, one),
-            {"Outcome": marks, "Failing metric": list(dict.fromkeys(short))},
-            {
-                "Metrics": [(metric.name, _state(metric), metric.reason) for metric in ranked],
-                "Message": [("", "", one.message)] if one.message else [],
-            },
-            list(_spans(one)),
-        )
+    """A case once, as its worst repeat shows it, with every repeat inside."""
+    flaky, by_name = set(result.flaky), defaultdict(list)
+    for one in worst_first(result):
+        by_name[one.name].append(one)
+    for name, own in islice(by_name.items(), most):
+        if len(own) == 1:
+            yield _entry(name, own[0])
+            continue
+        inside = [
+            _entry(
+                f"repeat {one.repeat + 1}" + (f", assertion {one.part}" if one.part else ""), one
+            )
+            for one in sorted(own, key=lambda one: (one.repeat, one.part))
+        ]
+        repeats = {one.repeat for one in own}
+        passed = len(repeats - {one.repeat for one in own if not one.passed})
+        failing = list(dict.fromkeys(m for one in inside for m in one.facets["Failing metric"]))
+        marks = [_word(own[0].outcome).capitalize(), *(["Flaky"] if name in flaky else [])]
+        summary = {"Passed": f"{passed} of {count(len(repeats), 'repeat')}"}
+        summary |= {"Failing": ", ".join(failing)} if failing else {}
+        facets = {"Outcome": marks, "Failing metric": failing}
+        yield ListedCase(name, own[0].case, summary, facets, {}, repeats=inside)
+
+
+def _entry(title: str, one: CaseResult) -> ListedCase:
+    short = [m.name for m in one.metrics if m.outcome not in ("passed", "skipped")]
+    ranked = sorted(one.metrics, key=lambda metric: metric.passed)
+    return ListedCase(
+        title,
+        one.case,
+        _summary(short, one),
+        {"Outcome": [_word(one.outcome).capitalize()], "Failing metric": [*dict.fromkeys(short)]},
+        {
+            "Metrics": [(metric.name, _state(metric), metric.reason) for metric in ranked],
+            "Message": [("", "", one.message)] if one.message else [],
+        },
+        list(_spans(one)),
+    )
 
 
 def _summary(short: list[str], one: CaseResult) -> dict[str, str]:
@@ -289,7 +322,9 @@ def _state(metric: MetricResult) -> str:
     label = f" ({metric.label})" if metric.label else ""
     if metric.passed:
         return f"✓ {metric.score:.4g}{label}"
-    return f"✕ {metric.score:.4g}{label}, needs {metric.threshold:g}"
+    close = f"{metric.score:.4g}" == f"{metric.threshold:.4g}"
+    score = metric.score if close else f"{metric.score:.4g}"
+    return f"✕ {score}{label}, needs {metric.threshold:g}"
 
 
 def _spans(one: CaseResult) -> Iterator[dict[str, Any]]:

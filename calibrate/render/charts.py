@@ -11,14 +11,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from calibrate.core.column import Floats
-from calibrate.render.text import clip, figure
-from calibrate.render.view import Chart
+from calibrate.render.labels import apart, distinct
+from calibrate.render.text import figure
+from calibrate.render.view import Chart, Pick
 from calibrate.stats.interval import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 WIDTH = 4.3
+PICK = "pick-"
+"""Begins the id of a name that filters a page's list. Its row follows."""
 COLOURS = {
     "ink": "#1b2430",
     "muted": "#5b6675",
@@ -41,6 +44,8 @@ class Bar:
     name: str
     estimate: Estimate
     muted: bool = False
+    pick: Pick | None = None
+    flagged: bool = False
 
 
 def intervals(
@@ -66,16 +71,23 @@ def intervals(
                 ax.plot(one.value, at, "o", ms=7, mec=colour, mew=1.6, mfc=fill)
                 ends.append(one.value)
             where: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center"}
-            ax.text(1.02, at, figure(one.value, spec), color=INK, size=_SIZE, **where)
+            digits = apart([one.value], mark and mark[1], 1.0 if "%" in spec else None, spec=spec)
+            ax.text(1.02, at, figure(one.value, digits), color=INK, size=_SIZE, **where)
         if mark:
             ax.axvline(mark[1], **_DASHED)
             _above(ax, mark[1], mark[0])
         pad = (max(ends) - min(ends)) * 0.03 or 0.1
         ax.set(xlim=(min(ends) - pad, max(ends) + pad), ylim=(len(bars) - 0.4, -0.6))
-        ax.set_yticks(range(len(bars)), [_safe(bar.name, 26) for bar in bars], color=INK)
+        names = zip(bars, _names([bar.name for bar in bars], 24), strict=True)
+        marked = [f"⚠ {name}" if bar.flagged else name for bar, name in names]
+        ax.set_yticks(range(len(bars)), marked, color=INK)
+        for at, (bar, label) in enumerate(zip(bars, ax.get_yticklabels(), strict=True)):
+            if bar.pick:
+                label.set_gid(f"{PICK}{at}")
         _ticks(ax, "x", spec)
 
-    return Chart(name, draw, 0.85 + (0.36 if len(bars) < 5 else 0.25) * len(bars))
+    picks = [bar.pick or {} for bar in bars] if any(bar.pick for bar in bars) else []
+    return Chart(name, draw, 0.85 + (0.36 if len(bars) < 5 else 0.25) * len(bars), picks)
 
 
 def grid(
@@ -102,13 +114,15 @@ def grid(
         edges = [corners + np.array([column, row]) for row, column in outlined]
         ax.add_collection(PolyCollection(edges, facecolors="none", edgecolors=INK, lw=0.8))
         room = max(1, 30 // len(columns))
+        named = sorted({word for said in words for word in said if not word[-1:].isdigit()})
+        shorter = dict(zip(named, _names(named, max(room, 4)), strict=True))
         for row, said in enumerate(words):
             for column, word in enumerate(said):
-                short = _safe(word if word[-1:].isdigit() else word[:room], 16)  # no number is cut
+                short = shorter.get(word) or _safe(word, 16)  # no number is cut
                 ax.text(column, row, short, ha="center", va="center_baseline", color=INK, size=8.5)
         ax.set(xlim=(-0.52, len(columns) - 0.48), ylim=(len(rows) - 0.5, -0.5))
-        ax.set_xticks(range(len(columns)), [_safe(column, max(room, 7)) for column in columns])
-        ax.set_yticks(range(len(rows)), [_safe(row, 22) for row in rows], color=INK)
+        ax.set_xticks(range(len(columns)), _names(columns, max(room, 7)))
+        ax.set_yticks(range(len(rows)), _names(rows, 22), color=INK)
         ax.xaxis.set(ticks_position="top", label_position="top")
         ax.tick_params(length=0)
         ax.spines["bottom"].set_visible(False)
@@ -161,7 +175,7 @@ def paired_bars(name: str, levels: Sequence[str], shares: Mapping[str, Floats], 
             look: dict[str, Any] = {"color": ACCENT} if side > 0 else {"fc": CARD, "ec": MUTED}
             ax.bar(at + side * 0.19, share, 0.34, label=title, **look)
         every = -(-len(levels) // 11)
-        ax.set_xticks(at[::every], [_safe(level, 12) for level in levels[::every]])
+        ax.set_xticks(at[::every], _names(levels[::every], 12))
         _ticks(ax, "y", ".0%")
         _legend(ax)
 
@@ -178,8 +192,9 @@ def by_cost(points: Sequence[tuple[str, float, Estimate]], floor: float | None) 
         if min(costs) > 0 and max(costs) > 20 * min(costs):
             ax.set_xscale("log")
             ax.minorticks_off()
-        for (name, cost, kappa), shape in zip(points, _SHAPES, strict=False):
-            _point(ax, cost, kappa, marker=shape, ms=7, label=f" {_safe(name, 22)}")
+        names = _names([name for name, _, _ in points], 22)
+        for name, (_, cost, kappa), shape in zip(names, points, _SHAPES, strict=False):
+            _point(ax, cost, kappa, marker=shape, ms=7, label=f" {name}")
         _legend(ax)
         ax.xaxis.set_major_formatter("${x:g}")
         _floor(ax, floor)
@@ -304,5 +319,9 @@ def _legend(ax: "Axes") -> None:
 
 
 def _safe(text: str, most: int) -> str:
-    """A user's text, which matplotlib would read as mathematics between dollar signs."""
-    return clip(text, most).replace("$", r"\$")
+    return _names([text], most)[0]
+
+
+def _names(texts: Sequence[str], most: int) -> list[str]:
+    """Users' text, which matplotlib would read as mathematics between dollar signs."""
+    return [text.replace("$", r"\$") for text in distinct(texts, most)]

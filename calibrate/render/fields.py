@@ -31,11 +31,6 @@ def passages(case: Case) -> dict[str, list[str]]:
     }
 
 
-def pictures(case: Case) -> dict[str, str]:
-    """By the mark in its passage, each image that a page can show without fetching anything."""
-    return {key: image for key, image in case.images_by_mark().items() if image.startswith("data:")}
-
-
 def _image(image: str) -> str:
     return f"[image at {image}]" if image.startswith(WEB) else mark(image)
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 from functools import singledispatch
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from calibrate.core.case import Case
 
 Json = dict[str, Any]
+Pick = Mapping[str, str]
+"""What choosing part of a table or a chart sets the filters of a page's list to."""
 Tone = Literal["pass", "fail", "unsure", "plain"]
 TONES: dict[Verdict, Tone] = {
     Verdict.PASS: "pass",
@@ -34,6 +36,8 @@ class Chart:
     draw: Callable[["Axes"], None]
     height: float = 2.6
     """In inches."""
+    picks: Sequence[Pick] = ()
+    """For each of its rows."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,10 @@ class TextTable:
     """How many columns, from the left, hold words rather than figures."""
     shades: Sequence[Sequence[float]] = ()
     """For a confusion table, each count's share of its row. It replaces the chart on a page."""
+    picks: Sequence[Sequence[Pick]] = ()
+    """For each count of a confusion table; otherwise one for each row."""
+    parts: Sequence[str] = ()
+    """For each row, the title of the part of a page that it links to."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +96,10 @@ class ListedCase:
     details: Mapping[str, Sequence[Sequence[str]]]
     """Under each title, rows of who, what and why."""
     spans: Sequence[Mapping[str, Any]] = ()
+    compared: Sequence[str] = ()
+    """Titles of `details` that go side by side."""
+    repeats: Sequence["ListedCase"] = ()
+    """If there are any, the case opens to these."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +108,8 @@ class Listing:
     total: int
     entries: Callable[[int], Iterable[ListedCase]]
     """Gives the first so many, so that a notebook does not pay for them all."""
+    others: int = 0
+    """How many entries follow the `total`. They need no reading, and show only when sought."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,6 +132,8 @@ class View:
     plain_lines: Sequence[str] | None = None
     """The same for a reader of the page, who may not know the statistics."""
     diff: Sequence[str] = ()
+    edits: Mapping[str, Sequence[tuple[str, str]]] = field(default_factory=dict)
+    """A page's `diff`: each setting's text, in `same`, `del` and `ins` pieces."""
     figures: Sequence[Figure] = ()
     sections: Sequence[Section] = ()
     charts: Callable[[], Iterable[Section]] = tuple

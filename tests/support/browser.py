@@ -1,8 +1,9 @@
-"""Headless Chromium, with every error and outside request of the page recorded."""
+"""Headless browsers. In Chromium, every error and outside request of a page is recorded."""
 
 import os
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,18 @@ QUIET = [
     "--disable-component-update",
     "--disable-sync",
 ]
+QUIET_FIREFOX = {
+    "app.normandy.enabled": False,
+    "app.update.enabled": False,
+    "browser.region.network.url": "",
+    "datareporting.healthreport.uploadEnabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "network.dns.disabled": True,
+    "network.proxy.type": 0,
+    "toolkit.telemetry.enabled": False,
+}
 PHONE = {"viewport": {"width": 360, "height": 700}, "color_scheme": "dark"}
 HOSTILE = [
     "</script><script>window.ran = 1</script>",
@@ -61,3 +74,26 @@ def visit(browser, address, **options):
         assert faults == []
     finally:
         context.close()
+
+
+def opened(browser, result, **options):
+    """A visit to a result's report."""
+    result.to_html("report.html")
+    return visit(browser, Path("report.html").resolve().as_uri(), offline=True, **options)
+
+
+@contextmanager
+def firefox():
+    """Given both programs, Selenium looks for nothing and reports nothing."""
+    program = shutil.which("firefox-esr") or installed("firefox")
+    driver = installed("geckodriver")
+    from selenium import webdriver
+
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.add_argument("-headless")
+    for name, value in QUIET_FIREFOX.items():
+        options.set_preference(name, value)
+    with webdriver.Firefox(options, webdriver.FirefoxService(driver)) as window:
+        window.set_window_size(1280, 900)
+        yield window

@@ -7,6 +7,28 @@ from pathlib import Path
 
 from calibrate import agree
 
+DOT = (
+    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGA"
+    "hKmMIQAAAABJRU5ErkJggg=="
+)
+_CALLS = [
+    {"name": "find", "arguments": {"id": 12345678901234567890}, "output": {"text": "two\nlines"}},
+    {"name": "refund", "output": "timed out", "failed": True},
+]
+AGENT = {
+    "turns": [
+        {"role": "user", "content": "Is this mug broken?", "images": [DOT]},
+        {"role": "assistant", "tools_called": _CALLS},
+        {"role": "user", "content": "مرحبا، OK، وداعا."},
+    ],
+    "actual_output": (
+        "# Done\nIt is **bold**: 2*3*4 and __init__ and a_b_c. ![x](http://127.0.0.1:9/x.png)\n\n"
+        "| Item | Note |\n|---|:-:|\n| Mug | a\\|b |\n\n1. One\n   - inner\n3. Three\n\n"
+        "```python\ndef f():\n    return 2*3*4\n```"
+    ),
+}
+"""A case with every kind of content."""
+
 
 def known(**options):
     """Of 50 passes the judge passes 45; of 50 fails, 15. So kappa is (0.8 - 0.5) / 0.5."""

@@ -3,12 +3,10 @@
 import base64
 import hashlib
 import io
-import json
 import re
 import warnings
 from datetime import UTC, datetime
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +15,12 @@ from markupsafe import Markup
 
 from calibrate.data.files import write_text
 from calibrate.render import charts
-from calibrate.render.fields import TITLES, passages, pictures
+from calibrate.render.html.listed import listed
+from calibrate.render.html.viewer import SCRIPTS, STYLES, assets
 from calibrate.render.target import HTML, checked_target
 from calibrate.render.text import clip, printable
-from calibrate.render.view import Chart, Listing, View
+from calibrate.render.view import Chart, View
 
-MOST_IMAGE_CHARS = 50 * 2**20
-"""Past this much, a page shows only the marks of further images."""
-MOST_LISTED = 20_000
 MOST_IN_NOTEBOOK = 5
 
 _TAG = re.compile(r"<[^>]+>")
@@ -38,7 +34,7 @@ def save(view: View, path: Path) -> None:
 
 def page(view: View) -> str:
     """The whole report. Its policy lets one script run, and nothing be fetched."""
-    script, parts = _asset("cases.js"), [*view.more_parts(), *view.parts]
+    script, parts = assets(*SCRIPTS, "cases.js"), [*view.more_parts(), *view.parts]
     listings = [one.listing and one.listing() for one in (view, *parts)]
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return _render(
@@ -46,9 +42,10 @@ def page(view: View) -> str:
         view=view,
         script=Markup(script),
         allowed=allowed,
-        data=Markup(_data(listings)),
+        data=Markup(listed(listings)),
         listings=listings,
         gathered=parts,
+        anchors={part.title or part.name: at for at, part in enumerate(parts, 1)},
         made=datetime.now(UTC),
     )
 
@@ -89,31 +86,10 @@ def _svg(chart: Chart) -> str:
 
 
 def _themed(tag: re.Match[str]) -> str:
-    text = re.sub(r'^<g id="[^"]*"|^(<g)', "<g", " ".join(tag[0].split()))
+    text = re.sub(rf'^<g id="{charts.PICK}', '<g data-pick="', " ".join(tag[0].split()))
+    text = re.sub(r'^<g id="[^"]*"', "<g", text)
     text = re.sub(r"font-family: [^;\"]*;? ?", "", text)
     return _COLOUR.sub(lambda colour: _VARIABLES[colour[0]], text)
-
-
-def _data(listings: list[Listing | None]) -> str:
-    """The listed cases, as JSON that cannot end its element. Each text is there once."""
-    texts: dict[str, int] = {}
-    images: dict[str, str] = {}
-    lists, room = [], MOST_IMAGE_CHARS
-    for listing in listings:
-        entries = []
-        for entry in listing.entries(MOST_LISTED) if listing else ():
-            parts = passages(entry.case) if entry.case else {}
-            for key, image in pictures(entry.case).items() if entry.case else ():
-                if key not in images and len(image) <= room:
-                    images[key], room = image, room - len(image)
-            shown = {
-                field: [texts.setdefault(text, len(texts)) for text in items]
-                for field, items in parts.items()
-            }
-            entries.append({**vars(entry), "case": shown})
-        lists.append(entries)
-    data = {"titles": TITLES, "texts": list(texts), "images": images, "lists": lists}
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _render(template: str, **values: object) -> str:
@@ -133,12 +109,7 @@ def _templates() -> Environment:
     )
     templates.filters.update(inline=_inline, image=_image, clip=clip, sentence=_sentence)
     templates.globals.update(
-        style=Markup(_asset("theme.css") + _asset("report.css")),
-        most_listed=MOST_LISTED,
+        style=Markup(assets(*STYLES, "report.css")),
         most_in_notebook=MOST_IN_NOTEBOOK,
     )
     return templates
-
-
-def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text("utf-8")

@@ -10,6 +10,7 @@ from calibrate.core.images import WEB, mark
 
 SCRIPTS = ("markdown.js", "viewer.js")
 STYLES = ("theme.css", "viewer.css")
+_NO_ROOM = "An image that this page has no room for."
 
 Keep = Callable[[str], object]
 """What stands for a text in the data: the text itself, or its place in a shared list."""
@@ -20,42 +21,45 @@ def assets(*names: str) -> str:
     return "".join(files(__package__).joinpath(name).read_text("utf-8") for name in names)
 
 
-def content(case: Case, keep: Keep = str) -> dict[str, list[Any]]:
+def content(
+    case: Case, keep: Keep = str, fits: Callable[[str], bool] = bool
+) -> dict[str, list[Any]]:
     """For each field that the case has, what `passages` in viewer.js draws. No id or metadata."""
+
+    def image(source: str) -> dict[str, object]:
+        if source.startswith(WEB):
+            return {"missing": f"An image that this page does not fetch: {source}"}
+        if not source.startswith("data:"):
+            return {"missing": mark(source)}
+        return {"image": keep(source)} if fits(source) else {"missing": _NO_ROOM}
+
+    def item(one: str | Turn | ToolCall) -> object:
+        if isinstance(one, Turn):
+            return {
+                "role": one.role,
+                "text": keep(one.content),
+                "images": list(map(image, one.images or ())),
+                "calls": list(map(item, one.tools_called or ())),
+            }
+        if isinstance(one, ToolCall):
+            return {
+                "name": one.name,
+                "given": keep(as_shown(one.arguments) if one.arguments else ""),
+                "returned": None if one.output is None else keep(as_shown(one.output)),
+                "failed": one.failed,
+            }
+        return keep(one)
+
     shown: dict[str, list[Any]] = {}
     for field in CONTENT:
         if isinstance(value := getattr(case, field), str):
             shown[field] = [keep(value)]
         elif value is not None:
-            shown[field] = [(_image if field == "images" else _item)(one, keep) for one in value]
+            shown[field] = [image(one) if field == "images" else item(one) for one in value]
     in_turns = [call for turn in case.turns or () for call in turn.tools_called or ()]
     if in_turns and in_turns == case.tools_called:
         del shown["tools_called"]
     return shown
-
-
-def _item(item: str | Turn | ToolCall, keep: Keep) -> object:
-    if isinstance(item, Turn):
-        return {
-            "role": item.role,
-            "text": keep(item.content),
-            "images": [_image(image, keep) for image in item.images or ()],
-            "calls": [_item(call, keep) for call in item.tools_called or ()],
-        }
-    if isinstance(item, ToolCall):
-        return {
-            "name": item.name,
-            "given": keep(as_shown(item.arguments) if item.arguments else ""),
-            "returned": None if item.output is None else keep(as_shown(item.output)),
-            "failed": item.failed,
-        }
-    return keep(item)
-
-
-def _image(image: str, keep: Keep) -> dict[str, object]:
-    if image.startswith(WEB):
-        return {"missing": f"An image that this page does not fetch: {image}"}
-    return {"image": keep(image)} if image.startswith("data:") else {"missing": mark(image)}
 
 
 def as_shown(value: object) -> str:
