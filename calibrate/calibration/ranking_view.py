@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import zip_longest
+from itertools import chain, zip_longest
 
 from calibrate.calibration.analysis import MOST_IN_TEXT, MOST_ON_A_PAGE, sharing_labels
 from calibrate.calibration.compare import Candidate, Comparison, Comparisons
@@ -16,13 +16,16 @@ from calibrate.calibration.view import (
     answer,
     calibration_data,
     calibration_view,
+    kappa_digits,
     key_figures,
+    page_title,
     tone,
 )
 from calibrate.core.verdict import Note
 from calibrate.render import charts
 from calibrate.render.charts import Bar
 from calibrate.render.display import judge_rows
+from calibrate.render.labels import distinct
 from calibrate.render.text import clip, count, dollars, figure, named
 from calibrate.render.view import Json, Section, TextTable, View, flattened, view_of
 
@@ -57,7 +60,7 @@ def calibrations_view(
     overview = replace(overview, sections=tables, notes=notes)
     if len(results) > MOST_IN_TEXT:
         return replace(overview, hints=["For one judge's errors and cases, add --judge NAME."])
-    parts = [calibration_view(one, contexts[one], ranked=True) for one in _interleaved(groups)]
+    parts = [calibration_view(one, contexts[one], ranked=True) for one in chain(*groups)]
     return replace(overview, parts=parts, more_parts=tuple)
 
 
@@ -109,23 +112,28 @@ def _overview(
     if len(results) > MOST_ON_A_PAGE:
         lines.append(f"The best {MOST_ON_A_PAGE} are shown in full. Name another with --judge.")
     prices = {one: one.unit_cost.usd_per_1000 for one in results} if costs is None else costs
+    best = set(results[:MOST_ON_A_PAGE])
     return View(
         title=f"{count(judges, 'judge')} against the labels",
         tone=tones.pop() if len(tones) == 1 else "plain",
         headline=headline,
         plain_lines=lines,
-        charts=lambda: [section for group in groups for section in _charts(group, prices)],
-        more_parts=lambda: [calibration_view(r, contexts[r]) for r in results[:MOST_ON_A_PAGE]],
+        charts=lambda: [
+            *_by_criterion(groups),
+            *(one for group in groups if len(group) > 1 for one in _charts(group, prices)),
+        ],
+        more_parts=lambda: [calibration_view(r, contexts[r]) for r in chain(*groups) if r in best],
     )
 
 
 def _ranking(
     ranked: Sequence[Calibration], contexts: Mapping[Calibration, ReportContext]
 ) -> Section:
+    names = distinct([result.name for result in ranked], 40)
     rows = [
         {
-            "judge": clip(result.name, 40),
-            "kappa": str(result.kappa),
+            "judge": name,
+            "kappa": format(result.kappa, f"z{kappa_digits(result)}"),
             "agreement": figure(result.agreement.value, ".0%"),
             **_key_cells(result),
             "errors": f"{result.errors:,}",
@@ -133,18 +141,20 @@ def _ranking(
             "kappa with them": " to ".join(map(figure, result.kappa_range or ())),
             "verdict": contexts[result].verdict(result),
         }
-        for result in ranked
+        for result, name in zip(ranked, names, strict=True)
     ]
     best = ranked[0]
-    lines = [f"{clip(best.name, 40)} ranks first. {answer(best)}"]
+    lines = [f"{names[0]} ranks first. {answer(best)}"]
     lines += [line for one in annotator_figures(best) for line in one.lines]
-    return Section(_title(best, "All judges"), lines, _table(rows), headed=True)
+    return Section(_title(best, "All judges"), lines, _table(rows, ranked), headed=True)
 
 
 def _comparison(comparison: Comparison) -> Section:
+    results = [one.result for one in comparison.ranking]
+    names = distinct([result.name for result in results], 48)
     rows = [
         {
-            "judge": clip(one.name, 48),
+            "judge": name,
             "kappa": str(one.result.kappa),
             "against the best": "best" if one is comparison.best else str(one.difference or "-"),
             **_key_cells(one.result),
@@ -152,10 +162,10 @@ def _comparison(comparison: Comparison) -> Section:
             "latency": "-" if one.seconds is None else f"{one.seconds:.2f} s",
             "": _standing(one),
         }
-        for one in comparison.ranking
+        for one, name in zip(comparison.ranking, names, strict=True)
     ]
     title = _title(comparison.results[0], "all judges")
-    return Section(title, comparison.recommendations, _table(rows), headed=True)
+    return Section(title, comparison.recommendations, _table(rows, results), headed=True)
 
 
 def _standing(one: Candidate) -> str:
@@ -172,15 +182,33 @@ def _key_cells(result: Calibration) -> dict[str, str]:
     return cells | {"unstable": figure(unstable, ".0%")}
 
 
-def _table(rows: Sequence[Mapping[str, str]]) -> TextTable:
-    """Without the columns that say nothing."""
+def _table(rows: Sequence[Mapping[str, str]], results: Sequence[Calibration]) -> TextTable:
+    """A row for each result, without the columns that say nothing."""
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
     header = [name for name in names if any(row.get(name, "") not in ("", "-") for row in rows)]
-    return TextTable(header, [[row.get(name, "-") for name in header] for row in rows])
+    cells = [[row.get(name, "-") for name in header] for row in rows]
+    return TextTable(header, cells, parts=list(map(page_title, results)))
 
 
 def _title(first: Calibration, otherwise: str) -> str:
     return f"{clip(first.criterion or otherwise, 40)}: {count(first.cases, 'labelled case')}"
+
+
+def _by_criterion(groups: Sequence[Sequence[Calibration]]) -> Iterator[Section]:
+    """Each criterion's best judge, all in one chart."""
+    if len(groups) < 2:
+        return
+    best, floors = [group[0] for group in groups], {group[0].min_kappa for group in groups}
+    alone = len({one.name for group in groups for one in group}) == 1
+    bars = [
+        Bar((one.criterion or one.name) if alone else page_title(one), one.kappa) for one in best
+    ]
+    whose = "Its kappa" if alone else "The best judge's kappa"
+    yield Section(
+        "Kappa by criterion",
+        caption=f"{whose} on each. Guessing scores 0, and perfect agreement 1.",
+        chart=charts.intervals("criteria", bars, floor_mark(*floors) if len(floors) == 1 else None),
+    )
 
 
 def _charts(

@@ -92,7 +92,7 @@ def calibration_view(
     missing = f"{result.unanswered:,} with no verdict" if result.unanswered else "all answered"
     return View(
         name=named(result.name, result.criterion),
-        title=full_name(result),
+        title=page_title(result),
         summary=f"{side_name(result)}kappa {result.kappa:z{digits}}",
         verdict=verdict,
         tone=tone(verdict),
@@ -138,7 +138,7 @@ def calibration_view(
     )
 
 
-def full_name(result: Calibration) -> str:
+def page_title(result: Calibration) -> str:
     """For a page, which has room for the part in which long names differ."""
     return clip(result.name, 300) + (f" on {clip(result.criterion)}" if result.criterion else "")
 
