@@ -92,6 +92,8 @@ def read(text, scale="binary", judged=()):
         ("So $\\boxed{\\text{B}}$", "pairwise", "b"),
         ('"[[A]]" if A is better, "[[B]]" if B is. So: [[B]]', "pairwise", "b"),
         ("[[A>B]] at first, and then [[B>A]]", "pairwise", "!conflicting"),
+        ("My own: x[[a]] is [[1]].\nFinal answer: B\nA is right too: [[A>B]]", "pairwise", "a"),
+        ("It should be \\boxed{4}, so the response is wrong.", "1-5", "!unreadable"),
         ("Coherence: 3", "1-5", "3"),
         ("- Fluency (1-5): 2", "1-5", "2"),
         ("Coherence: 3\nFluency: 4", "1-5", "!conflicting"),

@@ -62,7 +62,9 @@ class Rank(IntEnum):
     PROSE = 0
     LINE = 1
     """A line that is a heading and a verdict, as in `Score: 4`."""
-    MARKED = 2
+    FINAL = 2
+    """`Final answer: B`, which may also be the judge's own answer to the case's question."""
+    MARKED = 3
 
 
 class _Statement(NamedTuple):
@@ -163,7 +165,7 @@ def _hedged(found: re.Match[str], rank: Rank, scale: Scale) -> bool:
     """Whether a verdict is denied, supposed, or of a pair given for one aspect alone."""
     at = found.start("verdict")
     sentence = re.split(r"[.!?\n]", found.string[max(0, at - 160) : at])[-1]
-    if rank is Rank.MARKED:
+    if rank >= Rank.FINAL:
         supposed = re.match(r"""["']?,? (?:if|unless|for a tie)\b""", found.string[found.end() :])
         clause = re.split(r"[,;:]", sentence)[-1]
         return bool(supposed or _CONDITION.search(sentence) or _DENIAL.search(clause[-20:]))
@@ -207,17 +209,20 @@ def _patterns(scale: Scale) -> list[tuple[Rank, re.Pattern[str]]]:
     else:
         side = rf"(?:{_SIDE})?\(?" if scale.kind == "pairwise" else ""
         headed = rf"{side}(?P<verdict>{_COMPARISON}|{_NUMBER}|{named})"
-        marked = rf"{side}(?P<verdict>{_COMPARISON}|{_NUMBER}|{named}|c)"
+        digits = f"{_NUMBER}|" if scale.kind == "binary" else ""
+        marked = rf"{side}(?P<verdict>{_COMPARISON}|{digits}{named}|c)"
         # Away from a heading, a 1 or a 0 may be anything: a list's number, or a quoted answer.
         no_digit = r"(?![01]\b)" if scale.kind == "binary" else ""
         verdict = rf"{side}(?P<verdict>{no_digit}(?:{named}))"
     ends = _RATING_ENDS if scale.numeric else _ENDS
     opening = r"""["'(\[]{0,3}"""
     marks = [
-        rf"\[\[ ?{marked} ?\]\]",
+        rf"(?<![\w\])])\[\[ ?{marked} ?\]\]",
         rf"\[RESULT\]:?\s{{0,9}}{opening}{headed}{ends}",
         rf"<(?:verdict|score|rating|answer)>\s*{headed}\s*</",
-        rf"\\boxed\{{(?:\\text\{{)?{headed}\}}",
+    ]
+    finals = [
+        rf"\\boxed\{{(?:\\text\{{)?{headed}\}}\W*\Z",
         rf"""\b{_FINAL}(?: is:?| ?[:=])\s{{0,9}}{opening}(?:an? (?=-?\d))?{headed}["']?{ends}""",
     ]
     line = rf"""^ ?{_HEADING}{opening}{headed}["')\].! ]*$"""
@@ -247,6 +252,7 @@ def _patterns(scale: Scale) -> list[tuple[Rank, re.Pattern[str]]]:
     ranked = [
         (Rank.MARKED, rf"""["'(\[]*{headed}["')\].!]*"""),
         *((Rank.MARKED, mark) for mark in marks),
+        *((Rank.FINAL, final) for final in finals),
         (Rank.LINE, line),
         *((Rank.PROSE, place) for place in places),
     ]
