@@ -145,6 +145,8 @@ def _refuse_slips(sheet: Sheet, used: set[str]) -> None:
     if len(numbers - BINARY_WORDS) >= len(used - numbers) > 0:
         raise _stray(sheet, min(used - numbers), "a number, like the other labels")
     for word in sorted(used):
+        if numbers and word.lstrip("-") in ("inf", "infinity"):
+            raise _stray(sheet, word, "a number, like the other labels")
         if (start := _WITH_REMARK.match(word)) and start[1] in BINARY_WORDS:
             raise _stray(sheet, word, f"{start[1]!r}, with any remark in a `note` column")
     binary = sorted(used & BINARY_WORDS)

@@ -11,10 +11,11 @@ import calibrate.metrics.prompts as prompts
 from calibrate.core.ask import Reply, Request
 from calibrate.core.case import CONTENT, Case
 from calibrate.core.errors import InputError, unknown
+from calibrate.core.paths import finder
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics.base import Definition, JudgedMetric, in_order, one_of, texts
-from calibrate.metrics.finding import Said, finder
+from calibrate.metrics.finding import Said
 from calibrate.metrics.replies import read_score
 
 _PLAIN_NAMES = {

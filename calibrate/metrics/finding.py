@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from calibrate.core.errors import NoVerdictError, listing
-from calibrate.core.paths import finder as finder
+from calibrate.core.paths import finder
 from calibrate.core.reading.reply import without_thinking
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score

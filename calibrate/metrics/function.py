@@ -9,11 +9,11 @@ from calibrate.core.ask import Ask
 from calibrate.core.case import Case
 from calibrate.core.code import call, code_definition, code_name
 from calibrate.core.errors import InputError, NoVerdictError, listing
+from calibrate.core.paths import finder
 from calibrate.core.scale import Scale, canonical
 from calibrate.core.score import Score
 from calibrate.metrics.base import Definition, Metric, one_of, plain, texts
 from calibrate.metrics.criterion import Criterion, Verdicts, read_verdicts, settle_criteria
-from calibrate.metrics.finding import finder
 
 Function = Callable[[Case], Any]
 MetricLike = Metric | Function

@@ -11,11 +11,12 @@ import calibrate.metrics.prompts as prompts
 from calibrate.core.ask import Ask, Message, Reply, Request
 from calibrate.core.case import CONTENT, Case
 from calibrate.core.errors import InputError, NoVerdictError, listing, unknown
+from calibrate.core.paths import finder
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics.base import Definition, JudgedMetric, in_order, one_of, plain
 from calibrate.metrics.criterion import Criterion, Verdicts, read_verdicts, settle_criteria
-from calibrate.metrics.finding import Said, finder
+from calibrate.metrics.finding import Said
 from calibrate.metrics.messages import Messages
 
 

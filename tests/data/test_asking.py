@@ -208,6 +208,8 @@ def test_a_verdict_cell_may_be_a_reply():
 def test_a_label_with_a_remark_is_no_class():
     with pytest.raises(InputError, match="row 2: unknown label 'fail - late'"):
         agree(["pass", "fail - late", "fail"], JUDGE[:3])
+    with pytest.raises(InputError, match="unknown label 'inf'"):
+        agree([float("inf"), 0, 1], [1, 0, 1])
     assert agree([*PEOPLE, "excluded"], [*JUDGE, "pass"]).kappa.value == KAPPA
 
 
