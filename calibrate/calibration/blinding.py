@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from calibrate.core.case import Case
+from calibrate.core.case import Case, reads_metadata
 from calibrate.core.spill import SpillList
 from calibrate.data import names
 from calibrate.metrics.base import Metric
@@ -19,7 +19,7 @@ def blinded(
     A judge could copy a label, and a new label must not look like a new case. `inside` says that
     the labels were read from the cases themselves.
     """
-    if "metadata" not in metric.reads:
+    if not reads_metadata(metric.reads):
         return cases, {}
     columns = {names.key(part) for header in headers for part in (header, header.partition(".")[0])}
     if inside:

@@ -190,4 +190,22 @@ class Case(_Record):
         """A hash that changes when one of `fields` does. `images` count as part of `input`."""
         if self.images and "input" in (fields := set(fields)):
             fields.add("images")
-        return digest(self.content(fields))
+        content = self.content(fields := list(fields))
+        for name in (name for name in fields if name.startswith("metadata.")):
+            content[name] = ascii(value_at(vars(self), name))  # in its order, as a prompt shows it
+        return digest(content)
+
+
+def value_at(fields: Mapping[str, Any], source: str) -> Any:
+    """A field, or the entry `metadata.KEY`, whose key may lead through several dicts."""
+    name, _, key = source.partition(".")
+    value = fields.get(name)
+    if key and key in (value or ()):
+        return fields[name][key]
+    for step in key.split(".") if key else ():
+        value = value.get(step) if isinstance(value, Mapping) else None
+    return value
+
+
+def reads_metadata(fields: Iterable[str]) -> bool:
+    return any(name.startswith("metadata") for name in fields)

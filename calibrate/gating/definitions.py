@@ -1,5 +1,6 @@
 """Two definitions of a judge, laid out so that their differences read as the user's own edits."""
 
+from calibrate.core.identity import digest
 from calibrate.core.redaction import hidden, redacted
 from calibrate.metrics.base import Definition
 
@@ -13,6 +14,8 @@ def comparable(then: Definition | None, now: Definition) -> tuple[Definition, De
     before: Definition = redacted(hidden(then))
     if "imports" in now and "imports" not in before:
         return before, {key: value for key, value in now.items() if key not in _OF_CODE}
+    if before == now and digest(before) != digest(now):  # as with 0 and 0.0, which are equal
+        return {"spelling of a value": digest(before, 8)}, {"spelling of a value": digest(now, 8)}
     same_files = before.get("files") == now.get("files")
     return _flat(before, same_files), _flat(now, same_files)
 

@@ -9,7 +9,7 @@ import numpy as np
 from calibrate.calibration.gold import GoldSet
 from calibrate.calibration.holdout import Split
 from calibrate.calibration.human_labels import HumanLabels
-from calibrate.core.case import CONTENT, Case
+from calibrate.core.case import CONTENT, Case, reads_metadata
 from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing
 from calibrate.core.identity import digest
@@ -28,7 +28,7 @@ def case_lines(gold: GoldSet, reads: Sequence[str]) -> dict[str, Line]:
     """Each case as the lock describes it, less its scores, for when git does not hold the data."""
     people = gold.reference
     lines: dict[str, Line] = {case.id: {"hash": case.hash(reads)} for case in gold.cases}
-    for case in gold.cases if "metadata" in reads else ():
+    for case in gold.cases if reads_metadata(reads) else ():
         lines[case.id]["text"] = case.hash()
     labels, scale = people.shares, people.scale
     for at, value in sorted(zip(labels.case.tolist(), labels.value.tolist(), strict=True)):

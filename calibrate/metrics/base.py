@@ -283,7 +283,8 @@ class JudgedMetric(Metric):
 
 def in_order(*names: str) -> tuple[str, ...]:
     """Fields of a case, once each, in the order in which a judge is shown them."""
-    return tuple(name for name in (*CONTENT, "metadata") if name in names)
+    entries = sorted({name for name in names if name.startswith("metadata.")})
+    return (*(name for name in (*CONTENT, "metadata") if name in names), *entries)
 
 
 def is_users_class(cls: type) -> bool:

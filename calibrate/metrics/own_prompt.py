@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import calibrate.metrics.prompts as prompts
 from calibrate.core.ask import Ask, Message, Reply, Request
-from calibrate.core.case import CONTENT, Case
+from calibrate.core.case import CONTENT, Case, value_at
 from calibrate.core.errors import InputError, NoVerdictError, listing, unknown
 from calibrate.core.paths import finder
 from calibrate.core.scale import Scale
@@ -100,7 +100,7 @@ class Prompt(JudgedMetric):
 
     @cached_property
     def reads(self) -> tuple[str, ...]:
-        return in_order(*(source.partition(".")[0] for source in self._filled_from.values()))
+        return in_order(*self._filled_from.values())
 
     @property
     def labels(self) -> Scale | None:
@@ -109,7 +109,7 @@ class Prompt(JudgedMetric):
 
     def missing(self, case: Case) -> list[str]:
         needed = (s for name, s in self._filled_from.items() if name not in self._messages.optional)
-        return [source for source in needed if _value(vars(case), source) is None]
+        return [source for source in needed if value_at(vars(case), source) is None]
 
     def check(self) -> None:
         if lacking := sorted(self._messages.undefined() - self._filled_from.keys()):
@@ -129,7 +129,7 @@ class Prompt(JudgedMetric):
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         fields = {**case.content(self._fields), "metadata": case.metadata}
-        found = ((name, _value(fields, source)) for name, source in self._filled_from.items())
+        found = ((name, value_at(fields, source)) for name, source in self._filled_from.items())
         values = {name: value for name, value in found if value is not None}
         request = Request(messages=self._messages.filled(values))
         return await ask(request, partial(self._read, values))
@@ -159,13 +159,3 @@ def _key(name: str) -> str:
 
 def _paths(criterion: Criterion) -> tuple[str | None, ...]:
     return criterion.path, criterion.reason
-
-
-def _value(fields: Mapping[str, Any], source: str) -> Any:
-    name, _, key = source.partition(".")
-    value = fields.get(name)
-    if key and key in (value or ()):
-        return fields[name][key]
-    for step in key.split(".") if key else ():
-        value = value.get(step) if isinstance(value, Mapping) else None
-    return value
