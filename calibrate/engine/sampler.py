@@ -202,12 +202,12 @@ class Sampler:
             calls,
             again,
         )
+        ask.images = subject.case.images_by_mark()
         try:
             if self.code is not None:
                 with self.code.watched():
                     score = await scored(metric, measured(metric, subject.case, ask))
             elif self.session.cluster is None or metric.models:
-                ask.images = subject.case.images_by_mark()
                 score = await metric.measure(subject.case, ask)
             else:
                 score = await self.session.cluster.measure(metric, subject.case)

@@ -40,15 +40,16 @@ async def sample_judge(
     options: RunOptions,
     by: str | None = None,
     pass_at: str | None = None,
+    where: Mapping[str, str] | None = None,
 ) -> Queue:
     """The judge is called on whatever it has not yet judged."""
     config = judge.config
-    if by is not None:
-        _parts(_cases(judge), by)
+    if by or where:
+        _parts(_cases(judge, None, where), by)
     if _has_labels(judge):
         results = await current_calibrations([judge], options, unlabelled=True)
-        return sample(results, size=size, seed=seed, by=by, pass_at=pass_at)
-    cases, scale = _cases(judge), judge.metric.labels or Scale.binary()
+        return sample(results, size=size, seed=seed, by=by, pass_at=pass_at, where=where)
+    cases, scale = _cases(judge, None, where), judge.metric.labels or Scale.binary()
     (pool,) = await each_judge(
         [judge], lambda runner, _: _judged(runner, judge, cases, scale, config.repeats), options
     )

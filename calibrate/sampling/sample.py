@@ -1,7 +1,7 @@
 """Which cases to label next, and how many more labels would settle the matter."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,7 +20,7 @@ from calibrate.core.verdict import MIN_KAPPA
 from calibrate.data.writing import write_rows
 from calibrate.sampling.parts import verdict_cells
 from calibrate.sampling.pool import Pool, own_pool, pool_beside, read_pool
-from calibrate.sampling.traffic import Traffic
+from calibrate.sampling.traffic import Traffic, kept_by
 from calibrate.stats.interval import Estimate, Units
 from calibrate.stats.kappa import kappa_rows
 from calibrate.stats.rates import in_proportion
@@ -98,7 +98,9 @@ def queue(
     seed: int,
     by: str | None = None,
     pass_at: str | float | None = None,
+    where: Mapping[str, str] | None = None,
 ) -> Queue:
+    pool = pool.only(kept_by(pool.about, where)) if where else pool
     if size < 1 or seed < 0:
         raise InputError(f"size must be 1 or more, and seed 0 or more; got {size} and {seed}.")
     reference = result.reference if result else None
@@ -237,6 +239,7 @@ def sample(
     *,
     size: int = 100,
     by: str | None = None,
+    where: Mapping[str, str] | None = None,
     cases: CasesLike | None = None,
     pass_at: str | float | None = None,
     min_kappa: float | None = None,
@@ -260,7 +263,8 @@ def sample(
         size: How many cases to choose.
         by: Sample to compare the parts that this metadata key makes, or days, weeks or months.
             Cases of different parts that share a `group` are chosen together.
-        cases: The pool's cases, for the metadata that `by` reads. By default, the result's.
+        where: Choose only among the cases with this metadata, as in `{"week": "2027-W04"}`.
+        cases: The pool's cases, for `by` and `where` to read. By default, the result's.
         pass_at: With `by` on a scale that is not binary, the worst label that passes.
         min_kappa: The floor that the labels should settle. By default the result's, or 0.6.
         seed: Another seed gives another sample.
@@ -290,9 +294,9 @@ def sample(
             columns=columns,
             encoding=encoding,
         )
-        pool = pool if cases is None or by is None else pool.with_cases(cases, columns, encoding)
+        pool = pool if cases is None else pool.with_cases(cases, columns, encoding)
         floor = MIN_KAPPA if min_kappa is None else min_kappa
-        return queue(pool.verdicts.rater[0], pool, None, size, floor, seed, by, pass_at)
+        return queue(pool.verdicts.rater[0], pool, None, size, floor, seed, by, pass_at, where)
     result = single(results)
     if result.mismatch:
         raise InputError(result.mismatch)
@@ -301,4 +305,4 @@ def sample(
         pool = pool_beside(result, verdicts, threshold, columns, encoding, cases)
     elif cases is not None:
         pool = pool.with_cases(cases, columns, encoding)
-    return queue(result.name, pool, result, size, floor, seed, by, pass_at)
+    return queue(result.name, pool, result, size, floor, seed, by, pass_at, where)

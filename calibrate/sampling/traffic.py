@@ -145,13 +145,16 @@ def part_name(about: Mapping[str, Any], by: str) -> str:
 
 
 def kept_by(about: Metadata, where: Mapping[str, str]) -> set[str]:
-    """The ids of the cases that have this metadata."""
+    """The ids of the cases that have this metadata, or fall in this day, week or month."""
 
     def has(found: object, wanted: str) -> bool:
         items = found if isinstance(found, list) else [found]
         return any(item is not None and canonical(str(item)) == canonical(wanted) for item in items)
 
-    kept = {i for i, own in about.items() if all(has(own.get(k), v) for k, v in where.items())}
+    def value(own: Mapping[str, Any], key: str) -> object:
+        return part_name(own, key) if key in PERIODS else own.get(key)
+
+    kept = {i for i, own in about.items() if all(has(value(own, k), v) for k, v in where.items())}
     if not kept:
         raise InputError(f"no case of the traffic has {where_text(where)}.")
     return kept

@@ -38,7 +38,8 @@ def test_a_team_s_own_prompt_places_the_image():
     with JudgeServer() as server:
         messages = [{"role": "user", "content": "{{ images }} {{ input }}"}]
         evaluate(
-            [Case(input="Cracked?", images=[URL])], [Prompt(messages, model=server.model("openai"))]
+            [Case(input="Cracked?", images=[URL])],
+            [Prompt(messages, model=server.model("openai"), verdicts={"ok": "verdict"})],
         )
     assert server.calls[0].body["messages"][0]["content"][1] == SENT["openai"][0]
 

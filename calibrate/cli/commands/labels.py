@@ -42,6 +42,7 @@ def sample(
         Option(metavar="A B", help="Choose pairs of answers from two stored evaluations."),
     ] = None,
     pass_at: PassAt = None,
+    where: options.Where = None,
     out: Annotated[Path, Option(metavar="FILE", help="The new CSV file.")] = Path("queue.csv"),
     min_kappa: Annotated[
         float | None,
@@ -59,14 +60,14 @@ def sample(
     if out.suffix.lower() != ".csv" or not out.parent.is_dir():
         raise InputError(f"--out {out}: name a .csv file in a folder that exists.")
     drawing: dict[str, Any] = {"size": size, "min_kappa": min_kappa, "seed": seed}
-    drawing |= {"by": by, "pass_at": pass_at}
-    if by and (source.recorded or source.verdicts):
+    drawing |= {"by": by, "pass_at": pass_at, "where": options.where(where)}
+    if (by or where) and (source.recorded or source.verdicts):
         drawing["cases"] = source.cases or source.verdicts or source.labels
-    if runs and by:
-        raise InputError("give --runs or --by, not both.")
+    if runs and (by or where):
+        raise InputError("--by and --where do not apply to --runs.")
     live = {"against": against, "model": model, "base_url": base_url}
-    if (swap or baseline) and (by or runs or pass_at or min_kappa is not None):
-        raise InputError("--by, --runs, --pass-at and --min-kappa do not apply to a swap.")
+    if (swap or baseline) and (by or where or runs or pass_at or min_kappa is not None):
+        raise InputError("--by, --where, --runs, --pass-at and --min-kappa do not apply to a swap.")
     if not swap and (stray := next((key for key, given in live.items() if given), None)):
         raise InputError(f"--{stray.replace('_', '-')} needs --swap.")
     queue: calibrate.Queue
@@ -100,7 +101,9 @@ def sample(
         judges = source.judges(names)
         _one([full_name(judge.metric) for judge in judges])
         judge = judges[0].with_settings(min_kappa=min_kappa)
-        queue = output.run(sample_judge(judge, size, seed, flags.options(), by, pass_at))
+        queue = output.run(
+            sample_judge(judge, size, seed, flags.options(), by, pass_at, drawing["where"])
+        )
     if queue.cases and not runs:
         queue.save(out)
     output.emit(ResultSet([queue]), as_json)
