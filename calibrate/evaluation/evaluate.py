@@ -189,7 +189,8 @@ class EvaluationPlan:
             for lost in [current.strays - strays]
             if lost and attempts
         ]
-        return recorder.finish(doubts=doubts, min_pass_rate=self.min_pass_rate)
+        anew = attempts is not None and self.repeats > 1
+        return recorder.finish(doubts=doubts, min_pass_rate=self.min_pass_rate, answered_anew=anew)
 
     def _jobs(self, cases: Iterable[Case], version: Version) -> Iterator[_Job]:
         position = 0

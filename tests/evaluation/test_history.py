@@ -109,10 +109,8 @@ def test_repeats_count_only_where_they_are_new_answers():
     for pattern in ("++++", "+++-"):
         run(cases(pattern), [ExactMatch()], repeats=5)
     assert History().diff().overall.p_value == 1
-    answers = iter("abcdeVWXYZ")
-    for _ in range(2):
-        lower = [lambda case: case.actual_output.islower()]
-        run(cases("+"), lower, app=lambda question: next(answers), repeats=5)
+    for answer in "+-":
+        run(cases("+"), [ExactMatch()], app=lambda question, said=answer: said, repeats=5)
     assert History().diff().overall.p_value == pytest.approx(2 / 252, abs=0.003)
 
 
