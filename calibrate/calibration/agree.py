@@ -1,6 +1,7 @@
 """Agreement between people's labels and verdicts that are already recorded."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 from calibrate.calibration.human_labels import HumanLabels, Weights, shared_inputs
@@ -12,6 +13,7 @@ from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note
 from calibrate.data.files import as_path
+from calibrate.data.frames import Origin
 from calibrate.data.kept_scale import kept_scale
 from calibrate.data.labels import infer_scale, read_labels, refuse_unsure_range
 from calibrate.data.loading import Texts, both_sheets, groups_in, matched, what_was_read
@@ -71,7 +73,9 @@ def agree(
 
     def read(named: ColumnNames) -> Calibrations:
         sheets = _sheets(labels, verdicts, cases, named, encoding, criterion, judge)
-        return _results(*sheets, criterion, scale, weights, consensus, pass_label, threshold)
+        found = _results(*sheets, criterion, scale, weights, consensus, pass_label, threshold)
+        origin = Origin.of_cases(cases, named) or Origin.of(labels, sheets[0].case, sheets[0].row)
+        return Calibrations(replace(one, origin=origin) for one in found) if origin else found
 
     # A suggestion is tried before it is made, and a pipe cannot be read again.
     piped = any(path.is_fifo() for path in map(as_path, (labels, verdicts, cases)) if path)

@@ -23,6 +23,7 @@ from calibrate.core.spill import SpillList
 from calibrate.core.verdict import Note
 from calibrate.data.cases import CaseSet, read_cases
 from calibrate.data.columns import Columns
+from calibrate.data.frames import Origin
 from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.layout import Layout
 from calibrate.data.loading import by_criterion, column_notes, groups_in, is_table, label_sheet
@@ -46,6 +47,7 @@ class GoldSet:
     notes: Sequence[Note]
     with_labels: Mapping[str, str] = field(default_factory=dict)
     """By id, a case's hash before its labels were taken out. A lock of 0.1.0 holds that one."""
+    origin: Origin | None = None
 
 
 class SeveralCriteriaError(InputError):
@@ -141,7 +143,15 @@ def load_gold(
     if labellers := {str(by) for case in chosen if (by := case.metadata.get("label_source"))}:
         text = f"The cases say that their labels are {' or '.join(sorted(labellers)[:3])}."
         notes.append(Note("label_source", text))
-    return GoldSet(chosen, reference, criterion_found or criterion, notes, with_labels=with_labels)
+    origin = Origin.of(cases, ids, case_set.rows) or Origin.of(labels, sheet.case, sheet.row)
+    return GoldSet(
+        chosen,
+        reference,
+        criterion_found or criterion,
+        notes,
+        with_labels=with_labels,
+        origin=origin,
+    )
 
 
 def gold_of(judge: Judge, **choosing: Any) -> GoldSet:

@@ -19,6 +19,7 @@ from calibrate.core.scale import Scale, canonical
 from calibrate.core.score import NOT_APPLICABLE
 from calibrate.core.usage import UnitCost, Usage
 from calibrate.core.verdict import MIN_KAPPA, Note, error_doubts
+from calibrate.data.frames import Origin, with_inputs
 from calibrate.render.display import Displayable, ResultSet
 from calibrate.stats.interval import Design, Estimate, proportion
 from calibrate.stats.kappa import Distance, extreme_fill, kappa, kappa_value, varies
@@ -27,6 +28,8 @@ from calibrate.stats.shares import Paired, Shares, same_level
 from calibrate.stats.table import ClassScores, class_scores, recall
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from calibrate.core.case import Case
 
 
@@ -62,6 +65,7 @@ class Calibration(Displayable):
         version: For a live judge, a hash of all that decides its verdicts.
         looks: The different judges that have been measured on the held-out cases.
         progress: How it moved since the last run before it changed.
+        origin: The frame that the cases or the labels came in, if they did.
 
     Example:
         >>> from calibrate import agree
@@ -83,6 +87,14 @@ class Calibration(Displayable):
     version: str | None = None
     looks: Sequence[str] = ()
     progress: Progress | None = None
+    origin: Origin | None = None
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each case. It keeps the index, ids and other columns of the input."""
+        known = self.texts
+        return with_inputs(
+            super().to_frame(), self.origin, lambda c: known[c].metadata if c in known else {}
+        )
 
     @property
     def identity(self) -> str:
@@ -404,6 +416,10 @@ else:
 
 class Calibrations(ResultSet[Calibration], _AsOne):
     """A `Calibration` for each judge and criterion. With one, it has that one's attributes."""
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each judge; or with only one, a row for each case."""
+        return self[0].to_frame() if len(self) == 1 else Displayable.to_frame(self)
 
     def where(self, **metadata: object) -> "Calibrations":
         """Every comparison on one slice of the cases."""

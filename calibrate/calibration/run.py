@@ -200,6 +200,7 @@ def calibration_of(run: JudgeRun, gold: GoldSet, min_kappa: float) -> Calibratio
         usage=run.usage,
         definition=shown_definition(run.metric) if fingerprint(run.metric) else None,
         notes=gold.notes,
+        origin=gold.origin,
         min_kappa=min_kappa,
         version=version_of(run.metric),
     )

@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.inputs import FilePath
@@ -15,6 +15,7 @@ from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.core.verdict import Note, Verdict, error_doubts
 from calibrate.data.files import write_text
+from calibrate.data.frames import Origin, with_inputs
 from calibrate.evaluation import case_result
 from calibrate.evaluation.case_result import SUFFIXES, CaseResult, from_rows
 from calibrate.evaluation.summary import MetricSummary, Summary
@@ -25,6 +26,9 @@ from calibrate.render.view import Json, view_of
 from calibrate.stats.interval import Estimate
 from calibrate.store.database import Database
 from calibrate.store.runs import Rows, Run, failed_results, results_from
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _MOST_IN_MARKDOWN = 100
 
@@ -80,6 +84,7 @@ class Evaluation(Checked):
         run: Its number, identifier, commit, dataset version and judges.
         summary: Its figures.
         cases: A result for each case and repeat, in the order given.
+        origin: The frame that the cases came in, if they did.
 
     Example:
         >>> from calibrate import DisplayConfig, evaluate
@@ -93,6 +98,12 @@ class Evaluation(Checked):
     run: Run
     summary: Summary
     cases: Sequence[CaseResult]
+    origin: Origin | None = None
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each case, repeat and metric, with the input's index, ids and other columns."""
+        metadata = {one.name: one.case.metadata for one in self.cases}
+        return with_inputs(super().to_frame(), self.origin, metadata.__getitem__)
 
     @property
     def noun(self) -> str:

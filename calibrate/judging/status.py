@@ -44,7 +44,10 @@ class CalibrationStatus:
 
     @property
     def kappa(self) -> float | None:
-        return self.locked.figures["kappa"] if self.locked and self.calibrated else None
+        """The held-out kappa where there is one, since work on the other cases flatters theirs."""
+        figures = self.locked.figures if self.locked and self.calibrated else {}
+        found: float | None = figures.get("heldout_kappa", figures.get("kappa"))
+        return found
 
     def __str__(self) -> str:
         if self.locked is None:
