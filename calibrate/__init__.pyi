@@ -1,12 +1,12 @@
 from .calibration.agree import agree as agree
-from .calibration.compare import Comparison as Comparison
-from .calibration.compare import Comparisons as Comparisons
-from .calibration.compare import compare as compare
 from .calibration.result import Calibration as Calibration
 from .calibration.result import Calibrations as Calibrations
 from .calibration.result import Reliability as Reliability
 from .calibration.run import calibrate_judge as calibrate_judge
 from .calibration.run import calibrate_judge_async as calibrate_judge_async
+from .choosing.compare import compare as compare
+from .choosing.result import Comparison as Comparison
+from .choosing.result import Comparisons as Comparisons
 from .core.ask import Ask as Ask
 from .core.ask import Reply as Reply
 from .core.ask import Request as Request

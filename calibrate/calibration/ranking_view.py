@@ -1,12 +1,11 @@
-"""The views of several judges against the same labels: a ranking, and a comparison."""
+"""The view of several judges against the same labels: a ranking."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import chain, zip_longest
 
 from calibrate.calibration.analysis import MOST_IN_TEXT, MOST_ON_A_PAGE, sharing_labels
-from calibrate.calibration.compare import Candidate, Comparison, Comparisons
 from calibrate.calibration.evidence import floor_mark, label_notes, scale_notes
 from calibrate.calibration.result import Calibration, Calibrations, Reliability
 from calibrate.calibration.view import (
@@ -26,8 +25,8 @@ from calibrate.render import charts
 from calibrate.render.charts import Bar
 from calibrate.render.display import judge_rows
 from calibrate.render.labels import distinct
-from calibrate.render.text import clip, count, dollars, figure, named
-from calibrate.render.view import Json, Section, TextTable, View, flattened, view_of
+from calibrate.render.text import clip, count, figure, named
+from calibrate.render.view import Json, Section, TextTable, View, view_of
 
 _MOST_CHARTED = 12
 
@@ -50,7 +49,7 @@ def calibrations_view(
     if len(results) == 1:
         return replace(calibration_view(results[0], contexts[results[0]]), **whole)
     groups = [_by_kappa(some) for some in sharing_labels(results.judges)]
-    overview = replace(_overview(groups, contexts), **whole)
+    overview = replace(judges_overview(groups, contexts), **whole)
     if not ranked:
         parts = [calibration_view(*one) for one in contexts.items()]
         return replace(overview, parts=parts, more_parts=tuple)
@@ -64,35 +63,7 @@ def calibrations_view(
     return replace(overview, parts=parts, more_parts=tuple)
 
 
-@view_of.register
-def comparison_view(comparison: Comparison) -> View:
-    view = comparisons_view(Comparisons([comparison]))
-    return replace(view, data=lambda: _comparison_data(comparison))
-
-
-@view_of.register
-def comparisons_view(comparisons: Comparisons) -> View:
-    """The same ranking, led by which judge to use."""
-    groups = [[one.result for one in each.ranking] for each in comparisons]
-    candidates = [one for each in comparisons for one in each.ranking]
-    costs = {one.result: one.usd_per_1000 for one in candidates if one.measured}
-    view = _overview(groups, dict.fromkeys(_interleaved(groups), NO_CONTEXT), costs)
-    if len(comparisons) == 1:
-        view = replace(view, headline=comparisons[0].recommendations[0])
-    return replace(
-        view,
-        plain_lines=(),
-        sections=list(map(_comparison, comparisons)),
-        notes=[note for group in groups for note in label_notes(group[0])],
-        data=lambda: {
-            "comparisons": list(map(_comparison_data, comparisons)),
-            "judges": list(map(_candidate_data, candidates)),
-        },
-        rows=lambda: (flattened(_candidate_data(one)) for one in candidates),
-    )
-
-
-def _overview(
+def judges_overview(
     groups: Sequence[Sequence[Calibration]],
     contexts: Mapping[Calibration, ReportContext],
     costs: Mapping[Calibration, float | None] | None = None,
@@ -135,7 +106,7 @@ def _ranking(
             "judge": name,
             "kappa": format(result.kappa, f"z{kappa_digits(result)}"),
             "agreement": figure(result.agreement.value, ".0%"),
-            **_key_cells(result),
+            **key_cells(result),
             "errors": f"{result.errors:,}",
             "unanswered": f"{result.unanswered:,}",
             "kappa with them": " to ".join(map(figure, result.kappa_range or ())),
@@ -146,43 +117,16 @@ def _ranking(
     best = ranked[0]
     lines = [f"{names[0]} ranks first. {answer(best)}"]
     lines += [line for one in annotator_figures(best) for line in one.lines]
-    return Section(_title(best, "All judges"), lines, _table(rows, ranked), headed=True)
+    return Section(title_of(best, "All judges"), lines, table_of(rows, ranked), headed=True)
 
 
-def _comparison(comparison: Comparison) -> Section:
-    results = [one.result for one in comparison.ranking]
-    names = distinct([result.name for result in results], 48)
-    rows = [
-        {
-            "judge": name,
-            "kappa": str(one.result.kappa),
-            "against the best": "best" if one is comparison.best else str(one.difference or "-"),
-            **_key_cells(one.result),
-            "per 1,000": "-" if one.usd_per_1000 is None else dollars(one.usd_per_1000),
-            "latency": "-" if one.seconds is None else f"{one.seconds:.2f} s",
-            "": _standing(one),
-        }
-        for one, name in zip(comparison.ranking, names, strict=True)
-    ]
-    title = _title(comparison.results[0], "all judges")
-    return Section(title, comparison.recommendations, _table(rows, results), headed=True)
-
-
-def _standing(one: Candidate) -> str:
-    if not one.measured:
-        return "too many errors"
-    if one.worse:
-        return "worse"
-    return "" if one.good_enough else f"below {one.result.min_kappa:.2f}"
-
-
-def _key_cells(result: Calibration) -> dict[str, str]:
+def key_cells(result: Calibration) -> dict[str, str]:
     unstable = result.jitter.unstable_share if result.jitter else None
     cells = {one.title: one.value for one in key_figures(result)}
     return cells | {"unstable": figure(unstable, ".0%")}
 
 
-def _table(rows: Sequence[Mapping[str, str]], results: Sequence[Calibration]) -> TextTable:
+def table_of(rows: Sequence[Mapping[str, str]], results: Sequence[Calibration]) -> TextTable:
     """A row for each result, without the columns that say nothing."""
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
     header = [name for name in names if any(row.get(name, "") not in ("", "-") for row in rows)]
@@ -190,7 +134,7 @@ def _table(rows: Sequence[Mapping[str, str]], results: Sequence[Calibration]) ->
     return TextTable(header, cells, parts=list(map(page_title, results)))
 
 
-def _title(first: Calibration, otherwise: str) -> str:
+def title_of(first: Calibration, otherwise: str) -> str:
     return f"{clip(first.criterion or otherwise, 40)}: {count(first.cases, 'labelled case')}"
 
 
@@ -241,23 +185,3 @@ def _by_kappa(results: Sequence[Calibration]) -> list[Calibration]:
 def _interleaved(groups: Sequence[Sequence[Calibration]]) -> list[Calibration]:
     """Each criterion's best, then each one's second, and so on."""
     return [one for rank in zip_longest(*groups) for one in rank if one is not None]
-
-
-def _comparison_data(comparison: Comparison) -> Json:
-    return {
-        "criterion": comparison.criterion,
-        "best": comparison.best and comparison.best.name,
-        "not_worse": [one.name for one in comparison.not_worse],
-        "cheapest": comparison.cheapest and comparison.cheapest.name,
-        "too_few_labels": [one.name for one in comparison.undecided],
-        "recommendation": " ".join(comparison.recommendations),
-    }
-
-
-def _candidate_data(one: Candidate) -> Json:
-    return calibration_data(one.result) | {
-        "difference": one.difference and asdict(one.difference),
-        "worse": one.worse,
-        "usd_per_1000": one.usd_per_1000,
-        "seconds": one.seconds,
-    }

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option
+from typer import Argument, BadParameter, Exit, Option
 
 import calibrate
 from calibrate.cli import options, output
@@ -163,42 +163,85 @@ def compare(
         Option("--model", metavar="MODEL", help="Also try each judge on this model. Repeatable."),
     ] = None,
     base_url: options.BaseUrl = None,
+    baseline: Annotated[
+        str | None, Option(metavar="NAME", help="The judge in use, to gate the others against.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A judge or a retiring model not to recommend. Repeatable."),
+    ] = None,
     repeats: options.Repeats = None,
     cost: options.Costs = None,
+    prices: Annotated[
+        list[str] | None,
+        Option(metavar="MODEL=IN,OUT", help="A model's dollars a million tokens. Repeatable."),
+    ] = None,
     margin: Annotated[
-        float, Option(metavar="D", help="The loss of kappa that would matter to you.")
-    ] = MAX_DROP,
+        float | None,
+        Option(metavar="D", help=f"The loss of kappa to allow: max_drop, or {MAX_DROP}."),
+    ] = None,
     min_kappa: options.MinKappa = None,
+    full: Annotated[bool, Option("--full", help="Run every judge on every case.")] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Estimate calls, tokens and cost, and call nothing.")
+    ] = False,
     flags: options.RunFlags,
     source: options.VerdictSource,
     html: options.Html = None,
     as_json: options.Json = False,
 ) -> None:
-    """Rank judges, models or prompts, and name the cheapest that is not shown to be worse."""
+    """Rank judges, models or prompts, and name the cheapest that would pass the gate."""
     costs = options.costs(cost)
     if source.recorded:
-        source.refuse_live_options(model=model, base_url=base_url, repeats=repeats)
-        results = source.results(names).judges
+        source.refuse_live_options(
+            model=model, base_url=base_url, repeats=repeats, prices=prices, dry_run=dry_run
+        )
+        found = calibrate.compare(
+            source.results(names),
+            costs=costs,
+            baseline=baseline,
+            exclude=exclude or (),
+            margin=MAX_DROP if margin is None else margin,
+            min_kappa=min_kappa,
+        )
     else:
-        from calibrate.calibration.run import current_calibrations
+        from calibrate.choosing.contenders import Field
+        from calibrate.choosing.live import compare_judges, forecast_comparison
+        from calibrate.project.config import Project
 
-        judges = source.judges(names)
-        for other in dict.fromkeys(model or ()):
-            swapped = source.judges(names, other, base_url)
-            judges += [judge for judge in swapped if judge.config not in [j.config for j in judges]]
-        judges = [judge.with_settings(repeats=repeats) for judge in judges]
-        if len(judges) < 2:
-            calibrate.compare()
-        results = output.run(current_calibrations(judges, flags.options()))
-        results = [
-            replace(result, name=f"{result.name} ({judge.config.model})") if model else result
-            for judge, result in zip(judges, results, strict=True)
-        ]
-    found = calibrate.compare(results, costs=costs, margin=margin, min_kappa=min_kappa)
+        source.refuse_stray_options()
+        contenders, skipped = Field(
+            names=source.names(names),
+            models=model or (),
+            base_url=base_url,
+            repeats=repeats,
+            baseline=baseline,
+            exclude=exclude or (),
+            costs=costs,
+            prices=_prices(prices),
+            limits={"max_drop": margin, "min_kappa": min_kappa},
+        ).contenders(Project.load(source.config))
+        for reason in skipped:
+            output.note(f"Skipped: {reason}")
+        if dry_run:
+            output.emit(output.run(forecast_comparison(contenders, flags.options(), full)), as_json)
+            return
+        found = output.run(compare_judges(contenders, flags.options(), full=full))
     output.emit(found, as_json, html)
-    stopped = any(result.usage and result.usage.unmeasured for result in results)
-    if stopped or any(each.best is None for each in found):
+    usages = (one.result.usage for each in found for one in each.entries)
+    if any(usage and usage.unmeasured for usage in usages) or not all(e.best for e in found):
         raise Exit(output.INCONCLUSIVE)
+
+
+def _prices(given: list[str] | None) -> dict[str, dict[str, float]]:
+    form = "MODEL=IN,OUT, as in openai:my-model=0.15,0.60"
+    try:
+        return {
+            model: dict(zip(("input", "output"), map(float, both.split(",")), strict=True))
+            for model, both in options.named(given, "--prices", form, last=True).items()
+        }
+    except ValueError:
+        raise BadParameter(f"write {form}", param_hint="--prices") from None
 
 
 def report(
