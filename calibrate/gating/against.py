@@ -26,7 +26,7 @@ from calibrate.gating.limits import Violation
 from calibrate.gating.quoting import without_credit
 from calibrate.gating.result import Gate
 from calibrate.judging.runner import JudgeRun
-from calibrate.judging.status import version_of
+from calibrate.judging.status import is_judge_of, version_of
 from calibrate.metrics.base import fingerprint
 from calibrate.project.judges import Judge
 from calibrate.project.lock import FILE, Locked
@@ -103,7 +103,7 @@ class RefCheck:
     async def _run_on(self, gold: GoldSet) -> JudgeRun:
         """The same judge on another gold set. Where a call has no key, the case is unanswered."""
         other = self.run.carried_to(gold.cases, gold.reference.ids)
-        if self.terms.baseline and self._same_scores:
+        if self.terms.baseline and is_judge_of(self.terms.baseline, self.run.metric):
             other.measurements.add_locked(self.terms.baseline)
         with suppress(MissingKeyError):
             await other.complete(self.terms.repeats)
