@@ -59,19 +59,8 @@ _JUDGES = frozenset(
     | {"gemini", "gemma", "mistral", "llama", "qwen", "deepseek", "haiku", "sonnet", "opus"}
 )
 _MACHINES = frozenset(
-    {
-        "model",
-        "ai",
-        "auto",
-        "bot",
-        "predicted",
-        "prediction",
-        "pred",
-        "preds",
-        "mini",
-        "flash",
-        "pro",
-    }
+    {"model", "ai", "auto", "bot", "predicted", "prediction", "pred", "preds"}
+    | {"mini", "flash", "pro"}
 )
 """These may be the judge or the application, so they settle nothing."""
 LABEL_WORDS = VALUE_WORDS | _PEOPLE | _FINAL

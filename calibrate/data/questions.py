@@ -237,7 +237,11 @@ def _verdict_choices(
     choices = [_all("verdict", several, "are verdicts")] if len(several) > 1 else []
     singles = about or hinted + alike or (own if len(own) == 1 else [])
     singles = [] if len(about) > 1 else [header for header in singles if header in own]
-    choices += [_all("verdict", [header], "holds the judge's verdicts") for header in singles]
+    for header in singles:
+        # A list's later calls may have seen a pair the other way round, so the first comes first.
+        choices.append(_all("verdict", [header.replace("[]", "[0]")], "holds the judge's verdicts"))
+        if "[]" in header:
+            choices.append(_all("verdict", [header], "holds repeats of one and the same call"))
     return choices + [
         _all("verdict", [h], "is no copy of the labels, but verdicts") for h in copies
     ]

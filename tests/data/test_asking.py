@@ -84,7 +84,7 @@ def test_bystanders_and_shapes_give_the_same_kappa_or_a_refusal(
         {"human": PEOPLE, "model": ["big", "small"] * 4, "verdict": JUDGE},
         {"annotations": [[{"by": "Ann", "label": [p]}] for p in PEOPLE], "judge": JUDGE}
         | {"metadata": [{"true_nli": verdict} for verdict in JUDGE]},
-        {"label": PEOPLE, "calls": [[{"decision": verdict}] * 2 for verdict in JUDGE]},
+        {"label": PEOPLE, "calls": [[{"decision": v}, {"decision": "fail"}] for v in JUDGE]},
     ],
     ids=lambda columns: ",".join(columns),
 )
