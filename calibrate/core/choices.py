@@ -46,7 +46,7 @@ class ColumnError(InputError):
     ) -> None:
         super().__init__(question)
         self.question, self.part, self.candidates = question, part, candidates or {}
-        self.choices = list(choices[:_MOST_CHOICES])
+        self.choices = list(choices[: 2 * _MOST_CHOICES])  # some may fail when they are tried
 
     @property
     def open_choice(self) -> Choice:
@@ -61,7 +61,7 @@ class ColumnError(InputError):
     def text(self, spell: Callable[[Choice], str]) -> str:
         """The whole message, in which `spell` writes what to run or to set for a choice."""
         lines = [self.heading]
-        for choice in self.choices:
+        for choice in self.choices[:_MOST_CHOICES]:
             lines += [f"If {choice.condition}:", f"  {spell(choice)}"]
         lines += ["Otherwise, name it:" if self.choices else "Name it:"]
         return "\n".join([*lines, f"  {spell(self.open_choice)}"])
