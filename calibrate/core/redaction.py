@@ -8,7 +8,7 @@ from typing import Any
 HIDDEN = "[key]"
 
 _SECRET_NAME = re.compile(r"(^|[_-]|api)(key|token|secret|password|authorization)$", re.IGNORECASE)
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,99}:)[^\s/@]{1,199}@")
+_URL_PASSWORD = re.compile(r'(://[^\s/:@"]{0,99}:)[^\s/@"]{1,199}@')
 _SHORTEST = 8
 """A shorter value is a placeholder, such as "none", and would match ordinary words."""
 _CREDENTIAL = re.compile(

@@ -17,6 +17,7 @@ _COUNTS = (
 _COSTS = ("cost_usd", "reply_usd")
 _FLAGS = ("schema_refused", "logprobs_refused")
 _STORED = (*_COUNTS, *_COSTS, *_FLAGS, "oldest_stored", "models", "stopped_by")
+_STARTS_ANEW = "Give the judge a `version`, and its runs go on from where they stopped."
 
 
 class UnitCost(NamedTuple):
@@ -63,6 +64,8 @@ class Usage:
     """Which budget that was, in words."""
     seeded: bool = False
     """Whether a model was given a fixed seed."""
+    starts_anew: bool = False
+    """Whether the judge is code with no version, whose next run reuses none of this one."""
     cached_tokens: int = 0
     """Of the input tokens, how many the provider read from its prompt cache."""
     cache_saved_usd: float = 0.0
@@ -125,7 +128,7 @@ class Usage:
         if self.unmeasured:
             found.append(
                 f"Stopped at {self.stopped_by}, with {self.unmeasured:,} left to measure. "
-                "The same command goes on from here."
+                + (_STARTS_ANEW if self.starts_anew else "The same command goes on from here.")
             )
         if self.mixed_models:
             found.append(

@@ -100,6 +100,7 @@ class Sampler:
         self._identities: dict[int, str] = {}
         self.code: OwnCode | None = None
         found, database = described(metric), session.database
+        self._reusable = found.reusable
         if found.code or found.depends_on:
             sources_of(metric, session.root).refresh()
         if found.code:
@@ -166,7 +167,7 @@ class Sampler:
             return await self._measure(subject, repeat, True, again)
         except OutOfBudgetError as cap:
             self.usage.unmeasured += 1
-            self.usage.stopped_by = str(cap)
+            self.usage.stopped_by, self.usage.starts_anew = str(cap), not self._reusable
             return Score.failed("budget", f"not measured: the run reached {cap}")
 
     async def recall(self, subject: CaseSlot, repeat: int) -> Score | None:

@@ -46,6 +46,8 @@ class GEval(CriteriaMetric):
         criteria: What to judge, in plain words. It is optional with `steps` or `template`.
         fields: The fields that the judge sees. By default it sees all that a case has, except
             `metadata`.
+        verdict: With a `template`, the JMESPath of the verdict in the reply's JSON.
+        includes: The text of each file that the template includes. By default they are read.
         template: A Jinja template that replaces the whole prompt. It is sent as written, with no
             schema. Its variables are `criteria`, `steps`, `bands` and the case's fields.
         steps: The evaluation steps. By default the model writes them once from `criteria`.

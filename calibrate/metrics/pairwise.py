@@ -29,6 +29,8 @@ class Pairwise(CriteriaMetric):
         criteria: What makes an answer better, in plain words.
         fields: The fields that the judge sees besides the two answers. By default it sees all that
             a case has, except `metadata`.
+        verdict: With a `template`, the JMESPath of the verdict in the reply's JSON.
+        includes: The text of each file that the template includes. By default they are read.
         template: A Jinja template that replaces the whole prompt. It is sent as written, with no
             schema. Its variables are `criteria`, `answer_a`, `answer_b` and the case's other
             fields.

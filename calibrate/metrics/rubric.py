@@ -29,6 +29,8 @@ class Rubric(CriteriaMetric):
             `metadata`.
         template: A Jinja template that replaces the whole prompt. It is sent as written, with no
             schema. Its variables are `criteria` and the case's fields.
+        verdict: With a `template`, the JMESPath of the verdict in the reply's JSON.
+        includes: The text of each file that the template includes. By default they are read.
         scale: `binary`, a range (`1-5`), an order (`low<medium<high`) or classes (`spam,ham`).
         pass_label: The good label. By default it is yes, the top of an ordinal scale, or the first
             class.

@@ -4,6 +4,7 @@ import json
 
 from calibrate.core.case import CONTENT, Case, ToolCall, Turn
 from calibrate.core.images import WEB, mark
+from calibrate.core.redaction import redact
 
 TITLES = {
     "input": "Input",
@@ -23,9 +24,9 @@ def passages(case: Case) -> dict[str, list[str]]:
     """The text of each field that the case has. Never its id or metadata."""
     values = ((field, getattr(case, field)) for field in CONTENT)
     return {
-        field: [value]
+        field: [redact(value)]
         if isinstance(value, str)
-        else list(map(_image if field == "images" else _text, value))
+        else list(map(redact, map(_image if field == "images" else _text, value)))
         for field, value in values
         if value is not None
     }

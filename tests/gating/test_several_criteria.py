@@ -44,6 +44,7 @@ def test_the_server_gets_just_those_messages_once_for_each_case_and_repeat(serve
     assert sorted((call.body for call in server.calls), key=str) == sorted(expected, key=str)
 
 
+@pytest.mark.heavy
 def test_later_commands_reuse_the_run_and_the_lock_needs_no_key(server, monkeypatch):
     for name in ("run", "report", "tune", "probe", "accept"):
         assert command(name).code == 0
@@ -54,6 +55,7 @@ def test_later_commands_reuse_the_run_and_the_lock_needs_no_key(server, monkeypa
     assert (done.code, kappas(done)) == (0, PERFECT)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("how", [["--fresh", "--full"], ["--fresh", "--batch"]])
 def test_fresh_samples_serve_both_criteria(server, how):
     release()
@@ -70,6 +72,7 @@ def test_the_worst_criterion_decides(server):
     assert len(server.calls) == 4 * CASES
 
 
+@pytest.mark.heavy
 def test_a_criterion_has_limits_of_its_own(server):
     server.reply = lambda call: own.reply(call) | {"scores": {"concise": 3}}
     assert verdicts(command("gate", "--json")) == {"correct": "pass", "concise": "fail"}
@@ -86,6 +89,7 @@ def test_a_missing_verdict_is_an_error_for_its_criterion_alone(server):
     assert (done.code, len(server.calls)) == (3, 2 * CASES)
 
 
+@pytest.mark.heavy
 def test_dropping_a_criterion_is_not_green_until_it_is_retired(server):
     release()
     edit("calibrate.toml", ', concise = { path = "scores.concise", scale = "1-5" }', "")
@@ -97,6 +101,7 @@ def test_dropping_a_criterion_is_not_green_until_it_is_retired(server):
     assert len(server.calls) == 2 * CASES
 
 
+@pytest.mark.heavy
 def test_a_criterion_keeps_its_baseline_when_another_is_added(server):
     second = ', concise = { path = "scores.concise", scale = "1-5" }'
     edit("calibrate.toml", second, " ")
@@ -122,6 +127,7 @@ def test_labels_that_name_no_criterion_are_refused(server):
     assert "which labels are for 'correct'" in done.err
 
 
+@pytest.mark.heavy
 def test_models_are_compared_on_each_criterion(server):
     done = command("compare", "--model", "openai:terse", "--json")
     assert done.code == 0, done.err

@@ -3,12 +3,14 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from calibrate import Case, Score, calibrate_judge, evaluate, metric
 from calibrate.metrics import Panel, Rubric
+from calibrate.project.lock import Lock
 from tests.support import own
 from tests.support.commands import command
 from tests.support.evaluations import sql
@@ -126,6 +128,7 @@ def test_each_invocation_is_capped_stored_and_paid_for_once(kind):
     assert sql("SELECT count(*) FROM replies WHERE text LIKE '%Saw 7.%'") == [(1,)]
 
 
+@pytest.mark.heavy
 def test_code_with_no_version_is_measured_by_each_run_and_gate_and_by_nothing_else():
     project(more="")
     names = ("run", "run", "report", "accept", "gate")
@@ -135,6 +138,7 @@ def test_code_with_no_version_is_measured_by_each_run_and_gate_and_by_nothing_el
     assert (done.code, done.calls, "Changed: prompt.txt" in done.out) == (1, CASES, True)
 
 
+@pytest.mark.heavy
 def test_depends_on_adds_what_watching_cannot_see(monkeypatch):
     project(more='depends_on = ["deploy/*", "env:JUDGE_MODEL", "env:GATEWAY_API_KEY"]')
     write("deploy/route.yaml", "a")
@@ -150,11 +154,8 @@ def test_depends_on_adds_what_watching_cannot_see(monkeypatch):
     assert "no file matches 'depoly/*'" in command("gate").err
 
 
+@pytest.mark.heavy
 def test_a_lock_that_lists_no_files_keeps_its_baseline_and_says_why_it_measures():
-    from dataclasses import replace
-
-    from calibrate.project.lock import Lock
-
     project(more='version = "1"\ncriterion = "correct"')
     edit("team_judge.py", '"verdicts": found', '"verdict": found["correct"]')
     assert command("accept").code == 0

@@ -82,3 +82,11 @@ def test_a_commands_key_is_hidden():
         "--token=[key]",
         *command[4:],
     ]
+
+
+def test_a_key_in_a_case_is_in_neither_the_history_nor_the_report(team, monkeypatch):
+    monkeypatch.setenv("APP_API_KEY", ONE)
+    team.texts["c1"] = f"Use {ONE} or pg://u:{OTHER}@db, as is written at some length below. [1]"
+    team.save()
+    done = team.run("run", "--html", "r.html")
+    assert leaks(done.out) == ["cases.jsonl"]
