@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
-from calibrate.core.ask import Reply, Request, message_text
+from calibrate.core.ask import Reply, Request
 from calibrate.engine.budget import prompt_bytes
 from calibrate.engine.call import Call
 from calibrate.engine.concurrency import ConcurrencyLimiter
@@ -18,7 +18,7 @@ from calibrate.models.delivery import CLAUDE_MARK, GPT_CACHE, GPT_MARK, Breakpoi
 from calibrate.models.hosted import HostedModel
 from calibrate.store.replies import Stored
 
-_DENSE_BYTES = 3
+DENSE_BYTES = 3
 """A prefix is taken to be long enough if it would be at this many bytes a token."""
 _GATHERING_SECONDS = 0.005
 _LONGEST_SHARED_WAIT = 30.0
@@ -71,13 +71,13 @@ class PromptCache:
         """Whether any prompt has been long enough to cache, where a write costs extra."""
         return bool(self._prefixes and self.terms and self.terms.charges)
 
-    def concerns(self, request: Request) -> bool:
-        """Whether the request could be long enough to cache, and leaves that to us."""
-        if self.terms is None or prompt_bytes(request) < self.terms.least_tokens:
-            return False
-        contents = (one.get("content") for one in request.messages)
-        parts = (part for one in contents if isinstance(one, list) for part in one)
-        return not any(mark in part for part in parts for mark in (*CLAUDE_MARK, *GPT_MARK))
+    def fill(self, request: Request) -> float:
+        """The request's bytes over the least tokens that are cached. 0 if it has its own marks."""
+        for message in request.messages:
+            parts = content if isinstance(content := message.get("content"), list) else ()
+            if any(mark in part for part in parts for mark in (*CLAUDE_MARK, *GPT_MARK)):
+                return 0.0
+        return prompt_bytes(request) / self.terms.least_tokens if self.terms else 0.0
 
     def breakpoints(self, turn: Turn) -> frozenset[Breakpoint] | None:
         return frozenset(turn.used) if self.terms and self.terms.charges else None
@@ -104,7 +104,7 @@ class PromptCache:
     def expected(self, call: Call, size: int) -> dict[str, int]:
         """For a dry run: how many of a request's `size` tokens would be read, and written."""
         read = cached = 0
-        prefixes = self._prefixes_of(call.request) if self.concerns(call.request) else {}
+        prefixes = self._prefixes_of(call.request) if self.fill(call.request) else {}
         for name, prefix in prefixes.items():
             if self.terms is None or prefix.size // 4 < self.terms.least_tokens:
                 continue
@@ -204,18 +204,18 @@ class PromptCache:
         useless = self._misses >= max(_MISSES_TO_GIVE_UP, 2 * self._hits)
         if self.terms is None or useless or self._model.prompt_cache is False:
             return {}
-        texts, opening = [request.system, request.prompt], 1
+        pieces, opening = [Request(request.system), Request(request.prompt)], 1
         if request.messages:
-            texts = list(map(message_text, request.messages))
+            pieces = [Request(messages=(one,)) for one in request.messages]
             opening = system_count(request.messages)
-        ends: dict[int, Breakpoint] = {len(texts) - 1: "examples", opening: "system"}
-        ends[len(texts)] = "prompt"
+        ends: dict[int, Breakpoint] = {len(pieces) - 1: "examples", opening: "system"}
+        ends[len(pieces)] = "prompt"
         found, schema = {}, str(request.schema or "")
         key, size = hash(schema), len(schema)
-        for count, text in enumerate(texts, 1):
-            key = hash((key, repr(request.messages[count - 1]) if request.messages else text))
-            size += len(text.encode(errors="replace"))
-            if count in ends and size >= _DENSE_BYTES * self.terms.least_tokens:
+        for count, piece in enumerate(pieces, 1):
+            key = hash((key, piece.prompt, repr(piece.messages)))
+            size += prompt_bytes(piece)
+            if count in ends and size >= DENSE_BYTES * self.terms.least_tokens:
                 found[ends[count]] = self._prefixes[key] = self._prefixes.pop(key, _Prefix(size))
         if len(self._prefixes) > _REMEMBERED:
             self._prefixes = dict(islice(self._prefixes.items(), _REMEMBERED // 2, None))

@@ -13,7 +13,7 @@ from calibrate.core.identity import digest
 from calibrate.core.redaction import hidden
 from calibrate.engine.batches import Batches
 from calibrate.engine.budget import WorstCase
-from calibrate.engine.caching import PromptCache, Turn
+from calibrate.engine.caching import DENSE_BYTES, PromptCache, Turn
 from calibrate.engine.call import Call, storable, together, without
 from calibrate.engine.concurrency import (
     ATTEMPTS,
@@ -171,9 +171,10 @@ class Endpoint:
         self, calls: list[Call], request: Request, refused: frozenset[str], again: bool
     ) -> list[Stored]:
         attempt = partial(self._attempt, calls, request, refused, again)
-        if (cache := self._cache) is None or not cache.concerns(request):
+        if (cache := self._cache) is None or (fill := cache.fill(request)) < 1:
             return await attempt(None, False)
-        if self._batched:  # its requests run in any order, so a write may never be read
+        # A batch's requests run in any order, so a write there may never be read.
+        if self._batched or fill < DENSE_BYTES:
             return await attempt(cache.breakpoints(Turn()), False)
         call = max(calls, key=lambda one: one.again)._replace(request=request)
         async with cache.turn(call, len(calls), again) as turn:
