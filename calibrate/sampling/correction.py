@@ -161,7 +161,9 @@ class Correction:
     def misfit(self, rate: float, size: float) -> bool:
         """Whether the judge passes too much or too little for the labels to be a fair sample."""
         own = float(np.average(self.judge, weights=self.weights))
-        if self.design != SAMPLED or self.drawn.stratum is None:
+        # A slice of a sample is only as close to its slice of the pool as chance makes it.
+        whole = len(self.ids) >= 0.95 * len(self.result.reference.sampled)
+        if self.design != SAMPLED or self.drawn.stratum is None or not whole:
             precise = effective_size(self.judge, self.drawn)
             return abs(gap_in_errors(rate, size, own, precise)) > _CONTRADICTS
         # The weights restore the pool's verdicts exactly, but for what varies within a stratum.

@@ -40,18 +40,21 @@ def own_traffic(labels: Correction, pool: Traffic) -> Traffic:
 
 def fitted(labels: Correction, traffic: Traffic, own: Traffic, by: str | None) -> Correction:
     """The labels for traffic that was named apart, which may not be what they were sampled from."""
-    if labels.design != SAMPLED:
+    if labels.design in CARRYING or (labels.design != SAMPLED and by is None):
         return labels
     shared = np.array([(at, own.place[i]) for at, i in enumerate(traffic.ids) if i in own.place])
+    if not len(shared) and labels.design != SAMPLED:
+        return labels
     if len(shared) and traffic.answered.any():
+        # Two files may number their cases alike, so equal ids must have equal verdicts too.
         alike = (traffic.passes[shared[:, 0]] >= 0.5) == (own.passes[shared[:, 1]] >= 0.5)
-        whole = len(labels.within(traffic).ids) == len(labels.ids)
-        fits = by or not labels.misfit(float(np.nanmean(traffic.passes)), len(traffic))
-        unlabelled = len(own) - len(labels.ids)
         among = len(shared) >= _SAME * len(traffic)
-        if alike.mean() >= _SAME and (among or (whole and fits and (by or not unlabelled))):
+        fits = len(own) == len(labels.within(traffic).ids) and not labels.misfit(
+            float(np.nanmean(traffic.passes)), len(traffic)
+        )
+        if alike.mean() >= _SAME and (by or among or fits):
             return labels
-    text = "The labels were sampled from other traffic, so only the judge's error rates carry over."
+    text = "The labels are from other traffic, so only the judge's error rates carry over."
     return replace(labels.carried(), notes=[*labels.notes, Note("other_traffic", text)])
 
 

@@ -36,8 +36,9 @@ def rates_by(
     for names in pairwise(parts) if in_turn else combinations(parts, 2):
         found = _as_wholes(traffic, parts, rates, names, periods=by in PERIODS)
         pairs = traffic.matched(parts[one] for one in names)
-        if (pairs >= 0).all(axis=1).mean() >= _PAIRED:
-            found = _as_pairs(traffic, pairs, labels if found.corrected else None, found)
+        own = all(rates[one].method == OWN for one in names)
+        if (pairs >= 0).all(axis=1).mean() >= _PAIRED and (own or not found.corrected):
+            found = _as_pairs(traffic, pairs, labels if own else None, found)
         differences.append(found)
     if by in PERIODS:
         rates = with_moves(rates)

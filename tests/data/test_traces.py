@@ -5,7 +5,7 @@ import pytest
 
 from calibrate import Case, Dataset, InputError, Turn, agree, evaluate
 from calibrate.metrics import Rubric, ToolCorrectness
-from calibrate.render.fields import passages, pictures
+from calibrate.render.fields import passages
 from tests.support.places import ROOT
 
 SAMPLES = ROOT.parent / "shared" / "formats" / "traces"
@@ -19,6 +19,10 @@ CHAT = [
     {"role": "tool", "tool_call_id": "c1", "content": "card expired"},
     {"role": "assistant", "content": "Refunded."},
 ]
+
+
+def has_bytes(case):
+    return any(image.startswith("data:") for image in case.images_by_mark().values())
 
 
 def load(tmp_path, *records):
@@ -57,7 +61,7 @@ def test_a_sample_loads_as_expected_and_the_judge_is_sent_the_failed_result(file
         assert case.metadata.get("group") == item["session_id"]
         assert [call.name for call in case.tools_called or ()] == item["tool_names"]
         assert bool(case.images) == item["has_image"]
-        assert bool(pictures(case)) == item["image_bytes_in_file"]
+        assert has_bytes(case) == item["image_bytes_in_file"]
         if item["retrieved_passage_in"] == "retriever span":
             assert item["retrieved_passage"] in case.retrieval_context
         if failure := item["failing_tool_result_substring"]:
@@ -183,7 +187,7 @@ def test_a_log_cannot_name_a_local_file_and_only_images_are_read(tmp_path):
     (tmp_path / "a.png").write_bytes(PNG)
     part = {"type": "image_url", "image_url": {"url": str(tmp_path / "a.png")}}
     (case,) = load(tmp_path, {"messages": [{"role": "user", "content": [part]}]})
-    assert not pictures(case)
+    assert not has_bytes(case)
     with pytest.raises(InputError, match=r"row 1, images: it is not a PNG"):
         load(tmp_path, {"input": "Hi", "images": ["export.jsonl"]})
 

@@ -144,6 +144,20 @@ def test_weeks_are_stored_once_each_and_the_one_that_moved_is_flagged():
     assert both.json["judges"][0]["unlabelled"] == 1200
 
 
+def test_a_slice_of_a_sample_is_no_contradiction_and_a_pool_that_has_grown_is():
+    rng = np.random.default_rng(3)
+    good, said = (dict(zip(map(str, range(4000)), x, strict=True)) for x in traffic(rng, 4000, 0.7))
+    cases = [{"id": i, "shop": "abcd"[int(i) % 4]} for i in said]
+    labels = labels_for(sample(verdicts=said, size=120), good)
+    result = agree(labels, said, cases=cases)
+    assert not estimate(result, by="shop").doubts
+    assert not any(estimate(result.where(shop=shop)).doubts for shop in "abcd")
+    grown = said | {f"new{n}": False for n in range(500)}
+    assert "no fair sample" in estimate(agree(labels, grown)).doubts[0]
+    chosen = sample(verdicts=said, cases=cases, where={"shop": "b"}).cases
+    assert {int(pick.id) % 4 for pick in chosen} == {1}
+
+
 def test_a_case_without_its_part_is_refused():
     cases = [{"id": 0, "time": "2027-01-04"}, {"id": 1, "time": "last Tuesday"}]
     with pytest.raises(InputError, match="unreadable in 1: '1'"):
