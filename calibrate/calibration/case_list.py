@@ -39,15 +39,14 @@ def case_examples(result: Calibration, most: int) -> Iterator[Section]:
 
 def problem_cases(
     result: Calibration,
-    baseline: Calibration | None = None,
+    baseline: Calls | None = None,
     worse: Sequence[str] = (),
     better: Sequence[str] = (),
     partial: bool = False,
-    earlier: Calls | None = None,
 ) -> Listing:
     """The cases worth reading, the worst first, and then the rest.
 
-    A `partial` run lacks verdicts by design. `earlier` has the baseline's calls, by case.
+    A `partial` run lacks verdicts by design. `baseline` has its calls on the cases that moved.
     """
     failed = result.verdicts.case.take(~result.verdicts.valid).counts()
     unanswered = () if partial else compress(result.reference.ids, result.calls.counts == 0)
@@ -74,14 +73,13 @@ def problem_cases(
     def entries(most: int) -> Iterator[ListedCase]:
         ids, levels = [*tags, *rest][:most], Levels(result)
         labels, verdicts = levels.by_case(people.shares), levels.by_case(result.calls)
-        before = {one.id: one.calls for one in baseline.findings(ids)} if baseline else {}
         for found in result.findings(ids):
             facets = {
                 "Kind": tags.get(found.id, ["Agrees"]),
                 "Label": labels.get(found.id, []),
                 "Verdict": verdicts.get(found.id, []),
             }
-            yield _entry(found, facets, (earlier or {}).get(found.id) or before.get(found.id, []))
+            yield _entry(found, facets, (baseline or {}).get(found.id, []))
 
     return Listing("Cases to read", len(tags), entries, len(rest))
 

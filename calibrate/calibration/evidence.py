@@ -22,16 +22,22 @@ from calibrate.stats.table import class_scores
 
 _MOST_POINTS = 30
 _MOST_SLICES = 10
+_HELD_OUT, _PEOPLE = "On held-out cases", "Annotators"
 
 
-def kappa_section(
-    kappa: Estimate, floor: float, baseline: Calibration | None, people: Estimate | None
-) -> Section:
-    bars, text = [Bar("This judge", kappa)], "Agreement beyond what chance would give."
-    if baseline is not None:
-        bars.append(Bar("Baseline", baseline.kappa, muted=True))
-    if people is not None:
-        bars.append(Bar("Annotators", people, muted=True))
+def kappa_bars(
+    kappa: Estimate, heldout: Estimate | None, baseline: Estimate | None, people: Estimate | None
+) -> list[Bar]:
+    own = [Bar("This judge", kappa), *([Bar(_HELD_OUT, heldout)] if heldout else [])]
+    others = {"Baseline": baseline, _PEOPLE: people}
+    return own + [Bar(name, one, muted=True) for name, one in others.items() if one is not None]
+
+
+def kappa_section(bars: Sequence[Bar], floor: float) -> Section:
+    text, names = "Agreement beyond what chance would give.", {bar.name for bar in bars}
+    if _HELD_OUT in names:
+        text += " The floor applies to the held-out cases."
+    if _PEOPLE in names:
         text += " Annotators err too, so a good judge can score above their agreement."
     else:
         text += " A second annotator would show how well people agree with each other."

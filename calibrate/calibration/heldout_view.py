@@ -1,10 +1,11 @@
 """What every view of a judge says of its held-out cases, and of its last run."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, astuple
 
 from calibrate.calibration.holdout import Side
 from calibrate.calibration.result import Calibration
+from calibrate.render.labels import apart
 from calibrate.render.text import count, figure, first_few, likely
 from calibrate.render.view import Figure, Json
 
@@ -27,10 +28,14 @@ def heldout_figures(result: Calibration) -> Iterator[Figure]:
         line = f"Held out: {count(size, 'test case')}, for `calibrate gate`; {looks}."
         yield Figure("Held out", count(size, "case"), looks, [line])
         return
-    lines = [f"Held-out kappa {held.kappa} on {count(held.cases, 'test case')}; {looks}."]
+    digits = apart(astuple(held.kappa), result.min_kappa)
+    kappa = format(held.kappa, f"z{digits}")
+    lines = [f"Held-out kappa {kappa} on {count(held.cases, 'test case')}; {looks}."]
     if len(result.looks) >= MANY_LOOKS:
         lines.append("The best of so many owes something to luck. Label fresh cases to be sure.")
-    yield Figure("Held-out kappa", figure(held.kappa.value), likely(held.kappa), lines)
+    yield Figure(
+        "Held-out kappa", figure(held.kappa.value, digits), likely(held.kappa, digits), lines
+    )
 
 
 def progress_lines(result: Calibration) -> Iterator[str]:

@@ -65,13 +65,8 @@ class ReportContext:
     lines: Sequence[str] = ()
     history: Sequence[tuple[datetime, Estimate]] = ()
     notes: Sequence[Note] = ()
-    reasons: Callable[[Calls], Calls] = dict
-    """Adds to the baseline's calls the reasons that the store has for them."""
-
-    def earlier(self) -> Calls:
-        """The baseline's calls on the cases that moved."""
-        found = self.baseline.findings([*self.worse, *self.better]) if self.baseline else []
-        return self.reasons({one.id: one.calls for one in found})
+    earlier: Callable[[], Calls] = dict
+    """The baseline's calls on the cases that moved."""
 
     def verdict(self, result: Calibration) -> Reliability:
         failing = self.failures and tone(result.reliability) != "fail"
@@ -87,7 +82,13 @@ def calibration_view(
 ) -> View:
     """A judge that is `ranked` leaves out what its ranking has said of the labels."""
     verdict, baseline, floor = context.verdict(result), context.baseline, result.min_kappa
-    digits = kappa_digits(result)
+    digits, held = kappa_digits(result), None if result.heldout is result else result.heldout
+    bars = evidence.kappa_bars(
+        result.kappa,
+        held.kappa if held else None,
+        baseline.kappa if baseline else None,
+        result.human_kappa,
+    )
     why = [answer(result)] if verdict is Reliability.INCONCLUSIVE else []
     missing = f"{result.unanswered:,} with no verdict" if result.unanswered else "all answered"
     return View(
@@ -116,7 +117,7 @@ def calibration_view(
             Figure("Labelled cases", f"{result.cases:,}", missing),
         ],
         sections=[
-            evidence.kappa_section(result.kappa, floor, baseline, result.human_kappa),
+            evidence.kappa_section(bars, floor),
             *evidence.confusion_section(result),
         ],
         charts=lambda: [
@@ -125,9 +126,7 @@ def calibration_view(
         ],
         examples=lambda most: case_examples(result, most),
         show=3,
-        listing=lambda: problem_cases(
-            result, baseline, context.worse, context.better, earlier=context.earlier()
-        ),
+        listing=lambda: problem_cases(result, context.earlier(), context.worse, context.better),
         remarks=usage_lines(result.usage),
         notes=[
             *context.notes,
@@ -323,10 +322,15 @@ def _plainly(result: Calibration) -> Iterator[str]:
         said += f" Its ratings are off by {linked.mae:.1f} on average."
     yield said
     yield from compared_with(result)
-    more = " More labels would settle whether it does." if kappa.low < floor <= kappa.high else ""
+    scores = "it scores"
+    if (held := result.heldout) and held is not result and held.kappa.value is not None:
+        scores = f"it scores {kappa.value:z.2f}, and on the held-out cases"
+        kappa = held.kappa
+    open_question = (kappa.low or 0) < floor <= (kappa.high or 0)
+    more = " More labels would settle whether it does." if open_question else ""
     yield (
-        f"On a scale where guessing scores 0 and perfect agreement 1 (kappa), it scores "
-        f"{kappa.value:z{kappa_digits(result)}}. It needs to reach {floor:.2f}.{more}"
+        f"On a scale where guessing scores 0 and perfect agreement 1 (kappa), {scores} "
+        f"{kappa.value:z{apart([kappa.value], floor)}}. It needs to reach {floor:.2f}.{more}"
     )
     people = result.human_kappa.value if result.human_kappa else None
     if people is not None and people < floor:

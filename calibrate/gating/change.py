@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from calibrate.calibration.contrast import Contrast
-from calibrate.calibration.findings import heaviest
+from calibrate.calibration.findings import JudgeCall, heaviest
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.stats.drop import Sides, sign_test
@@ -48,7 +48,7 @@ def _tables(value: Any) -> bool:
 
 
 class SliceDrop(NamedTuple):
-    """A metadata slice on which agreement with the labels fell by more than chance explains."""
+    """A metadata slice's agreement with the labels, before and after."""
 
     name: str
     cases: int
@@ -134,11 +134,27 @@ class Change:
         return heaviest(self.after.reference.ids, -self._strayed)
 
     @cached_property
+    def moved_calls(self) -> dict[str, list[JudgeCall]]:
+        """The baseline's calls on the cases that got worse or better."""
+        return {one.id: one.calls for one in self.before.findings([*self.worse, *self.better])}
+
+    @property
+    def slices(self) -> list[SliceDrop]:
+        """Every slice that is large enough, whichever way it moved."""
+        return self._tested_slices[0]
+
+    @cached_property
     def worse_slices(self) -> list[SliceDrop]:
         """The largest fall first, with false discoveries held to 5%."""
+        found, p = self._tested_slices if self.worse else ([], [])
+        named = compress(found, discoveries(np.array(p)).tolist()) if p else ()
+        return sorted(named, key=lambda one: (one.now - one.was, one.name))
+
+    @cached_property
+    def _tested_slices(self) -> tuple[list[SliceDrop], list[float]]:
         sides, cluster = self._sides, self._sides.design.cluster
-        if not self.worse or not self.after.texts:
-            return []
+        if not (len(self.shared) and self.after.texts):
+            return [], []
         pairs = (Paired.of(sides.labels, side) for side in (sides.before, sides.after))
         was, now = (
             one.expect(lambda a, b: nearest_level(a) == nearest_level(b))[one.pattern]
@@ -155,8 +171,7 @@ class Change:
                     found.append(SliceDrop(f"{key}={value}", len(at), *means))
                     losses = (was[at] - now[at]) * weight[at]
                     p.append(sign_test(losses, None if cluster is None else cluster[at]))
-        named = compress(found, discoveries(np.array(p)).tolist()) if p else ()
-        return sorted(named, key=lambda one: (one.now - one.was, one.name))
+        return found, p
 
     @cached_property
     def directions(self) -> Counter[tuple[str, str]]:

@@ -7,20 +7,22 @@ from datetime import UTC, datetime
 from calibrate.calibration.gold import GoldSet
 from calibrate.calibration.history import kappa_history, latest_calibrations
 from calibrate.calibration.holdout import NoDevCasesError, Side
-from calibrate.calibration.ranking_view import Contexts
-from calibrate.calibration.result import Calibration
+from calibrate.calibration.ranking_view import Contexts, calibrations_view
+from calibrate.calibration.result import Calibration, Calibrations
 from calibrate.calibration.run import NoSamplesError, current_calibrations
-from calibrate.calibration.view import NO_CONTEXT, ReportContext
+from calibrate.calibration.view import NO_CONTEXT, ReportContext, calibration_view
 from calibrate.core.errors import InputError
 from calibrate.core.verdict import Note, Verdict
 from calibrate.data.names import key
 from calibrate.gating import rules
 from calibrate.gating.baseline import Terms, has_changed
 from calibrate.gating.limits import Limits
+from calibrate.gating.saved import SavedGate, with_reasons
 from calibrate.metrics.criterion import criterion_of
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock
 from calibrate.render.text import count, figure
+from calibrate.render.view import Section, TextTable, View
 from calibrate.stats.interval import Estimate
 
 
@@ -42,8 +44,6 @@ async def stored_results(
                 for run, one in latest_calibrations(judge.project.root, judge.metric.name).items()
                 if criterion_of(judge.metric) in (None, one.criterion)
             ]
-    if not results:
-        raise InputError(skipped[0])
     return results, skipped
 
 
@@ -60,6 +60,33 @@ async def _seen(judge: Judge) -> list[Calibration]:
         if both.heldout and len(both.heldout.located) >= both.heldout.cases * dev.repeats:
             return [both]
     return [dev]
+
+
+async def project_report(judges: Sequence[Judge], side: Side | None) -> tuple[View, list[str]]:
+    """The page, and why any judge was left out. One whose gate had the last word is shown by it."""
+    saved = [None if side else SavedGate.of(judge) for judge in judges]
+    pairs = list(zip(judges, saved, strict=True))
+    gated = [gate.view(_history(judge, gate.result)) for judge, gate in pairs if gate]
+    rest = [judge for judge, gate in pairs if gate is None]
+    results, skipped = await stored_results(rest, side)
+    contexts = project_contexts(rest)
+    if not gated:
+        if not results:
+            raise InputError(skipped[0])
+        return calibrations_view(Calibrations(results), contexts), skipped
+    parts = gated + [calibration_view(result, contexts(result)) for result in results]
+    if len(parts) == 1:
+        return parts[0], skipped
+    rows = [[part.name, part.badge, part.summary] for part in parts]
+    table = TextTable(["judge", "verdict", "result"], rows, 3, parts=[one.title for one in parts])
+    stopped = sum(part.tone != "pass" for part in gated)
+    return View(
+        title=count(len(parts), "judge"),
+        tone="fail" if any(part.tone == "fail" for part in parts) else "plain",
+        headline=f"{count(stopped, 'gate')} did not pass." if stopped else "Each judge's verdict.",
+        sections=[Section("Each judge", table=table)],
+        parts=parts,
+    ), skipped
 
 
 def project_contexts(judges: Sequence[Judge], *, gated: bool = False) -> Contexts:
@@ -106,7 +133,7 @@ def _against_lock(judge: Judge, result: Calibration) -> ReportContext:
         failures=[one.message for one in failed],
         notes=[Note("incomplete", short)] if calls < due else [],
     )
-    if change is None:
+    if change is None or (locked := terms.baseline) is None:
         return context
     moved = (
         f"Against the baseline, which scores {figure(change.was)}, "
@@ -114,5 +141,10 @@ def _against_lock(judge: Judge, result: Calibration) -> ReportContext:
     )
     lines = [moved] if change.worse or change.better else []
     return replace(
-        context, baseline=change.before, worse=change.worse, better=change.better, lines=lines
+        context,
+        baseline=change.before,
+        worse=change.worse,
+        better=change.better,
+        lines=lines,
+        earlier=lambda: with_reasons(change.moved_calls, locked, result, judge.project.root),
     )

@@ -6,6 +6,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from calibrate.calibration.contrast import Need, labels_needed
+from calibrate.calibration.findings import JudgeCall
 from calibrate.calibration.result import Calibration
 from calibrate.core.verdict import Note, Verdict
 from calibrate.gating import rules, swap_rules
@@ -44,6 +45,7 @@ class Gate(Checked):
         waiver: The waiver that was honoured, with its `reason` and its `date`.
         total_drop: How far kappa is below that of the best judge accepted since the last waiver.
         swap_command: The command that chooses the labels to settle an inconclusive swap.
+        baseline_calls: The baseline's calls on the cases that moved, with any stored reasons.
 
     Example:
         >>> from calibrate import agree, gate
@@ -62,6 +64,7 @@ class Gate(Checked):
     waiver: Mapping[str, Any] | None = None
     total_drop: float = 0.0
     swap_command: str = ""
+    baseline_calls: Mapping[str, Sequence[JudgeCall]] | None = None
 
     @property
     def name(self) -> str:

@@ -28,6 +28,7 @@ from calibrate.gating.earlier_gold import case_lines, differences
 from calibrate.gating.limits import Limits, Violation
 from calibrate.gating.result import Gate, Prediction
 from calibrate.gating.samples import resumed
+from calibrate.gating.saved import page_record, with_reasons
 from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge
 from calibrate.metrics.base import Metric, fingerprint
 from calibrate.metrics.criterion import full_name
@@ -204,7 +205,12 @@ async def run_all(
 
     async def one(runner: JudgeRunner, at: int) -> tuple[Gate, JudgeRun]:
         gate, run = await planned[at].run(runner, **how)
-        record_calibration(gate.result, runner.root, gate.to_dict()["gate"])
+        plan = planned[at]
+        if gate.change and (locked := plan.terms.replaced or plan.terms.baseline):
+            calls = with_reasons(gate.change.moved_calls, locked, gate.result, runner.root)
+            gate = replace(gate, baseline_calls=calls)
+        page = page_record(gate, plan.judge, plan.gold, lock)
+        record_calibration(gate.result, runner.root, gate.to_dict()["gate"] | {"page": page})
         return gate, run
 
     return await each_judge([plan.judge for plan in planned], one, options, lock)

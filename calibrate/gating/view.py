@@ -4,12 +4,10 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from difflib import unified_diff
 
 import numpy as np
 
 from calibrate.calibration import evidence
-from calibrate.calibration.case_list import problem_cases
 from calibrate.calibration.heldout_view import heldout_data, heldout_figures
 from calibrate.calibration.ranking_view import Contexts
 from calibrate.calibration.view import (
@@ -18,19 +16,23 @@ from calibrate.calibration.view import (
     calibration_data,
     key_figures,
     notes_data,
+    page_title,
 )
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note, Verdict
 from calibrate.gating import swap_rules
 from calibrate.gating.change import Change, Edit
+from calibrate.gating.page import GateEvidence
 from calibrate.gating.result import Acceptance, Excused, Gate, Gates, LockChange, MissingJudge
 from calibrate.render import charts
 from calibrate.render.charts import Bar
 from calibrate.render.display import judge_rows
+from calibrate.render.edits import diff, marked
 from calibrate.render.junit import Check, junit
+from calibrate.render.labels import apart
 from calibrate.render.terminal import terminal
 from calibrate.render.text import capped, clip, count, figure, first_few, likely, named, usage_lines
-from calibrate.render.view import TONES, Figure, Json, Listing, Section, TextTable, View, view_of
+from calibrate.render.view import TONES, Figure, Json, Section, TextTable, View, view_of
 from calibrate.stats.interval import Estimate
 from calibrate.stats.regression import Z
 
@@ -51,33 +53,23 @@ _SHORT = 60
 
 @view_of.register(Gate)
 def gate_view(gate: Gate, context: ReportContext = NO_CONTEXT) -> View:
-    result, change, floor = gate.result, gate.change, gate.limits.min_kappa
-    baseline, whole = change.before if change else None, not gate.stopped_early
-    why, changed = _why(gate), changed_lines(gate.edits)
-
-    def further() -> Iterator[Section]:
-        if whole:
-            yield from evidence.confusion_section(result)
-            yield from evidence.verdict_charts(result)
-        yield from evidence.history_sections(context.history, floor)
-
-    def listing() -> Listing:
-        worse, better = (change.worse, change.better) if change else ([], [])
-        return problem_cases(result, baseline, worse, better, partial=not whole)
-
+    result, why, changed = gate.result, _why(gate), changed_lines(gate.edits)
+    page = GateEvidence.of(gate)
     return View(
         name=named(gate.name, gate.criterion),
+        title=page_title(result),
         summary=_summary(gate),
         verdict=Excused.WAIVED if gate and gate.waiver else gate.verdict,
         tone=TONES[gate.verdict],
         headline=_headline(gate),
         lines=[*why, *changed],
-        plain_lines=[*_plainly(gate), " ".join(why), *changed],
+        plain_lines=[*_plainly(gate), " ".join(why), *changed, *_to_settle(gate)],
         diff=diff_lines(gate.edits),
+        edits={name: marked(_shown(old), _shown(new)) for name, old, new in gate.edits},
         figures=list(_figures(gate)),
-        sections=[evidence.kappa_section(gate.kappa, floor, baseline, result.human_kappa)],
-        charts=further,
-        listing=listing,
+        sections=list(page.sections()),
+        charts=lambda: page.charts(result, context.history),
+        listing=lambda: page.listing(result),
         remarks=[*_stopped(gate), *usage_lines(result.usage)],
         notes=_notes(gate),
         hints=_hints(gate),
@@ -110,7 +102,12 @@ def gates_view(
         headline=f"{sum(map(bool, gates))} of {count(len(parts), 'gate')} passed.",
         sections=[
             Section("Kappa", caption="Guessing scores 0, and perfect agreement 1.", chart=chart),
-            Section("Each judge", table=TextTable(["verdict", "judge", "result"], rows, 3)),
+            Section(
+                "Each judge",
+                table=TextTable(
+                    ["verdict", "judge", "result"], rows, 3, parts=[part.title for part in parts]
+                ),
+            ),
         ],
         notes=gates.retirements,
         parts=parts,
@@ -169,7 +166,11 @@ def _missing_view(gone: MissingJudge) -> View:
 def _summary(gate: Gate) -> str:
     if not len(gate.result.answered):
         return "not measured"
-    kappa, change = f"kappa {'about ' if gate.stopped_early else ''}{gate.kappa}", gate.change
+    digits = _digits(gate)
+    kappa, change = (
+        f"kappa {'about ' if gate.stopped_early else ''}{gate.kappa:z{digits}}",
+        gate.change,
+    )
     if change is None or change.was is None:
         return kappa
     if gate.stopped_early:
@@ -178,6 +179,23 @@ def _summary(gate: Gate) -> str:
         shared = count(len(change.shared), "shared case")
         return f"{kappa}; on {shared} {change.now:.2f}, was {change.was:.2f}"
     return f"{kappa}, was {change.was:.2f}"
+
+
+def _digits(gate: Gate) -> str:
+    return apart([gate.kappa.value], gate.limits.min_kappa)
+
+
+def _to_settle(gate: Gate) -> Iterator[str]:
+    """A page has no hints, and its reader may not be the one who can run them."""
+    if gate.verdict is Verdict.FAIL:
+        return
+    if need := gate.need:
+        yield (
+            f"What would settle it: {gate.swap_command} --size {need.labels} chooses the cases to "
+            "label. Label them, and run the gate again."
+        )
+    elif gate.verdict is Verdict.INCONCLUSIVE:
+        yield from _hints(gate)
 
 
 def _headline(gate: Gate) -> str:
@@ -212,27 +230,48 @@ def _why(gate: Gate) -> list[str]:
     return lines
 
 
+def _was(gate: Gate) -> float | None:
+    """The baseline's kappa, as the first line gives it."""
+    if gate.change is None:
+        return None
+    early = gate.stopped_early or gate.change.was is None
+    return gate.change.before.kappa.value if early else gate.change.was
+
+
 def _plainly(gate: Gate) -> Iterator[str]:
     if len(gate.result.answered) and gate.kappa.value is not None:
-        was = gate.change.before.kappa.value if gate.change else None
+        was, kappa = _was(gate), figure(gate.kappa.value, _digits(gate))
         yield (
             "On a scale where guessing scores 0 and perfect agreement with the labels 1 (kappa), "
-            f"it scores {'about ' if gate.stopped_early else ''}{gate.kappa.value:.2f}."
+            f"it scores {'about ' if gate.stopped_early else ''}{kappa}."
             + ("" if was is None else f" The baseline scores {was:.2f}.")
         )
 
 
 def _figures(gate: Gate) -> Iterator[Figure]:
     kappa = gate.kappa if len(gate.result.answered) else Estimate()
-    yield Figure("Kappa", figure(kappa.value), "predicted" if gate.stopped_early else likely(kappa))
+    value = figure(kappa.value, _digits(gate))
+    yield Figure("Kappa", value, "predicted" if gate.stopped_early else likely(kappa))
     if gate.change is None:
         yield Figure("Floor", f"{gate.limits.min_kappa:.2f}", "no baseline yet")
         yield Figure("Labelled cases", f"{gate.result.cases:,}")
     else:
+        yield from _drop_figures(gate, gate.change)
         yield from change_figures(gate.change)
     if not gate.stopped_early:
         yield from heldout_figures(gate.result)
         yield from key_figures(gate.result)
+
+
+def _drop_figures(gate: Gate, change: Change) -> Iterator[Figure]:
+    was, whole = _was(gate), change.before.kappa
+    shared = f"on {count(len(change.shared), 'shared case')}"
+    yield Figure(
+        "Baseline", figure(was), likely(whole) if figure(was) == figure(whole.value) else shared
+    )
+    if gate.drop is not None:
+        ends = Estimate(gate.drop, gate.drop_low, gate.drop_high) if change.changed else Estimate()
+        yield Figure("Drop", figure(gate.drop), likely(ends))
 
 
 def _stopped(gate: Gate) -> Iterator[str]:
@@ -318,19 +357,15 @@ def changed_lines(edits: Sequence[Edit]) -> list[str]:
 
 
 def diff_lines(edits: Sequence[Edit]) -> list[str]:
-    lines = []
-    for edit in filter(_is_long, edits):
-        before, after = (_shown(side).splitlines() for side in (edit.before, edit.after))
-        lines += [line for line in list(unified_diff(before, after, n=1))[2:] if line[:2] != "@@"]
-    return capped([f"{line[0]} {clip(line[1:], 400)}" for line in lines], _MOST_DIFF_LINES, "... ")
+    texts = (map(_shown, edit[1:]) for edit in edits if _is_long(edit))
+    return capped([line for pair in texts for line in diff(*pair)], _MOST_DIFF_LINES, "... ")
 
 
 def change_figures(change: Change) -> Iterator[Figure]:
-    kappa, worse, better = change.before.kappa, len(change.worse), len(change.better)
+    worse, better = len(change.worse), len(change.better)
     seen, gained = f"of {count(len(change.shared), 'case')}", f"{count(better, 'case')} got better."
     if not worse:
         gained = f"No case got worse, and {better:,} got better."
-    yield Figure("Baseline", figure(kappa.value), likely(kappa))
     yield Figure("Got worse", f"{worse:,}", seen, [_worse(change)] if worse else [])
     yield Figure("Got better", f"{better:,}", seen, [gained] if better else [])
 

@@ -90,6 +90,23 @@ def intervals(
     return Chart(name, draw, 0.85 + (0.36 if len(bars) < 5 else 0.25) * len(bars), picks)
 
 
+def against_limits(
+    name: str, bar: Bar, limits: Sequence[tuple[str, float | None]], axis: str, top: float
+) -> Chart:
+    """One estimate against up to two limits, the second of which is named below the first."""
+    first, *others = [(f"{word} {at:.2f}", at) for word, at in limits if at is not None]
+    chart = intervals(name, [bar], first, axis, span=(0, top))
+
+    def draw(ax: "Axes") -> None:
+        chart.draw(ax)
+        for word, at in others:
+            ax.axvline(at, ymin=0.3, **_DASHED)
+            where = ax.get_xaxis_transform()
+            ax.text(at, 0.06, word, transform=where, ha="center", color=INK, size=_SIZE)
+
+    return Chart(name, draw, 1.7)
+
+
 def grid(
     name: str,
     rows: Sequence[str],

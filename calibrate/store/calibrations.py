@@ -134,6 +134,45 @@ def last_other_run(database: Database, judge: str, criterion: str | None, cut: s
     return run
 
 
+def last_gate_page(
+    database: Database, judge: str, criterion: str | None
+) -> tuple[int, float, str] | None:
+    """The number, time and page of a judge's newest run, if that was a gate that left one."""
+    sql = (
+        "SELECT id, started_at, json_extract(gate, '$.page') FROM calibrations JOIN test_runs ON "
+        "id = test_run_id WHERE judge = ? AND criterion IS ? ORDER BY id DESC LIMIT 1"
+    )
+    rows = database.execute(sql, [judge, criterion]) if database.path.exists() else []
+    return next(((run, at, page) for run, at, page in rows if page is not None), None)
+
+
+def stored_reasons(
+    database: Database, judge: tuple[str, str | None, str | None], near: float, cases: Sequence[str]
+) -> list[tuple[Case, list[tuple[str, str | None, str]]]]:
+    """These cases, each with its calls' order, label and reason, in the runs nearest to a time.
+
+    `judge` is a name, a criterion and a fingerprint. The nearest run comes first.
+    """
+    if not (cases and database.path.exists()):
+        return []
+    runs = (
+        "SELECT id, gold_set FROM calibrations JOIN test_runs ON id = test_run_id WHERE complete "
+        "AND judge = ? AND criterion IS ? AND fingerprint IS ? ORDER BY abs(started_at - ?) LIMIT 5"
+    )
+    wanted, found = json.dumps(list(map(encodable, cases))), []
+    among = "AND case_id IN (SELECT value FROM json_each(?))"
+    for run, gold_set in database.execute(runs, [*judge, near]):
+        sql = f"SELECT {_RATING} FROM verdicts WHERE test_run_id = ? {among}"
+        calls: dict[str, list[tuple[str, str | None, str]]] = {}
+        rows = database.execute(sql, [run, wanted])
+        for row in sorted(rows, key=lambda r: (r[3], str(r[2]).zfill(9))):
+            calls.setdefault(row[0], []).append((row[3], row[6], row[5]))
+        sql = f"SELECT case_id, content FROM gold_cases WHERE gold_set = ? {among}"
+        texts = database.execute(sql, [gold_set, wanted])
+        found += [(Case(**json.loads(text)), calls.get(case, [])) for case, text in texts if text]
+    return found
+
+
 def add_look(database: Database, criterion: str | None, judge: str, cases: Sequence[str]) -> None:
     """Note that a judge was measured on a set of held-out cases, which a few of them stand for."""
     row = criterion or "", judge, json.dumps(sorted(cases))

@@ -21,12 +21,14 @@ def test_after_a_regression_above_the_floor_both_pages_fail_and_list_its_cases(t
     team.set(criteria=LENIENT)
     assert team.run("gate", "--full", "--html", "report.html").code == 1
     assert "This judge has got worse." in words()
-    assert f"+ {LENIENT}" in words() or f"-> {LENIENT}" in words()
+    assert f"-> {LENIENT}" in words()
+    assert team.run("run").calls == 0
     assert team.run("report").calls == 0
     assert "would not pass its gate" in words(PAGE)
     assert "The last 2 measurements" in words(PAGE)
     assert worse(listed()[0]) == worse(listed(PAGE)[0]) == [0, 4, 8, 12, 16, 20]
     assert listed(PAGE)[0][0]["details"]["Judge"][0][2].startswith("Checked")
+    assert listed(PAGE)[0][0]["details"]["Baseline"][0][2].startswith("Checked")
 
 
 def test_a_gate_that_stopped_early_shows_only_a_prediction(team):
@@ -36,7 +38,7 @@ def test_a_gate_that_stopped_early_shows_only_a_prediction(team):
     assert "predicted" in words()
     assert "Where they differ" not in words()
     team.run("report")
-    assert "calls were made" in words(PAGE)
+    assert f"after {gated.calls} of 500 calls" in words(PAGE)
 
 
 def test_a_fresh_clone_reports_from_the_lock_against_the_judges_own_floor(team):

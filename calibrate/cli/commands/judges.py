@@ -263,13 +263,13 @@ def report(
         save(calibrations_view(source.results(names, None, split)), path)
     else:
         from calibrate.calibration.holdout import Side
-        from calibrate.gating.report import project_contexts, stored_results
+        from calibrate.gating.report import project_report
 
-        judges = source.judges(names)
-        results, skipped = output.run(stored_results(judges, Side.parse(split) if split else None))
+        side = Side.parse(split) if split else None
+        view, skipped = output.run(project_report(source.judges(names), side))
         for reason in skipped:
             output.note(reason)
-        save(calibrations_view(calibrate.Calibrations(results), project_contexts(judges)), path)
+        save(view, path)
     output.show(f"Wrote {path}")
     if browser:
         webbrowser.open(path.resolve().as_uri())

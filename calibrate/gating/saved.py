@@ -1,0 +1,123 @@
+"""A gate's page in the store, so that a later report says just what the gate said."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, fields, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from calibrate.calibration.case_list import Calls
+from calibrate.calibration.gold import GoldSet, gold_of
+from calibrate.calibration.history import stored_calibration
+from calibrate.calibration.result import Calibration
+from calibrate.core.identity import digest
+from calibrate.core.verdict import Note, Verdict
+from calibrate.gating.page import GateEvidence
+from calibrate.gating.result import Excused, Gate
+from calibrate.gating.view import gate_view
+from calibrate.project.judges import Judge
+from calibrate.project.lock import Lock, Locked
+from calibrate.render.view import Figure, Tone, View
+from calibrate.stats.interval import Estimate
+from calibrate.store.calibrations import last_gate_page, stored_reasons
+from calibrate.store.database import Database, StoreError
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Words:
+    """The fields of a `View` that are text."""
+
+    name: str
+    title: str
+    summary: str
+    verdict: Verdict | Excused
+    tone: Tone
+    headline: str
+    plain_lines: Sequence[str]
+    edits: Mapping[str, Sequence[tuple[str, str]]]
+    figures: Sequence[Figure]
+    remarks: Sequence[str]
+
+
+@dataclass(frozen=True)
+class _Page:
+    stamp: str
+    words: _Words
+    notes: Sequence[tuple[str, str]]
+    evidence: GateEvidence
+
+
+def page_record(gate: Gate, judge: Judge, gold: GoldSet, lock: Lock) -> Any:
+    """None for a plain pass, after which the usual report says more."""
+    if gate and not gate.stopped_early:
+        return None
+    view = gate_view(gate)
+    words = _Words(**{field.name: getattr(view, field.name) for field in fields(_Words)})
+    notes = [(note.code, str(note)) for note in view.notes]
+    return _Page(_stamp(judge, gold, lock), words, notes, GateEvidence.of(gate))
+
+
+@dataclass(frozen=True)
+class SavedGate:
+    run: int
+    started_at: float
+    result: Calibration
+    page: _Page
+
+    @classmethod
+    def of(cls, judge: Judge) -> "SavedGate | None":
+        """The judge's latest run, if it left a page and nothing has changed since."""
+        root, gold = judge.project.root, gold_of(judge)
+        with closing(Database(root)) as database:
+            found = last_gate_page(database, judge.metric.name, gold.criterion)
+        if found is None:
+            return None
+        try:
+            page = TypeAdapter(_Page).validate_json(found[2])
+        except ValidationError:  # another release wrote it, and the verdicts are still there
+            return None
+        if page.stamp != _stamp(judge, gold, Lock.load(judge.project.lock)):
+            return None
+        result = replace(stored_calibration(root, found[0]), reference=gold.reference)
+        return cls(found[0], found[1], result, page)
+
+    def view(self, history: Sequence[tuple[datetime, Estimate]]) -> View:
+        page, when = self.page, datetime.fromtimestamp(self.started_at, UTC)
+        source = f"This is the gate of run {self.run}, on {when:%d %b %Y at %H:%M} UTC."
+        return View(
+            **vars(replace(page.words, remarks=[source, *page.words.remarks])),
+            notes=[Note(*note) for note in page.notes],
+            sections=list(page.evidence.sections()),
+            charts=lambda: page.evidence.charts(self.result, history),
+            listing=lambda: page.evidence.listing(self.result),
+        )
+
+
+def with_reasons(calls: Calls, locked: Locked, result: Calibration, root: Path) -> Calls:
+    """The lock keeps no reasons. They come from a run that said the same of the same text."""
+    mark = None if locked.definition is None else digest(locked.definition)
+    found = dict(calls)
+    try:
+        with closing(Database(root)) as database:
+            judge = result.name, result.criterion, mark
+            stored = stored_reasons(database, judge, locked.sampled_at, list(calls))
+    except StoreError:  # recording the run will report it
+        return found
+    for case, rows in reversed(stored):
+        now, own = result.texts.get(case.id), calls[case.id]
+        same = [(call.order, call.label) for call in own] == [row[:2] for row in rows]
+        if same and now is not None and now.hash() == case.hash() and any(row[2] for row in rows):
+            found[case.id] = [replace(c, reason=row[2]) for c, row in zip(own, rows, strict=True)]
+    return found
+
+
+def _stamp(judge: Judge, gold: GoldSet, lock: Lock) -> str:
+    """All that a report reads for itself. A gate's flags, such as --model, are not part of it."""
+    table = judge.project.judges[judge.metric.name].model_dump(mode="json")
+    definition = {k: v for k, v in (judge.metric.definition() or {}).items() if k != "model"}
+    entry = lock.entry(judge.metric)
+    cases = [case.hash(judge.metric.reads) for case in gold.cases]
+    return digest([table, definition, entry and entry.checksum, gold.reference.identity, cases])
