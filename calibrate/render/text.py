@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from calibrate.core.usage import Usage
     from calibrate.stats.interval import Estimate
 
+from calibrate.core.redaction import redact
+
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 # A CI runner obeys a line of its log that starts with :: or holds ##[ or ##vso[.
 _CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=(?:vso)?\[)", re.MULTILINE | re.IGNORECASE)
@@ -21,7 +23,7 @@ def printable(text: str) -> str:
 
 def clip(text: str, most: int = 160) -> str:
     """A user's text on one line."""
-    line = printable(" ".join(text[: most * 8].split()))
+    line = printable(" ".join(redact(text[: most * 8 + 200]).split()))
     return line if len(line) <= most else f"{line[: most - 3]}..."
 
 

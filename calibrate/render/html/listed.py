@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from calibrate.core.case import Case
+from calibrate.core.redaction import redacted
 from calibrate.render.fields import TITLES
 from calibrate.render.html.viewer import as_shown, content
 from calibrate.render.view import ListedCase, Listing
@@ -37,7 +38,7 @@ class _Shared:
                 if value is not None
             }
             fields = content(case, self._text, self._fits)
-            self.cases.append({"fields": fields, "metadata": metadata})
+            self.cases.append({"fields": fields, "metadata": redacted(metadata)})
         return self._places[id(case)][0]
 
     def _text(self, text: str) -> int:
@@ -62,7 +63,7 @@ def listed(listings: Sequence[Listing | None]) -> str:
         others.append(list(entries))
     data = {
         "titles": TITLES,
-        "texts": list(shared.texts),
+        "texts": redacted(list(shared.texts)),
         "cases": shared.cases,
         "lists": lists,
         "others": others,
