@@ -163,7 +163,7 @@ class Terms:
 
 def has_changed(locked: Locked, metric: Metric) -> bool:
     """Whether it is, or for all that is known may be, another judge than the accepted one."""
-    if (version := version_of(metric)) is None:  # code with no version, known by its files alone
+    if (version := version_of(metric)) is None:
         return locked.definition != shown_definition(metric)
     return version != version_of(locked)
 

@@ -48,7 +48,7 @@ async def settle_swap(
     cases = _pool(judge, gold, max(POOL, POOL_A_LABEL * size))
     root, doubts = project.root.resolve(), list[str]()
 
-    async def side(one: Metric, name: str, identity: str, under: Lock) -> Side:
+    async def side(one: Metric, name: str, under: Lock) -> Side:
         async with JudgeRunner(root, options, judge.config.concurrency, lock=under) as runner:
             run = runner.resume(one, cases)
             await run.complete(1)
@@ -57,14 +57,15 @@ async def settle_swap(
         verdicts = run.ratings(gold.reference.scale, gold.criterion)
         failed = error_doubts(int((~verdicts.valid).sum()), len(verdicts), f"calls of {name}")
         doubts.extend([*run.usage.doubts, *failed])
-        return Side(name, identity, verdicts)
+        # Which files a judge reads is known only now that it has run.
+        return Side(name, version_of(one) or "", verdicts)
 
     for model in metric.models:  # a missing key for either judge must cost no call
         model.check()
     with accepted_judge(judge, locked, ref) as accepted:
         require_fields(accepted, cases, str(judge.cases_file))
-        before = await side(accepted, "the accepted judge", old, held)
-    after = await side(metric, metric.name, new, lock)
+        before = replace(await side(accepted, "the accepted judge", held), identity=old)
+    after = await side(metric, metric.name, lock)
     queue = swap_queue(before, after, gold.reference, size, seed, gold.criterion, doubts)
     return replace(queue, min_kappa=judge.config.min_kappa)
 

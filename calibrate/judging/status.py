@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from calibrate.core.identity import digest
-from calibrate.metrics.base import Metric, fingerprint
+from calibrate.metrics.base import Metric, fingerprint, shown_definition
 from calibrate.metrics.criterion import OnCriterion, each_criterion, full_name
 from calibrate.models import LocalModel
 from calibrate.project.code import expect_files
@@ -105,4 +105,7 @@ def _load(path: Path, _state: object) -> Lock:
 def version_of(judge: Metric | Locked) -> str | None:
     """A hash of all that decides a judge's verdicts. None where that cannot be known."""
     known = judge.fingerprint if isinstance(judge, Locked) else fingerprint(judge)
+    if known is None:  # code with no version is known by its files, where it has any
+        whole = judge.definition if isinstance(judge, Locked) else shown_definition(judge)
+        known = digest(whole) if whole and whole.get("files") else None
     return known and digest([known, float(judge.threshold), list(map(float, judge.cuts or ()))])

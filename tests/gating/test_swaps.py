@@ -3,14 +3,13 @@
 import csv
 import json
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from sklearn.metrics import cohen_kappa_score
 
-from calibrate import InputError, agree, gate
+from calibrate import InputError, agree, compare, gate
 from tests.support.commands import command
 from tests.support.team import ALSO_GOOD
 
@@ -148,6 +147,10 @@ def test_swap_labels_bend_no_kappa_and_serve_only_their_own_pair(pool):
         assert (both["kappa"], both["cases"]) == (alone["kappa"], 60)
         assert both["gate"]["swap_labels"] == used
 
+    results = agree("both.csv", "pool.csv", judge=["old", "poor"])
+    (poor,) = (one for one in compare(results, baseline="old").ranking if one.name == "poor")
+    assert (poor.verdict, poor.gate.change.contrast.swap_labels) == ("fail", 100)
+
     more = labelled_queue(truth, "poor", "--labels", "both.csv", "--size", "30", out="more.csv")
     save("both.csv", gold + queue + more)
     assert gated("both.csv", "poor").json["judges"][0]["gate"]["swap_labels"] == 130
@@ -217,16 +220,27 @@ def test_an_inconclusive_swap_is_settled_and_passes_in_a_ci_with_no_key(team, mo
 
 
 @pytest.mark.heavy
-def test_the_accepted_code_is_taken_from_git(team):
+@pytest.mark.parametrize("version", ["", "score.version = '1'"])
+def test_the_accepted_code_and_its_files_are_taken_from_git(team, version):
     team.labels |= dict.fromkeys(list(team.texts)[60:], "")
     team.save()
     Path("calibrate.toml").write_text(
         '[judges.s]\nmetric = "swapped:score"\ncases = "cases.jsonl"\nlabels = "labels.csv"\n'
     )
-    code = "def score(case):\n    return int(case.id[1:]) % 4 > 0{}\nscore.version = '1'\n"
-    Path("swapped.py").write_text(code.format(""))
+    Path("swapped.py").write_text(
+        "from pathlib import Path\ndef score(case):\n"
+        "    return int(case.id[1:]) % 4 > 0 or case.id in Path('spared.txt').read_text().split()\n"
+        + version
+    )
+    Path("spared.txt").write_text("")
     team.release()
     assert "no swap to settle" in team.run("sample", "--swap").err
-    Path("swapped.py").write_text(code.format(" or case.id in ('c60', 'c64', 'c68')"))
-    del sys.modules["swapped"]
+    Path("spared.txt").write_text("c60 c64 c68")
     assert "differ on 3 of 40 cases" in team.run("sample", "--swap", "--size", "20").out
+    gold = [{"case_id": case, "label": label} for case, label in team.labels.items() if label]
+    queue = [
+        row | {"label": "pass" if int(row["case_id"][1:]) % 4 else "fail"}
+        for row in rows_of("queue.csv")
+    ]
+    save("labels.csv", gold + queue)
+    assert team.run("gate", "--json").json["judges"][0]["gate"]["swap_labels"] == 20
