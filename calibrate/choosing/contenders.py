@@ -70,7 +70,8 @@ class Field:
         for name, table in project.judges.items():
             if prices := self.prices.get(str(model or table.model)):
                 tables[name] = with_model(table, model, url).model_copy(update={"prices": prices})
-        return load_judges(replace(project, judges=tables), self.names, model, url)
+        judges, skipped = load_judges(replace(project, judges=tables), self.names, model, url)
+        return [replace(judge, project=project) for judge in judges], skipped
 
     def _present(self, judges: Sequence[Judge], own: int) -> list[int]:
         """The judge that is named, or whose model is being swapped, or that alone was accepted."""

@@ -63,7 +63,7 @@ def _advice(found: Comparison) -> Iterator[str]:
         yield from _cannot_tell(found, held_to)
     elif choice is None:
         one = next((one for one in found.ranking if one.name not in found.excluded), best)
-        why = " ".join(one.gate.reasons) if one.gate else _standing(one)
+        why = " ".join(one.gate.reasons) if one.gate is not None else _standing(one)
         yield f"None is good enough. The best, {_names([one])}, would not pass the gate: {why}"
     else:
         yield from _use(found, choice, held_to)
@@ -94,16 +94,17 @@ def _cannot_tell(found: Comparison, held_to: Candidate) -> Iterator[str]:
     # The best judge's doubt is about the runner-up, whom the same labels would settle.
     one = next((one for one in found.undecided if one is not held_to), held_to)
     other = held_to if one is not held_to else next(o for o in found.ranking if o is not one)
-    command = found.swap_commands.get(one.name) or (one.gate and one.gate.swap_command)
+    gate = one.gate
+    command = found.swap_commands.get(one.name) or ("" if gate is None else gate.swap_command)
     yield (
         f"The labels are too few to tell whether {_names([one])} can replace {_names([other])}. "
         "Label the cases on which they differ: calibrate sample --swap"
     )
-    if one.gate:
-        yield from one.gate.reasons[:1]
-    if found.swap_commands:
+    if gate is not None:
+        yield from gate.reasons[:1]
+    if found.swap_commands and one is not held_to:
         yield f"With {_names([other])} as the accepted judge, run: {command}"
-    elif command:
+    elif command and not found.swap_commands:
         yield f"With both judges' verdicts on unlabelled cases in POOL, run: {command}"
     if found.choice:
         yield f"Until then, the safe choice is {_names([found.choice])}."

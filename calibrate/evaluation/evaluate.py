@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import ExitStack, suppress
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,6 +19,7 @@ from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.data.cases import blocks, iter_cases
 from calibrate.data.dataset import Dataset, Version
+from calibrate.data.frames import Origin
 from calibrate.engine.concurrency import DEFAULT_CONCURRENCY
 from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
@@ -149,7 +150,8 @@ class EvaluationPlan:
                 result = await self._record(recorder, self.scorer(runner), cases, attempts)
         if self.display_config.print_results:
             print(terminal(view_of(result), self.display_config.show))
-        return result
+        origin = Origin.of_cases(self.cases, self.columns)
+        return result if origin is None else replace(result, origin=origin)
 
     async def _record(
         self,

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from calibrate import Case, agree, calibrate_judge
+from calibrate import Case, agree, calibrate_judge, evaluate
 
 TABLE = pd.DataFrame(
     {
@@ -33,6 +33,12 @@ def test_a_frame_comes_back_with_its_index_and_columns(measure, table):
     assert frame.index.equals(table.index)
     assert frame["topic"].equals(table["topic"])
     assert list(frame["disagrees"]) == [False, False, True, False]
+
+
+def test_an_evaluation_keeps_the_index_on_each_of_a_cases_rows():
+    frame = evaluate(TABLE, [says_yes], repeats=2).to_frame()
+    assert list(frame.index) == [40, 40, 30, 30, 20, 20, 10, 10]
+    assert list(frame.query("outcome == 'passed'")["topic"]) == ["p", "p"]
 
 
 def test_ids_keep_their_type_so_that_they_merge():

@@ -47,6 +47,8 @@ def test_a_cheap_judge_that_is_only_not_shown_worse_is_not_recommended():
     first = repr(found).splitlines()[0]
     assert "too few to tell whether judge_cheap" in first
     assert "sample --swap" in first
+    assert "--judge judge_cheap --baseline judge_big" in repr(found)
+    assert "Below the floor of 0.99" in repr(compare(results, min_kappa=0.99)).splitlines()[0]
 
 
 def test_candidates_are_held_to_the_judge_in_use_even_when_it_is_retiring():
