@@ -24,13 +24,14 @@ from calibrate.gating import early_stop, rules
 from calibrate.gating.against import RefCheck
 from calibrate.gating.baseline import BaseRevision, Terms, change_since, has_changed, waiver_lapsed
 from calibrate.gating.change import Change, Edit, edits
+from calibrate.gating.definitions import comparable
 from calibrate.gating.earlier_gold import case_lines, differences
 from calibrate.gating.limits import Limits, Violation
 from calibrate.gating.result import Gate, Prediction
 from calibrate.gating.samples import resumed
 from calibrate.gating.saved import page_record, with_reasons
 from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge
-from calibrate.metrics.base import Metric, fingerprint
+from calibrate.metrics.base import Metric, fingerprint, shown_definition
 from calibrate.metrics.criterion import full_name
 from calibrate.project.environment import assume_addresses
 from calibrate.project.judges import Judge
@@ -222,9 +223,10 @@ def edits_since(baseline: Locked | None, run: JudgeRun) -> list[Edit]:
     metric, sampler = run.metric, run.sampler
     before: dict[str, Any] = {"threshold": baseline.threshold, "cuts": baseline.cuts}
     after: dict[str, Any] = {"threshold": metric.threshold, "cuts": metric.cuts and [*metric.cuts]}
-    if baseline.fingerprint != fingerprint(metric):
-        before |= (baseline.definition or {}) | baseline.generated
-        after |= (metric.definition() or {}) | (sampler.generated or {})
+    if (own := fingerprint(metric)) is None or baseline.fingerprint != own:
+        then, now = comparable(baseline.definition, shown_definition(metric))
+        before |= then | baseline.generated
+        after |= now | (sampler.generated or {})
     for asked in baseline.models.keys() & sampler.usage.models.keys():
         before[f"{asked} answered as"] = ", ".join(baseline.models[asked])
         after[f"{asked} answered as"] = ", ".join(sorted(sampler.usage.models[asked]))
@@ -238,10 +240,13 @@ def origins(terms: Terms, run: JudgeRun, result: Calibration) -> Iterator[Note]:
             text = f"{terms.against.ref} has no lock for this judge, so only the floor applies."
         yield Note("no_baseline", text)
         return
+    if run.sampler.code and "imports" not in (baseline.definition or {}):
+        text = "The lock does not yet list this judge's files, so it is measured once more."
+        yield Note("files_unknown", f"{text} To record them: calibrate accept")
     if run.locked is not None:
         day = f"{datetime.fromtimestamp(run.sampled_at, UTC):%Y-%m-%d}"
         said = f"The new samples are those in the working lock, of {day}"
-        if run.sampled_at == baseline.sampled_at:
+        if (run.sampled_at, run.locked.fingerprint) == (baseline.sampled_at, baseline.fingerprint):
             said = f"The judge was not re-measured: both sides are its samples of {day}"
         if added := int((run.measurements.counts() > run.from_lock).sum()):
             said += f", with new calls for {added:,} of the cases"

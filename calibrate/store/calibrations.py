@@ -13,6 +13,7 @@ from calibrate.core.column import Column, Floats
 from calibrate.core.errors import InputError
 from calibrate.core.identity import digest_rows
 from calibrate.core.ratings import Ratings
+from calibrate.core.redaction import redact
 from calibrate.core.scale import Scale
 from calibrate.store.database import Database
 from calibrate.store.runs import Run, as_json
@@ -241,7 +242,7 @@ def _ratings(
 
 def _case_rows(record: CalibrationRecord) -> Iterator[tuple[object, ...]]:
     groups, sampled = record.groups, record.sampled
-    texts = ((case.id, as_json(case)) for case in record.cases.values())
+    texts = ((case.id, redact(as_json(case))) for case in record.cases.values())
     rest = ((case, None) for case in {**groups, **sampled} if case not in record.cases)
     for case, content in chain(texts, rest):
         group = groups.get(case)
