@@ -22,7 +22,9 @@ def answered(error: ColumnError, arguments: Sequence[str]) -> list[str]:
     if not (sys.stdin.isatty() and sys.stderr.isatty()):
         fail(InputError(error.text(lambda choice: _command(_with(choice, arguments)))))
     choices = [choice for choice in error.choices if choice.complete]
-    choices += [Choice(f"{name!r}", ((error.part, name),)) for name in error.candidates]
+    choices += [
+        Choice(f"the {error.part} is {name!r}", ((error.part, name),)) for name in error.candidates
+    ]
     note(error.heading)
     for at, choice in enumerate(choices, 1):
         note(f"{at:3}. {choice.condition}")

@@ -12,13 +12,11 @@ import numpy as np
 from calibrate.core.column import Column, Numbered
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.inputs import ColumnNames, names_for
-from calibrate.core.scale import canonical
 from calibrate.data import names
 from calibrate.data.cells import cell_text
 from calibrate.data.columns import Columns
 from calibrate.data.files import as_path
 from calibrate.data.importers import Export, label_studio, read_export
-from calibrate.data.labels import BLANKS
 from calibrate.data.layout import Layout
 from calibrate.data.questions import ROW
 from calibrate.data.sheet import Sheet, aligned
@@ -164,13 +162,12 @@ def what_was_read(labels: Sheet, verdicts: Sheet) -> str:
     """One line on the columns behind a result. Lists and dicts have none."""
     if not (labels.read or verdicts.read):
         return ""
-    labelled = labels.case.codes[labels.label.where(lambda cell: canonical(cell) not in BLANKS)]
-    cases = np.count_nonzero(np.bincount(labelled))
+    cases = np.count_nonzero(np.bincount(labels.case.codes))
     parts: dict[str, list[str]] = {}
     for sheet in (labels, verdicts):
         parts.setdefault(sheet.source, []).extend(sheet.read)
     said = (f"{name} ({', '.join(dict.fromkeys(read))})" for name, read in parts.items() if read)
-    return f"Read {cases:,} labelled case{'' if cases == 1 else 's'} from {' and '.join(said)}."
+    return f"Read {cases:,} case{'' if cases == 1 else 's'} from {' and '.join(said)}."
 
 
 class Texts(Mapping[str, "Case"]):

@@ -119,7 +119,7 @@ def test_an_id_of_two_columns_is_suggested_and_joins_files_and_cases():
 def test_the_result_begins_with_what_was_read():
     saved("s.csv", "ticket_id,human,judge\n7,pass,pass\n8,fail,pass\n9,,\n")
     outcome = command("agree", "s.csv")
-    first = "Read 2 labelled cases from s.csv (id 'ticket_id', labels 'human', verdicts 'judge')."
+    first = "Read 3 cases from s.csv (id 'ticket_id', labels 'human', verdicts 'judge')."
     assert outcome.out.startswith(f"{first}\n")
     assert outcome.out.count(first) == 1
     assert (agree("s.csv").disagreement_ids, agree("s.csv").errors) == (["8"], 0)
