@@ -91,7 +91,12 @@ def judges_overview(
         plain_lines=lines,
         charts=lambda: [
             *_by_criterion(groups),
-            *(one for group in groups if len(group) > 1 for one in _charts(group, prices)),
+            *(
+                one
+                for group in groups
+                if len(group) > 1 or len(groups) == 1
+                for one in _charts(group, prices)
+            ),
         ],
         more_parts=lambda: [calibration_view(r, contexts[r]) for r in chain(*groups) if r in best],
     )
@@ -147,11 +152,12 @@ def _by_criterion(groups: Sequence[Sequence[Calibration]]) -> Iterator[Section]:
     bars = [
         Bar((one.criterion or one.name) if alone else page_title(one), one.kappa) for one in best
     ]
+    mark = floor_mark(*floors) if len(floors) == 1 else None
     whose = "Its kappa" if alone else "The best judge's kappa"
     yield Section(
         "Kappa by criterion",
         caption=f"{whose} on each. Guessing scores 0, and perfect agreement 1.",
-        chart=charts.intervals("criteria", bars, floor_mark(*floors) if len(floors) == 1 else None),
+        chart=charts.intervals("kappa" if alone else "criteria", bars, mark),
     )
 
 

@@ -121,6 +121,8 @@ class View:
     """The answer in figures. Text begins with the verdict, the name and this."""
     verdict: StrEnum | None = None
     tone: Tone = "plain"
+    standing: str = ""
+    """What a page's badge says, where that is more than the verdict's own word."""
     leads_with_verdict: bool = True
     title: str = ""
     """What a page is about, where `name` does not say."""
@@ -183,7 +185,7 @@ class View:
 
     @property
     def badge(self) -> str:
-        return self.verdict.capitalize() if self.verdict else ""
+        return (self.standing or self.verdict or "").capitalize()
 
 
 @singledispatch

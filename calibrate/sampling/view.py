@@ -1,6 +1,6 @@
 """The views of corrected pass rates, their history, and a labelling queue."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from calibrate.calibration.analysis import analysis_data, analysis_view
 from calibrate.core.times import PERIODS
 from calibrate.render import charts
 from calibrate.render.charts import Bar
+from calibrate.render.labels import distinct
 from calibrate.render.text import clip, count, figure, named
 from calibrate.render.view import Json, Section, TextTable, View, view_of
 from calibrate.sampling.result import OPINION, Difference, PassRate, Rate, Rates
@@ -90,7 +91,7 @@ def rates_view(found: Rates) -> View:
         f"inconclusive: {summary}" if found.doubts else summary,
         found.doubts[:10],
         lines=lines,
-        sections=sections,
+        sections=[*sections, *_difference_chart(found.differences[-_MOST_CHARTED:])],
         rows=lambda: ({found.by: part, **asdict(rate)} for part, rate in found.rates.items()),
     )
 
@@ -113,6 +114,22 @@ def change_reading(change: Difference) -> str:
     return f"People would pass {clip(better, 40)} more often. {raw}"
 
 
+def _difference_chart(changes: Sequence[Difference]) -> Iterator[Section]:
+    if not changes:
+        return
+    ends = [name for one in changes for name in (one.after, one.before)]
+    short = dict(zip(ends, distinct(ends, 11), strict=True))
+    bars = [
+        Bar(f"{short[one.after]}−{short[one.before]}", one, not one.corrected) for one in changes
+    ]
+    axis = "difference in pass rate, with its 95% interval"
+    yield Section(
+        "How far they differ",
+        caption=f"An interval across the line shows no difference. A hollow point is {OPINION}.",
+        chart=charts.intervals("differences", bars, ("the same", 0), axis, ".1%", (-0.05, 0.05)),
+    )
+
+
 def _differences(found: Rates) -> Section:
     rows = [
         [
@@ -132,7 +149,7 @@ def _parts(by: str | None, rates: Mapping[str, Rate], title: str = "Pass rates")
     header = [clip(by or "traffic", 30), "pass rate", "judge", "cases", "labels", "method", "flags"]
     rows = [
         [
-            clip(part, 30),
+            name,
             f"{rate:.1%}",
             figure(rate.judge_rate, ".1%"),
             f"{rate.cases:,}",
@@ -140,7 +157,7 @@ def _parts(by: str | None, rates: Mapping[str, Rate], title: str = "Pass rates")
             rate.method,
             ", ".join(dict.fromkeys(_marks(rate))),
         ]
-        for part, rate in rates.items()
+        for name, rate in zip(distinct(list(rates), 30), rates.values(), strict=True)
     ]
     width = len(header) - (not any(row[-1] for row in rows))
     shown = list(rates.items())[-_MOST_CHARTED:]
