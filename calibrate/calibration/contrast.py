@@ -122,7 +122,8 @@ class Contrast:
 
     def on_recall(self, limit: float) -> tuple[Verdict, float]:
         """On a binary scale, whether recall of the failing label fell, and by how much."""
-        if self.after.scale.kind != "binary" or (self.drop and self.drop.high < 0):
+        worst = self.evidence[0].extremes[1].drop if self.evidence else None
+        if self.after.scale.kind != "binary" or (worst and worst.high < 0):
             return Verdict.PASS, 0.0
         for at, verdict in enumerate((Verdict.FAIL, Verdict.INCONCLUSIVE)):
             for sides in self.evidence:

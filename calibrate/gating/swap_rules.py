@@ -19,13 +19,25 @@ def violations(change: Change, limits: Limits) -> Iterator[Violation]:
     verdict, fell = change.contrast.on_recall(limits.max_recall_drop)
     if verdict is not Verdict.PASS:
         yield recall_drop(verdict, fell, limits)
-    if (drop := change.contrast.drop) and over_total(change.earlier, drop.value, limits):
-        yield total_drop(change.earlier + drop.value, limits)
+    yield from _total(change, limits)
     if (limit := limits.max_slice_drop) is not None:
         for one in change.worse_slices:
             if one.was - one.now > limit + TOLERANCE:
                 message = f"Agreement on {clip(str(one), 160)}, and max_slice_drop is {limit:g}."
                 yield Violation("slice_drop", Verdict.FAIL, message)
+
+
+def _total(change: Change, limits: Limits) -> Iterator[Violation]:
+    for sides in change.contrast.evidence[:1]:
+        least, most = (end.drop.value if end.drop else 0.0 for end in sides.extremes)
+        if over_total(change.earlier, least, limits):
+            yield total_drop(change.earlier + least, limits)
+        elif over_total(change.earlier, most, limits):
+            message = (
+                f"With the unanswered cases at their worst, drops add up to "
+                f"{change.earlier + most:.2f}, and max_total_drop allows {limits.total_allowed:g}."
+            )
+            yield Violation("total_drop", Verdict.INCONCLUSIVE, message)
 
 
 def _regression(change: Change, limits: Limits) -> Iterator[Violation]:

@@ -80,6 +80,12 @@ def test_a_slice_that_got_worse_is_named_and_can_be_limited():
     assert [gate(new, old, max_slice_drop=d).verdict for d in (0.2, 0.3)] == ["fail", "pass"]
 
 
+def test_unanswered_cases_cannot_keep_a_judge_under_the_total_drop():
+    silent = agree(LABELS, [None, None, *LABELS[2:]])
+    verdicts = [gate(silent, judged(()), max_total_drop=most).verdict for most in (0.03, 0.05)]
+    assert verdicts == ["inconclusive", "pass"]
+
+
 def test_rule_out_must_leave_room_above_max_drop():
     with pytest.raises(InputError, match="rule_out must be above max_drop"):
         gate(judged(()), judged(()), rule_out=0.05)
