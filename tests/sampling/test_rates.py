@@ -203,6 +203,8 @@ def test_a_project_s_judge_takes_where_and_says_when_another_model_judged(monkey
     ]
     assert (done.code, required.code) == (3, 3)
     assert "now answers as second" in required.out
+    command("report")
+    assert "2027-W02" in Path("calibrate-report.html").read_text()
 
 
 @pytest.mark.heavy

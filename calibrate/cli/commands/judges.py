@@ -264,12 +264,14 @@ def report(
     else:
         from calibrate.calibration.holdout import Side
         from calibrate.gating.report import project_report
+        from calibrate.sampling.view import with_rates
 
         side = Side.parse(split) if split else None
-        view, skipped = output.run(project_report(source.judges(names), side))
+        judges = source.judges(names)
+        view, skipped = output.run(project_report(judges, side))
         for reason in skipped:
             output.note(reason)
-        save(view, path)
+        save(with_rates(view, judges[0].project.root, [one.metric.name for one in judges]), path)
     output.show(f"Wrote {path}")
     if browser:
         webbrowser.open(path.resolve().as_uri())

@@ -151,7 +151,7 @@ class Conversation:
         return last["content"] or None if ended else None
 
     def add(self, message: Any) -> None:
-        if not isinstance(message, Mapping):
+        if not isinstance(message, dict):
             message = {"role": "user", "content": message}
         if "role" not in message:
             calls = self.turns[-1].get("tools_called") if self.turns else None
@@ -170,7 +170,7 @@ class Conversation:
         for part in (*parts, message.get("refusal")):
             turn = self._part(part, turn)
         calls = first_of(message, _CALL_LISTS) or ()
-        for call in [calls] if isinstance(calls, Mapping) else calls:
+        for call in [calls] if isinstance(calls, dict) else calls:
             self._call(call, turn)
         # A message that only carried results, or only reasoning, is no turn of its own.
         blank = len(turn) == 2 and not turn["content"] and not message.get("images")
@@ -189,7 +189,7 @@ class Conversation:
     def _part(self, part: Any, turn: Fields) -> Fields:
         """Add one part of a message. Returns the turn that the next part goes to."""
         kind, text = _kind(part), part
-        if isinstance(part, Mapping):
+        if isinstance(part, dict):
             if "type" not in part and kind:
                 part = first_of(part, _UNTYPED)
             if kind.endswith(_RESULTS):
@@ -268,7 +268,7 @@ class Conversation:
         if "image" not in kind and not media.startswith("image"):
             return None
         source: Any = part
-        while isinstance(source, Mapping):
+        while isinstance(source, dict):
             held = first_of(source, ("data", "base64", "content"))
             inner = first_of(source, ("image_url", "source", "image", "url", "uri"))
             source = inner if inner is not None or held is None else f"data:;base64,{held}"
@@ -284,7 +284,7 @@ def own_turns(items: list[Any]) -> list[Any]:
     talk = Conversation(own=True)
     for item in items:
         before = len(talk.turns)
-        talk.add(item)
+        talk.add(dict(item))
         if len(talk.turns) > before:
             talk.turns[-1] |= {k: v for k, v in item.items() if k not in _VENDORS_KEYS | _READ}
     return talk.turns
@@ -301,6 +301,6 @@ def recorded_image(source: Any) -> str:
 
 
 def _kind(part: Any) -> str:
-    if not isinstance(part, Mapping):
+    if not isinstance(part, dict):
         return ""
     return str(part.get("type") or next((_UNTYPED[k] for k in _UNTYPED if part.get(k)), ""))
