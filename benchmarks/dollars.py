@@ -137,7 +137,7 @@ def caps():
 
 
 def speed():
-    print("2,000 calls of 200 ms, which cost about $0.11")
+    print("2,000 calls of 200 ms, under caps in dollars")
     for cap in (None, None, 10, 1, 0.2):
         with JudgeServer(judge, latency=0.2, record=False) as server:
             started = time.perf_counter()

@@ -69,6 +69,7 @@ def test_five_repeats_pay_a_third_and_the_output_says_so(provider, server):
         (3, {"repeats": 3, "batch": True}, 1),
     ],
 )
+@pytest.mark.heavy
 def test_nothing_is_written_that_will_not_be_read(
     provider, count, options, share, server, monkeypatch
 ):
@@ -119,12 +120,14 @@ class Rambling(JudgedMetric):
 
 
 @both_providers
+@pytest.mark.heavy
 def test_a_step_that_depends_on_a_reply_is_not_written_in_vain(provider, server):
     server.reply = lambda call: f"Reply {call.number}."
     run(Rambling(model=model(server, provider)), pages(4), repeats=5)
     assert server.billing.input_share == 1
 
 
+@pytest.mark.heavy
 def test_repeats_overtake_new_cases_so_that_a_slow_run_does_not_outlast_the_cache(server):
     run(rubric(model(server)), pages(40), repeats=5, concurrency=4)
     places = {}
@@ -133,6 +136,7 @@ def test_repeats_overtake_new_cases_so_that_a_slow_run_does_not_outlast_the_cach
     assert max(numbers[-1] - numbers[0] for numbers in places.values()) < 45
 
 
+@pytest.mark.heavy
 def test_a_cache_that_is_never_read_is_given_up(server):
     server.billing.lifetime = 1e-9
     run(rubric(model(server)), pages(30), repeats=5, concurrency=2)
@@ -181,6 +185,7 @@ def test_a_dry_run_allows_for_the_cache(server, monkeypatch):
     assert guess["cost_usd"] == pytest.approx(server.billing.dollars, rel=0.05)
 
 
+@pytest.mark.heavy
 def test_a_gate_that_stops_early_reads_every_prompt_that_it_writes(server, monkeypatch):
     def erring(call):
         number = number_in(call.prompt)

@@ -54,6 +54,7 @@ def server(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("model", CLOUDS)
+@pytest.mark.heavy
 def test_a_cloud_judge_is_priced_and_accepted_and_then_gated_with_no_client(
     model, server, monkeypatch
 ):

@@ -36,6 +36,7 @@ def test_a_request_and_its_reply_fit_the_sdks_own_types():
     assert ours.body["questions"][0]["choices"] == [{"value": "yes"}, {"value": "no"}]
 
 
+@pytest.mark.heavy
 def test_its_probabilities_are_scores_that_tune_can_cut(monkeypatch):
     project("openai-decisions:gpt-6-luna", 60)
     with JudgeServer(generous, key="simulated-key", billing=Billing(0.1)) as server:

@@ -32,6 +32,7 @@ def test_the_command_reads_a_key_from_the_projects_env_file(encoding, server, mo
     assert {call.path for call in server.calls} == {"/v1/chat/completions"}
 
 
+@pytest.mark.heavy
 def test_a_job_without_the_key_or_the_gateways_address_passes_the_gate(server, monkeypatch):
     project("openai:simulated", 60)
     assert command("accept").code == 0
