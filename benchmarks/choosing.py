@@ -1,6 +1,6 @@
 """Whether choosing a judge fools the chooser, on resampled real verdicts.
 
-    python benchmarks/choosing.py FOLDER [RUNS] [heldout|cheap|race|worse|band|annotators]
+    python benchmarks/choosing.py FOLDER [RUNS] [heldout|cheap|race|priced|worse|band|annotators]
 
 FOLDER holds nq301, llmbar, xstest and stories. The floor is left aside, since it would hide
 wrong choices by refusing them.
@@ -93,19 +93,19 @@ def cheap(folder, runs, rng):
             print(f"0.2 worse, {name}, {size}: {best:.1%} against the best, {present:.1%} in use")
 
 
-def raced(every, costs, repeats):
-    """The judges that are left, and the calls made. Each repeat gives the same verdict."""
+def raced(every, costs):
+    """The judges that are left, and the calls made, at one call a case."""
     people, distance = every[0].reference, every[0].distance
-    race = Race(
-        KappaScorer(people.shares.expect(distance.left), distance, people.design), 0.05, repeats
-    )
+    race = Race(KappaScorer(people.shares.expect(distance.left), distance, people.design), MAX_DROP)
     running = {at: one.calls.expect(distance.right) for at, one in enumerate(every)}
     calls = 0
     for end in rounds(every[0].cases):
+        if len(running) == 1:
+            break
         for at in race.losers(np.arange(end), {k: v[:end] for k, v in running.items()}, costs):
             calls += end
             del running[at]
-    return [every[at] for at in running], calls + len(running) * every[0].cases * repeats
+    return [every[at] for at in running], calls + len(running) * every[0].cases
 
 
 def choice(some, costs):
@@ -116,28 +116,28 @@ def choice(some, costs):
     return found and found.name
 
 
-def race(folder, runs, rng):
+def race(folder, runs, rng, prices=False):
     labels, judges = llmbar(folder)
-    for size, priced in ((len(labels), False), (len(labels), True), (200, False), (2000, False)):
-        same, calls, trials = np.zeros(2), np.zeros(2), runs if size < 1000 else runs // 5
+    for size, trials in ((len(labels), runs), (100, runs), (2000, runs // 5)):
+        same = calls = 0
         for _ in range(trials):
             cases = rng.choice(len(labels), size, replace=size != len(labels))
-            eight = judges.to_numpy().T[rng.choice(judges.shape[1], 8, replace=False)]
-            every = results(labels[cases], eight[:, cases])
-            costs = dict(enumerate(rng.random(8).tolist())) if priced else {}
+            eight = judges.to_numpy().T[rng.choice(judges.shape[1], 8, replace=False)][:, cases]
+            every, kappas = results(labels[cases], eight), kappa(labels[cases], eight)
+            costs = dict(enumerate(rng.random(8).tolist())) if prices else {}
+            left, made = raced(every, costs)
+            # Only a judge within max_drop of the best can be chosen.
+            near = {every[k] for k in np.flatnonzero(kappas >= kappas.max() - MAX_DROP - 1e-9)}
+            same += near <= set(left) or choice(left, costs) == choice(every, costs)
+            calls += made
+        print(
+            f"race, {size} cases, {'random' if prices else 'no'} prices: "
+            f"{8 * size * trials / calls:.2f} times fewer calls, same choice {same / trials:.1%}"
+        )
 
-            kappas = kappa(labels[cases], eight[:, cases])
-            for at, repeats in enumerate((1, 5)):
-                left, made = raced(every, costs, repeats)
-                # Only a judge within max_drop of the best can be chosen.
-                near = {every[k] for k in np.flatnonzero(kappas >= kappas.max() - MAX_DROP - 1e-9)}
-                same[at] += near <= set(left) or choice(left, costs) == choice(every, costs)
-                calls[at] += made / (8 * size * repeats)
-        for at, repeats in enumerate((1, 5)):
-            print(
-                f"race, {size} x {repeats}, {'random' if priced else 'no'} prices: "
-                f"{trials / calls[at]:.2f} times fewer calls, same choice {same[at] / trials:.1%}"
-            )
+
+def priced(folder, runs, rng):
+    race(folder, runs, rng, prices=True)
 
 
 def worse(folder, runs, rng):
@@ -192,7 +192,7 @@ def annotators(folder, runs, rng):
 
 
 def main(folder, runs="400", *parts):
-    for part in (heldout, cheap, race, worse, band, annotators):
+    for part in (heldout, cheap, race, priced, worse, band, annotators):
         if part.__name__ in parts or not parts:
             part(folder, int(runs), np.random.default_rng(0))
 

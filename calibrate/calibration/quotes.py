@@ -5,9 +5,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
+from pathlib import Path
 
 from calibrate.core.case import Case
-from calibrate.metrics.base import Metric
+from calibrate.core.imports import texts_in_source
+from calibrate.metrics.base import Metric, described
+from calibrate.metrics.criterion import whole_of
+from calibrate.metrics.sources import named_files
 
 # Lengths are in bytes of UTF-8, since a Chinese character says about as much as three letters.
 TELLING = 30
@@ -20,6 +24,10 @@ COMMON = 3
 EXCERPT = 20
 """So many words in a row are a quotation of a longer answer."""
 
+# Not code or tables, which may hold the cases themselves.
+_PROMPTS = (".txt", ".md", ".prompt", ".jinja", ".jinja2", ".j2", ".tmpl")
+_LARGEST_PROMPT = 1_000_000
+
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 # What JSON makes of a line break or an accent, for a case that was pasted from its file.
@@ -31,7 +39,8 @@ def quoted_cases(judge: object, cases: Iterable[Case]) -> set[str]:
 
     The judge is a metric, or its settings as plain data.
     """
-    prompt = _Prompt(" ".join(dict.fromkeys(_texts(judge))))
+    files = _prompt_files(judge) if isinstance(judge, Metric) else []
+    prompt = _Prompt(" ".join(dict.fromkeys(_texts([judge, files]))))
     if len(prompt.text.encode()) < TELLING_INPUT:
         return set()
     whole: dict[str, tuple[str, str]] = {}
@@ -90,12 +99,24 @@ def _answers(case: Case) -> list[str]:
     return said[-1:] or ([case.input] if case.input and case.actual_output is None else [])
 
 
+def _prompt_files(metric: Metric) -> list[str]:
+    """For code in a project, the text files that `depends_on` or the code itself names."""
+    if (sources := whole_of(metric)._sources) is None:
+        return []
+    found = described(metric)
+    paths = [sources.root / name for name in sources.fixed(found.code, found.depends_on)["files"]]
+    for module in sorted(sources.modules):
+        paths += named_files(texts_in_source(module), [Path(module).parent, sources.root])
+    texts = (path for path in paths if path.suffix.lower() in _PROMPTS and path.is_file())
+    return [p.read_text("utf-8", "replace") for p in texts if p.stat().st_size <= _LARGEST_PROMPT]
+
+
 def _texts(setting: object) -> Iterator[str]:
     """Every text among a metric's settings, and its members'."""
     if isinstance(setting, str):
         yield setting
     elif isinstance(setting, Metric):
-        apart = ("name", "model", "example_cases")
+        apart = ("name", "model", "example_cases", "depends_on")
         yield from _texts(
             [getattr(setting, f.name) for f in fields(setting) if f.name not in apart]
         )

@@ -114,6 +114,8 @@ class BaseRevision:
             if same:
                 return None
             earlier = replace(judge, config=judge.config.model_copy(update=settings))
+            if locked and "files" in (locked.definition or {}):  # it has only their hashes
+                examples += [case for case in quoting if case not in locked.cases]
             prompt = [then.model_extra, locked and locked.definition]
             return gold_of(earlier, examples=examples, prompt=prompt)
 

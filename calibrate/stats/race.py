@@ -45,8 +45,9 @@ class Race:
         chance = {at: right @ self._typical for at, right in verdicts.items()}
         loss = {at: weight @ observed[at] / (weight @ chance[at]) for at in verdicts}
         ranked = sorted(verdicts, key=loss.__getitem__)
-        # As the cases run out, so does the doubt about what the full run will find.
-        unseen = 1 - len(seen) / len(self._weight) / self.repeats
+        # As the cases run out, so does the doubt about the full run. Allowing for all of that
+        # loses close winners for few calls saved, so half is allowed for.
+        unseen = 1 - len(seen) / len(self._weight) / self.repeats / 2
         cluster = self.scorer.design.take(seen).cluster
 
         def behind(one: int, other: int, margin: float) -> bool:

@@ -136,6 +136,19 @@ def test_a_run_says_what_an_edit_fixed_and_broke_with_the_annotators_note(team):
     assert re.search(r"note: Wrong date\.\n +reason: Checked", said)
 
 
+def test_a_prompt_file_that_a_teams_code_names_is_searched(team):
+    team.texts["c7"] = "Refunds take five working days from the day we get it [7]"
+    team.save()
+    Path("rules.txt").write_text(f"For example: {team.texts['c7']}")
+    Path("quoting_judge.py").write_text(
+        "def judge(case):\n    return bool(open('rules.txt').read())"
+    )
+    Path("calibrate.toml").write_text(
+        '[judges.own]\nmetric = "quoting_judge:judge"\ncases = "cases.jsonl"\nlabels = "labels.csv"'
+    )
+    assert entry(team.run("run", "--json", "--repeats", 1))["quoted_cases"] == ["c7"]
+
+
 LONG = " ".join(f"word{n}" for n in range(60))
 CASES = {
     "plain": {"actual_output": "Refunds take five working days, from the day we get it."},
