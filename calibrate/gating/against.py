@@ -21,6 +21,7 @@ from calibrate.gating.earlier_gold import (
     described,
     differences,
     measurements_of,
+    without_labels,
 )
 from calibrate.gating.limits import Violation
 from calibrate.gating.quoting import without_credit
@@ -93,6 +94,7 @@ class RefCheck:
         tracked = self.against.holds_gold(self.judge)
         if baseline is None or (tracked and not self._changed):
             return found
+        baseline = without_labels(baseline, then or self.gold)
         known = case_lines(then or self.gold, baseline.reads)
         recalled = LockedGold.of(baseline, known, tracked=tracked)
         if listed := differences(recalled.lines, known):

@@ -47,6 +47,16 @@ def case_lines(gold: GoldSet, reads: Sequence[str]) -> dict[str, Line]:
     return lines
 
 
+def without_labels(locked: Locked, gold: GoldSet) -> Locked:
+    """An entry of 0.1.0, whose hashes took in any label inside a case, with today's hashes."""
+    lines = {
+        case.id: line | {"hash": case.hash(locked.reads)}
+        for case in (gold.cases if gold.with_labels else ())
+        if (line := locked.cases.get(case.id)) and line["hash"] == gold.with_labels[case.id]
+    }
+    return replace(locked, cases=locked.cases | lines) if lines else locked
+
+
 def differences(then: Mapping[str, Line], now: Mapping[str, Line]) -> str:
     """What has become of the cases `then`, in words. Empty if nothing has."""
 

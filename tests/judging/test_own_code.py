@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from calibrate import Case, Score, calibrate_judge, evaluate, metric
+from calibrate.data.cases import read_cases
 from calibrate.metrics import Panel, Rubric
 from calibrate.project.lock import Lock
 from tests.support import own
@@ -202,3 +203,28 @@ def test_a_function_in_a_panel_counts_against_the_cap():
     panel = Panel([member, Rubric("Right.", model=lambda prompt: calls.append(1) or "yes")])
     found = evaluate([Case(actual_output=str(n)) for n in range(9)], [panel], max_calls=5)
     assert (len(calls), found.verdict) == (5, "inconclusive")
+
+
+@pytest.mark.heavy
+def test_a_lock_whose_hashes_took_in_the_labels_is_still_the_baseline():
+    rows = [{"id": f"c{n}", "actual_output": str(n), "label": n % 2} for n in range(80)]
+    write("cases.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    write("team_judge.py", "def judge(case):\n    return int(case.actual_output) % 2 == 1\n")
+    table = 'metric = "team_judge:judge"\nversion = "1"\ncases = "cases.jsonl"\nrepeats = 1'
+    write("calibrate.toml", f"[judges.j]\n{table}")
+
+    def accept_as_released(name):
+        done, entry = command(name), Lock.load(Path("calibrate.lock")).judges["j"]
+        lines = {
+            case.id: {"hash": case.hash(entry.reads), "scores": entry.cases[case.id]["scores"]}
+            for case in read_cases("cases.jsonl").cases
+        }
+        old = replace(entry, cases=lines, definition={"metric": "function"}, fingerprint="0")
+        Lock({"j": old}).save(Path("calibrate.lock"))
+        return done
+
+    release(accept_as_released)
+    assert [command(name, "--against", "main").code for name in ("accept", "gate")] == [0, 0]
+    edit("team_judge.py", "% 2", "% 4")
+    done = command("gate", "--against", "main", "--full")
+    assert (done.code, "was 1.00" in done.out) == (1, True)
