@@ -1,57 +1,52 @@
 """CPU a call for a team's own judge, beside Rubric's: python -m benchmarks.own_judge [CASES]
 
-Each figure is the least CPU of a whole `calibrate run`, less that of a run of 10 cases, over the
-calls between them. The simulated server is another process, and is not counted.
+Each figure is the median, over rounds taken in turn, of the CPU of a whole calibration with a new
+store. The simulated server is another process, and is not counted.
 """
 
-import json
 import sys
-from pathlib import Path
+import time
+from statistics import median
 from tempfile import TemporaryDirectory
 
-from benchmarks.timing import CALIBRATE, server, timed, write_lines
+from benchmarks.timing import server
+from calibrate import Case, Prompt, Rubric, calibrate_judge, metric
+from calibrate.models import OpenAIModel
 
-REPEATS, ROUNDS = 5, 3
+REPEATS, ROUNDS = 5, 5
 MESSAGES = [
     {"role": "system", "content": "You grade answers. Reply as JSON, with a reason. " * 10},
     {"role": "user", "content": "Q: 1+1?\nA: 2"},
     {"role": "assistant", "content": '{"reason": "It is.", "verdict": "yes"}'},
     {"role": "user", "content": "Q: {{ input }}\nA: {{ actual_output }}"},
 ]
-HOSTED = 'model = "openai:simulated"\nbase_url = "URL/v1"\n'
-JUDGES = {
-    "rubric": HOSTED + 'criteria = "The answer is right."',
-    "prompt": HOSTED + 'metric = "prompt"\nmessages_file = "m.json"\nverdicts.right = "verdict"',
-    "function": 'metric = "own:judge"\nversion = "1"',
-}
 
 
-def cpu(table, cases):
-    with TemporaryDirectory() as name:
-        folder = Path(name)
-        rows = (
-            {"id": n, "input": f"Question {n}?", "actual_output": "Words. " * 40, "label": n % 2}
-            for n in range(cases)
-        )
-        write_lines(folder / "cases.jsonl", rows)
-        (folder / "m.json").write_text(json.dumps(MESSAGES))
-        (folder / "own.py").write_text("def judge(case):\n    return True, 'It is.'\n")
-        (folder / "calibrate.toml").write_text(f'[judges.j]\ncases = "cases.jsonl"\n{table}\n')
-        return timed([*CALIBRATE, "run", "--repeats", REPEATS], folder, codes=(0, 3)).cpu
+def cpu_a_call(judge, size):
+    cases = [Case(input=f"Question {n}?", actual_output="Words. " * 40) for n in range(size)]
+    labels = [n % 2 for n in range(size)]
+    with TemporaryDirectory() as root:
+        started = time.process_time()
+        calibrate_judge(judge, cases, labels, repeats=REPEATS, root=root, show_progress=False)
+        return (time.process_time() - started) / (size * REPEATS)
 
 
-def main(cases=1000):
+def main(size=200):
     with server() as url:
-        tables = {name: table.replace("URL", url) for name, table in JUDGES.items()}
-        rounds = [
-            {name: (cpu(table, cases), cpu(table, 10)) for name, table in tables.items()}
-            for _ in range(ROUNDS)
-        ]
-    calls, each = (cases - 10) * REPEATS, {}
-    for name in JUDGES:
-        large, small = map(min, zip(*(one[name] for one in rounds), strict=True))
-        each[name] = (large - small) / calls
-        print(f"{name:9} {each[name] * 1e3:.3f} ms a call, {each[name] / each['rubric']:.2f}x")
+        model = OpenAIModel("simulated", base_url=f"{url}/v1")
+        judges = {
+            "rubric": Rubric("The answer is right.", model=model),
+            "prompt": Prompt(MESSAGES, verdicts={"right": "verdict"}, model=model),
+            "function": metric(lambda case: (True, "It is."), version="1"),
+        }
+        for judge in judges.values():  # so that no import is timed
+            cpu_a_call(judge, 10)
+        rounds = [{n: cpu_a_call(j, size) for n, j in judges.items()} for _ in range(ROUNDS)]
+    for name in judges:
+        ratios = sorted(one[name] / one["rubric"] for one in rounds)
+        each = median(one[name] for one in rounds) * 1e3
+        spread = f"{ratios[0]:.2f} to {ratios[-1]:.2f}"
+        print(f"{name:9} {each:.3f} ms a call, {median(ratios):.2f} of Rubric's ({spread})")
 
 
 if __name__ == "__main__":

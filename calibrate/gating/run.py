@@ -240,7 +240,7 @@ def origins(terms: Terms, run: JudgeRun, result: Calibration) -> Iterator[Note]:
             text = f"{terms.against.ref} has no lock for this judge, so only the floor applies."
         yield Note("no_baseline", text)
         return
-    if run.sampler.code and "imports" not in (baseline.definition or {}):
+    if run.sampler.code and not run.locked and "imports" not in (baseline.definition or {}):
         text = "The lock does not yet list this judge's files, so it is measured once more."
         yield Note("files_unknown", f"{text} To record them: calibrate accept")
     if run.locked is not None:
