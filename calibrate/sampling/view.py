@@ -189,7 +189,8 @@ def _flag_lines(rates: Mapping[str, Rate], doubts: bool) -> list[str]:
 
 
 def series_section(series: Series) -> Section:
-    title = f"Pass rate by {named(series.judge, series.criterion)}"
+    title = f"{named(series.judge, series.criterion)}: pass rate"
+    title += f" by {series.by}" if series.by else ""
     title += f", where {series.where}" if series.where else ""
     section = _parts(series.by, series.rates, clip(title))
     return replace(section, lines=_flag_lines(series.rates, doubts=True), headed=True)

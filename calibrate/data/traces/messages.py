@@ -6,7 +6,9 @@ and OpenTelemetry's GenAI conventions. Turns and calls are plain dicts with our 
 
 import json
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 
 from jiter import from_json
 
@@ -160,7 +162,7 @@ class Conversation:
                 return
             message = self._with_role(message)
         role = str(message["role"])
-        role = role if self._own else _ROLES.get(role.lower(), role.lower())
+        role = role if self._own else _role(role)
         content = first_of(message, ("content", "parts", "contents"))
         parts = content if isinstance(content, list) else [content]
         if role == "tool" and not any(_kind(part).endswith(_RESULTS) for part in parts):
@@ -204,7 +206,7 @@ class Conversation:
             if kind in _UNSPOKEN or part.get("thought"):
                 return turn
             text = first_of(part, ("text", "refusal") if kind == "blob" else _TEXTS)
-            if text is None:
+            if text is None and not kind.endswith("text"):
                 text = f"[{kind}, which is not shown]" if kind else part
         if text is None or text == "":
             return turn
@@ -298,6 +300,12 @@ def recorded_image(source: Any) -> str:
         return images.loaded(source)
     except ValueError:  # cut short or blanked by the recorder
         return f"{images.ABSENT}{source[:40]}"
+
+
+@lru_cache(maxsize=100)
+def _role(written: str) -> str:
+    role = normalize("NFKC", written).strip(" .:").lower()
+    return _ROLES.get(role, role)
 
 
 def _kind(part: Any) -> str:
