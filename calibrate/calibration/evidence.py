@@ -174,10 +174,10 @@ def _scores(result: Calibration) -> Iterator[Section]:
             chart=charts.histogram("scores", sides, verdicts.threshold, "cases"),
         )
     elif scale.kind == "ordinal":
-        shown = Levels(result)
+        shown = Levels(result, charted=True)
         table, text = shown.table / shown.table.sum(), "The share of each rating."
-        if shown.steps == 1 and (result.calls.value % 1).any():
-            text = "The share of each rating, to the nearest whole one."
+        if (result.calls.value * 2 % 1).any():
+            text = "The share of each rating, to the nearest half."
         if (linked := result.association) is not None:
             side = "above" if linked.bias > 0 else "below"
             text += f" The judge runs {abs(linked.bias):.2f} {side} the labels on average."

@@ -15,14 +15,16 @@ MOST_LEVELS = 12
 @dataclass(frozen=True)
 class Levels:
     result: Calibration
+    charted: bool = False
+    """A chart has room for any number of half points, and a table has not."""
 
     @cached_property
     def steps(self) -> int:
         """How many levels there are to a point of the scale."""
         scale, paired = self.result.scale, self.result.paired
         values = np.unique(np.concatenate([paired.first.value, paired.second.value]))
-        halves = scale.numeric and (values % 1).any() and not (values * 2 % 1).any()
-        return 2 if halves else 1
+        fits = self.charted or (len(values) <= MOST_LEVELS and not (values * 2 % 1).any())
+        return 2 if scale.numeric and (values % 1).any() and fits else 1
 
     @cached_property
     def names(self) -> list[str]:

@@ -6,12 +6,12 @@ from dataclasses import asdict, replace
 from calibrate.calibration.evidence import label_notes
 from calibrate.calibration.heldout_view import MANY_LOOKS
 from calibrate.calibration.ranking_view import judges_overview, key_cells, table_of, title_of
-from calibrate.calibration.view import NO_CONTEXT, calibration_data
+from calibrate.calibration.view import NO_CONTEXT, calibration_data, page_title
 from calibrate.choosing.result import Candidate, Comparison, Comparisons
 from calibrate.core.verdict import Note, Verdict
 from calibrate.render.labels import distinct
 from calibrate.render.text import clip, count, dollars
-from calibrate.render.view import Json, Section, View, flattened, view_of
+from calibrate.render.view import TONES, Json, Section, View, flattened, view_of
 
 _MOST_NAMES = 4
 
@@ -42,6 +42,7 @@ def comparisons_view(comparisons: Comparisons) -> View:
     return replace(
         view,
         lines=lines,
+        more_parts=lambda: [_as_compared(part, comparisons) for part in view.more_parts()],
         sections=list(map(_ranking, comparisons)),
         remarks=[*read, *_spent(candidates)],
         notes=list(dict.fromkeys([*notes, *(n for each in comparisons for n in _looks(each))])),
@@ -51,6 +52,18 @@ def comparisons_view(comparisons: Comparisons) -> View:
         },
         rows=lambda: (flattened(_candidate_data(one)) for one in candidates),
     )
+
+
+def _as_compared(part: View, comparisons: Comparisons) -> View:
+    """A judge's own section, under the verdict that the ranking gives it."""
+    pairs = ((one, each) for each in comparisons for one in each.ranking)
+    one, each = next(pair for pair in pairs if page_title(pair[0].result) == part.title)
+    standing, tone = ", ".join(_remarks(one, each)), TONES[one.verdict or Verdict.INCONCLUSIVE]
+    if tone == "pass" and (one.worse or one.name in each.excluded):
+        tone = "unsure"
+    reasons = [*(one.gate.reasons if one.gate else ()), *(part.plain_lines or ())]
+    headline = f"In this comparison: {standing}."
+    return replace(part, standing=standing, tone=tone, headline=headline, plain_lines=reasons)
 
 
 def _advice(found: Comparison) -> Iterator[str]:

@@ -61,7 +61,7 @@ class GateEvidence:
             floor=gate.limits.min_kappa,
             whole=whole,
             drop=None if drop.value is None else drop,
-            level="95%" if gate.sides and gate.sides.by_verdicts else "90%",
+            level=drop_level(gate),
             allowed=gate.limits.max_drop if changed else gate.allowed_drop or gate.limits.max_drop,
             ruled_out=gate.limits.ruled_out if changed else None,
             comparisons=[*_recall(change), *_slices(change)] if change and whole else [],
@@ -105,6 +105,10 @@ class GateEvidence:
         if hidden := len(result.reference.split.hidden.intersection(self.worse)):
             return replace(found, title=f"{found.title} ({hidden:,} that got worse are held out)")
         return found
+
+
+def drop_level(gate: Gate) -> str:
+    return "95%" if gate.sides and gate.sides.by_verdicts else "90%"
 
 
 def _recall(change: Change) -> Iterator[Comparison]:

@@ -14,6 +14,7 @@ from calibrate.calibration.view import (
     NO_CONTEXT,
     ReportContext,
     calibration_data,
+    compared_with,
     key_figures,
     notes_data,
     page_title,
@@ -22,7 +23,7 @@ from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note, Verdict
 from calibrate.gating import swap_rules
 from calibrate.gating.change import Change, Edit
-from calibrate.gating.page import GateEvidence
+from calibrate.gating.page import GateEvidence, drop_level
 from calibrate.gating.result import Acceptance, Excused, Gate, Gates, LockChange, MissingJudge
 from calibrate.render import charts
 from calibrate.render.charts import Bar
@@ -63,7 +64,13 @@ def gate_view(gate: Gate, context: ReportContext = NO_CONTEXT) -> View:
         tone=TONES[gate.verdict],
         headline=_headline(gate),
         lines=[*why, *changed],
-        plain_lines=[*_plainly(gate), " ".join(why), *changed, *_to_settle(gate)],
+        plain_lines=[
+            *_plainly(gate),
+            " ".join(why),
+            *changed,
+            *_to_settle(gate),
+            *compared_with(result),
+        ],
         diff=diff_lines(gate.edits),
         edits={name: marked(_shown(old), _shown(new)) for name, old, new in gate.edits},
         figures=list(_figures(gate)),
@@ -271,7 +278,8 @@ def _drop_figures(gate: Gate, change: Change) -> Iterator[Figure]:
     )
     if gate.drop is not None:
         ends = Estimate(gate.drop, gate.drop_low, gate.drop_high) if change.changed else Estimate()
-        yield Figure("Drop", figure(gate.drop), likely(ends))
+        level = "" if ends.low is None else f" ({drop_level(gate)})"
+        yield Figure("Drop", figure(gate.drop), likely(ends) + level)
 
 
 def _stopped(gate: Gate) -> Iterator[str]:

@@ -1,6 +1,6 @@
 import pytest
 
-from calibrate import Case, agree, evaluate, observe
+from calibrate import Case, agree, compare, estimate, evaluate, observe
 from calibrate.metrics import ExactMatch, PatternMatch
 from tests.support.browser import HOSTILE, PHONE, opened
 
@@ -193,3 +193,45 @@ def test_a_ranking_and_six_classes_are_legible_and_print_whole(browser, options)
         page.emulate_media(media="screen")
         ranked.last.click()
         assert page.get_attribute("#part-2", "open") is not None
+
+
+def test_a_compared_judge_has_the_terminals_verdict(browser):
+    labels = ["pass", "fail"] * 100
+    table = {"human": labels, "judge_best": labels, "judge_less": labels[:36][::-1] + labels[36:]}
+    found = compare(agree(table))
+    row = next(line for line in str(found).splitlines() if line.strip().startswith("judge_less"))
+    with opened(browser, found) as page:
+        badge = page.inner_text("#part-2 > summary .badge")
+        assert row.endswith("fail, worse")
+        assert badge.endswith("Fail, worse")
+        assert "eliable" not in page.text_content("#part-2")
+
+
+def test_criteria_are_charted_together_and_their_sections_stay_together(browser):
+    rows = [{"id": n, "criterion": c, "label": n % 2} for n in range(20) for c in ("facts", "tone")]
+    verdicts = [
+        {"id": row["id"], "criterion": row["criterion"], "judge_name": name, "verdict": said}
+        for row in rows
+        for name, said in (("good", row["label"]), ("bad", row["id"] // 2 % 2))
+    ]
+    with opened(browser, agree(rows, verdicts)) as page:
+        assert "good on tone" in page.get_by_label("Kappa by criterion").text_content()
+        assert page.locator(".part > summary bdi").all_inner_texts() == [
+            f"{name} on {criterion}" for criterion in ("facts", "tone") for name in ("good", "bad")
+        ]
+
+
+@pytest.mark.parametrize(
+    ("by", "chart", "says"),
+    [("system", "How far they differ", "v2−v1"), ("week", "Pass rates", "2026-W02")],
+)
+def test_versions_and_weeks_are_charted(browser, by, chart, says):
+    cases = [
+        {"id": n, "metadata": {"system": f"v{1 + n % 2}", "time": f"2026-01-{5 + n % 3 * 7:02}"}}
+        for n in range(300)
+    ]
+    verdicts = {n: "pass" if n % 5 else "fail" for n in range(300)}
+    result = agree({n: verdicts[n] for n in range(120)}, verdicts, cases=cases)
+    with opened(browser, estimate(result, design="random", by=by), **PHONE) as page:
+        assert says in page.get_by_label(chart).text_content()
+        assert cut_off(page) == []
