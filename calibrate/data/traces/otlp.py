@@ -43,6 +43,11 @@ _CONVENTIONS = (
     *("gen_ai.", "llm.", "openinference.", "input.", "output.", "logfire.", "pydantic_ai."),
     *("traceloop.", "calibrate.", "session.", "error.", "code.", "final_result", "metadata"),
 )
+_UNREAD = {
+    *("gen_ai.tool.definitions", "gen_ai.response.finish_reasons"),
+    *("gen_ai.usage.input_tokens", "gen_ai.usage.output_tokens"),
+}
+"""Attributes that most model spans have, and that would take time to convert for nothing."""
 _EVENT = "event"
 """The kind of a log record, which belongs to the span whose id it has."""
 
@@ -162,8 +167,11 @@ def _attributes(owner: Mapping[str, Any], key: str = "attributes") -> Fields:
         return pairs
     found = {}
     for pair in pairs:
-        value = pair.get("value")  # most are text, and millions of calls take their time
-        found[pair["key"]] = (value and value.get("stringValue")) or _value(value)
+        name, value = pair["key"], pair.get("value")
+        if value and "stringValue" in value:  # most are, and millions of calls take their time
+            found[name] = value["stringValue"]
+        elif name not in _UNREAD:
+            found[name] = _value(value)
     return found
 
 
