@@ -62,7 +62,7 @@ def test_compare_holds_each_judge_to_its_own_floor(team):
     team.set("other", criteria="The answer is correct.", min_kappa=0.3)
     assert team.run("gate").code == 0
     assert "None is good enough" not in team.run("compare").out
-    assert "below kappa 0.90" in team.run("compare", "--min-kappa", "0.9").out
+    assert "Below the floor of 0.90" in team.run("compare", "--min-kappa", "0.9").out
     team.run("compare", "--html", "report.html")
     assert "floor 0.30" in Path("report.html").read_text()
 
@@ -75,6 +75,7 @@ def test_compare_does_not_recommend_a_judge_that_is_below_its_floor():
         "judge_a": flipped[:7] + labels[7:],
         "judge_b": labels[:31] + flipped[31:],
     }
+    table = {name: column * 4 for name, column in table.items()}
     found = compare(agree(table), costs={"judge_a": 2, "judge_b": 1})
     assert ([one.name for one in found.not_worse], found.cheapest.name) == (
         ["judge_a", "judge_b"],
