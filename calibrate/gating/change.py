@@ -20,6 +20,7 @@ from calibrate.stats.shares import Paired, Shares, nearest_level
 from calibrate.stats.votes import majority
 
 LEAST_IN_A_SLICE = 10
+_MOST_SHOWN = 20_000  # as many as a page lists
 
 
 class Edit(NamedTuple):
@@ -136,7 +137,8 @@ class Change:
     @cached_property
     def moved_calls(self) -> dict[str, list[JudgeCall]]:
         """The baseline's calls on the cases that got worse or better."""
-        return {one.id: one.calls for one in self.before.findings([*self.worse, *self.better])}
+        moved = [*self.worse, *self.better][:_MOST_SHOWN]
+        return {one.id: one.calls for one in self.before.findings(moved)}
 
     @property
     def slices(self) -> list[SliceDrop]:

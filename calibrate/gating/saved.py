@@ -5,7 +5,6 @@ from contextlib import closing
 from dataclasses import dataclass, fields, replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -18,6 +17,7 @@ from calibrate.core.verdict import Note, Verdict
 from calibrate.gating.page import GateEvidence
 from calibrate.gating.result import Excused, Gate
 from calibrate.gating.view import gate_view
+from calibrate.judging.status import version_of
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
 from calibrate.render.view import Figure, Tone, View
@@ -50,14 +50,14 @@ class _Page:
     evidence: GateEvidence
 
 
-def page_record(gate: Gate, judge: Judge, gold: GoldSet, lock: Lock) -> Any:
-    """None for a plain pass, after which the usual report says more."""
-    if gate and not gate.stopped_early:
+def page_record(gate: Gate, judge: Judge, gold: GoldSet, lock: Lock) -> _Page | None:
+    """None after a full pass, of which the usual report says more, or one that may go stale."""
+    if gate and (not gate.stopped_early or version_of(judge.metric) is None):
         return None
     view = gate_view(gate)
     words = _Words(**{field.name: getattr(view, field.name) for field in fields(_Words)})
     notes = [(note.code, str(note)) for note in view.notes]
-    return _Page(_stamp(judge, gold, lock), words, notes, GateEvidence.of(gate))
+    return _Page(_stamp(judge, gold, lock, view.tone), words, notes, GateEvidence.of(gate))
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class SavedGate:
             page = TypeAdapter(_Page).validate_json(found[2])
         except ValidationError:  # another release wrote it, and the verdicts are still there
             return None
-        if page.stamp != _stamp(judge, gold, Lock.load(judge.project.lock)):
+        if page.stamp != _stamp(judge, gold, Lock.load(judge.project.lock), page.words.tone):
             return None
         result = replace(stored_calibration(root, found[0]), reference=gold.reference)
         return cls(found[0], found[1], result, page)
@@ -114,10 +114,12 @@ def with_reasons(calls: Calls, locked: Locked, result: Calibration, root: Path) 
     return found
 
 
-def _stamp(judge: Judge, gold: GoldSet, lock: Lock) -> str:
-    """All that a report reads for itself. A gate's flags, such as --model, are not part of it."""
+def _stamp(judge: Judge, gold: GoldSet, lock: Lock, tone: Tone) -> str:
+    """All that a report reads for itself. Only a pass is tied to the model that --model named."""
     table = judge.project.judges[judge.metric.name].model_dump(mode="json")
     definition = {k: v for k, v in (judge.metric.definition() or {}).items() if k != "model"}
-    entry = lock.entry(judge.metric)
+    version = version_of(judge.metric) if tone == "pass" else None
+    people, entry = gold.reference, lock.entry(judge.metric)
+    labels = people.identity, people.swap and sorted(people.swap.drawn)
     cases = [case.hash(judge.metric.reads) for case in gold.cases]
-    return digest([table, definition, entry and entry.checksum, gold.reference.identity, cases])
+    return digest([table, definition, version, entry and entry.checksum, labels, cases])

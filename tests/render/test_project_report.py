@@ -61,3 +61,15 @@ def test_a_judge_that_has_changed_is_shown_as_it_was_and_one_never_run_is_named(
 def test_a_bad_path_is_refused_before_any_call(team):
     done = team.run("run", "--html", "labels.csv")
     assert (done.code, done.calls) == (2, 0)
+
+
+def test_a_pass_of_another_model_is_not_reported_as_the_projects_own(team):
+    team.set(repeats=5)
+    team.run("accept")
+    assert team.run("gate", "--model", "openai:other").code == 0
+    team.run("report")
+    assert "This is the gate of run" not in words(PAGE)
+    team.wrong = set(range(40))
+    assert team.run("gate", "--model", "openai:third").code == 1
+    team.run("report")
+    assert "This judge has got worse." in words(PAGE)
