@@ -18,6 +18,7 @@ from simulated import ratings
 from calibrate import Calibration, Scale, agree, alt_test, compare, tune
 from calibrate.calibration.holdout import in_test
 from calibrate.calibration.human_labels import HumanLabels
+from calibrate.core.column import Column
 from calibrate.core.verdict import MAX_DROP
 from calibrate.stats.cuts import KappaScorer
 from calibrate.stats.race import Race, rounds
@@ -181,7 +182,8 @@ def annotators(folder, runs, rng):
     wins = np.zeros(2)
     for _ in range(runs):
         cases = rng.integers(whole.cases, size=40).repeat(5)
-        reference = HumanLabels(ratings(whole.scale, labels[cases]))
+        raters = Column.of(list("abc") * len(cases))
+        reference = HumanLabels(replace(ratings(whole.scale, labels[cases]), rater=raters))
         for at, groups in enumerate(({}, {str(n): f"g{n // 5}" for n in range(200)})):
             verdicts, grouped = ratings(whole.scale, said[cases]), replace(reference, groups=groups)
             found = alt_test(Calibration(name="j", reference=grouped, verdicts=verdicts), lead)

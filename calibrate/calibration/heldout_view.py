@@ -8,6 +8,7 @@ from calibrate.calibration.result import Calibration
 from calibrate.render.labels import apart
 from calibrate.render.text import count, figure, first_few, likely
 from calibrate.render.view import Figure, Json
+from calibrate.stats.interval import Estimate
 
 MANY_LOOKS = 5
 """From here on, choosing by the held-out kappa flatters it enough to say so."""
@@ -20,13 +21,19 @@ def side_name(result: Calibration) -> str:
     return {Side.DEV: "dev ", Side.TEST: "held-out "}.get(split.side, "") if split.test else ""
 
 
-def heldout_figures(result: Calibration) -> Iterator[Figure]:
+def heldout_figures(result: Calibration, predicted: float | None = None) -> Iterator[Figure]:
     if not (size := result.reference.split.size):
         return
     looks = f"{count(len(result.looks), 'judge')} measured on them so far"
     if (held := result.heldout) is None:
         line = f"Held out: {count(size, 'test case')}, for `calibrate gate`; {looks}."
         yield Figure("Held out", count(size, "case"), looks, [line])
+        return
+    if not len(held.answered):
+        return
+    if predicted is not None:
+        line = f"Held-out kappa about {predicted:z.2f} on {count(size, 'test case')}; {looks}."
+        yield Figure("Held-out kappa", figure(predicted), "predicted", [line])
         return
     digits = apart(astuple(held.kappa), result.min_kappa)
     kappa = format(held.kappa, f"z{digits}")
@@ -52,10 +59,11 @@ def progress_lines(result: Calibration) -> Iterator[str]:
             yield f"{did} {count(len(ids), 'case')}: {first_few(ids, _MOST_IDS, 40)}"
 
 
-def heldout_data(result: Calibration, *, measured: bool = True) -> Json:
-    """Its keys in a judge's JSON. The held-out kappa is null unless those cases were `measured`."""
-    split, held = result.reference.split, result.heldout if measured else None
-    found = {"cases": split.size, "kappa": held and asdict(held.kappa), "looks": len(result.looks)}
+def heldout_data(result: Calibration, predicted: float | None = None) -> Json:
+    """Its keys in a judge's JSON. A run that stopped early has only a `predicted` kappa."""
+    split, held = result.reference.split, result.heldout
+    kappa = held and asdict(held.kappa if predicted is None else Estimate(predicted))
+    found = {"cases": split.size, "kappa": kappa, "looks": len(result.looks)}
     return {
         "split": split.side if split.test and split.side is not Side.BOTH else Side.ALL,
         "heldout": found if split.test else None,

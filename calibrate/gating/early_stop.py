@@ -113,7 +113,7 @@ def _predict(
     best, worst = (_fails(end < limits.min_kappa) for end in (kappa + above, kappa - below))
     outlooks = [_Outlook(best, worst, gains, lambda: rules.below_floor(limits))]
     whole = predictor.kappa(np.arange(size))[0]
-    prediction = Prediction(whole, None, 0.0, int(predictor.made.sum()), size * repeats)
+    prediction = Prediction(whole, None, 0.0, int(predictor.made.sum()), size * repeats, kappa)
     if change is None:
         return prediction, outlooks
 

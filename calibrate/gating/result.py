@@ -26,6 +26,8 @@ class Prediction(NamedTuple):
     noise: float
     calls: int
     full_calls: int
+    floored: float
+    """The kappa that the floor applies to: that of the held-out cases, if there are any."""
     sides: Sides | None = None
     """For a changed judge, its predicted verdicts beside the baseline's."""
 

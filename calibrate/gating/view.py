@@ -265,8 +265,8 @@ def _figures(gate: Gate) -> Iterator[Figure]:
     else:
         yield from _drop_figures(gate, gate.change)
         yield from change_figures(gate.change)
+    yield from heldout_figures(gate.result, gate.prediction and gate.prediction.floored)
     if not gate.stopped_early:
-        yield from heldout_figures(gate.result)
         yield from key_figures(gate.result)
 
 
@@ -324,7 +324,7 @@ def _gate_data(gate: Gate) -> Json:
         called = len(np.unique(result.located[result.located >= 0]))
         entry = {key: value if key in _ALWAYS_KNOWN else None for key, value in entry.items()} | {
             "kappa": asdict(gate.kappa),
-            **heldout_data(result, measured=False),
+            **heldout_data(result, gate.prediction and gate.prediction.floored),
             "agreement": asdict(Estimate(result.agreement.value)),
             "unanswered": called - len(result.answered),
         }

@@ -93,6 +93,15 @@ def test_the_floor_is_on_the_held_out_cases_and_changing_the_split_hides_nothing
     assert (team.run("gate").code, team.run("gate", "--against", "main").code) == (0, 3)
 
 
+def test_a_gate_that_stops_early_predicts_the_held_out_kappa(team):
+    team.wrong = set(TEST[:12])
+    team.set(holdout=0.5, repeats=5)
+    early, full = (entry(team.run("gate", "--json", *flags)) for flags in ((), ("--full",)))
+    assert (early["gate"]["stopped_early"], early["gate"]["rules"]) == (True, ["floor"])
+    expected = pytest.approx(full["heldout"]["kappa"]["value"], abs=0.1)
+    assert early["heldout"]["kappa"]["value"] == expected
+
+
 def test_looks_count_different_judges_and_travel_in_the_lock(team):
     team.set(holdout=0.5, repeats=1)
     looks = []
