@@ -118,6 +118,7 @@ def align(
 
     With --labels, the recorded verdicts of that judge stand in for its stored ones.
     """
+    from calibrate.calibration.run import current_calibrations
     from calibrate.metrics.criterion import full_name
     from calibrate.project.config import Project
     from calibrate.project.editing import edits
@@ -135,7 +136,11 @@ def align(
     if split not in (None, "dev", "all"):
         raise InputError("align learns from the dev cases, and keeps the test cases to test on.")
     model = proposer and load_judges(project, [metric.name], proposer)[0][0].metric.judge_model
-    results = source.results([metric.name if source.recorded else full_name(metric)])
+    if source.recorded:
+        results = source.results([metric.name]).judges
+    else:  # this very judge, which learns from its stored run which files its code reads
+        source.refuse_stray_options()
+        results = output.run(current_calibrations(judges))
     with output.only_results():
         found = calibrate.align(
             results,
