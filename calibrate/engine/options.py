@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, Protocol
 
 from calibrate.core.errors import InputError
@@ -45,6 +44,8 @@ class RunOptions:
     latest: float = 0.0
     """For code with no version: how old its last run may be, in seconds, and still be used."""
     note: Callable[[str], None] = field(default=_to_stderr, repr=False)
+    _budgets: dict[object, Budget] = field(default_factory=dict, repr=False, compare=False)
+    """A field, so that a copy with other options spends from the same budget."""
 
     def __post_init__(self) -> None:
         for name in ("max_cost", "max_calls", "throttle"):
@@ -52,9 +53,11 @@ class RunOptions:
             if value is not None and not (isinstance(value, kind) and 0 <= value < math.inf):
                 raise InputError(f"{name} must be a number, 0 or more; got {value!r}.")
 
-    @cached_property
+    @property
     def budget(self) -> Budget:
-        return Budget(self.max_calls, self.max_cost)
+        if (caps := (self.max_calls, self.max_cost)) not in self._budgets:
+            self._budgets[caps] = Budget(*caps)
+        return self._budgets[caps]
 
     def check(self, metrics: Iterable[Metric]) -> None:
         """Refuse options that one of the metrics could not honour. Call it before paying."""
