@@ -1,6 +1,7 @@
 """The report of a project's judges: its baseline, its gate and its past."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -73,3 +74,17 @@ def test_a_pass_of_another_model_is_not_reported_as_the_projects_own(team):
     assert team.run("gate", "--model", "openai:third").code == 1
     team.run("report")
     assert "This judge has got worse." in words(PAGE)
+
+
+def test_the_held_out_kappa_is_charted_and_no_held_out_case_is_in_the_page(team):
+    team.set(holdout=0.5)
+    team.run("accept")
+    team.run("report")
+    assert "On held-out cases" in words(PAGE)
+    team.set(criteria=CARELESS)
+    assert team.run("gate", "--full").code == 1
+    team.run("report")
+    assert "On held-out cases" in words(PAGE)
+    assert "that got worse are held out" in words(PAGE)
+    page = Path(PAGE).read_text("utf-8")
+    assert 30 < sum(text in page for text in team.texts.values()) < 70

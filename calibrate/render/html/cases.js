@@ -122,7 +122,7 @@ function listing(section) {
   const worth = lists[section.dataset.list];
   const entries = [...worth, ...others[section.dataset.list]];
   const absent = section.dataset.all - entries.length;
-  const search = Object.assign(element("input", ""), { type: "search", placeholder: "Search ids, text, metadata and reasons", ariaLabel: "Search" });
+  const search = Object.assign(element("input", ""), { type: "search", placeholder: "Search ids, text and reasons", ariaLabel: "Search" });
   const selects = [...Object.keys(entries[0].facets), "Slice"].map((name) => filter(name, entries));
   const found = Object.assign(element("p", "muted found"), { ariaLive: "polite" });
   const [rows, more, clear] = [element("div", ""), element("button", "more"), element("button", "", "Clear")];
