@@ -1,8 +1,7 @@
 """Comparing the judges of calibrate.toml: calls stop for each one that falls clearly behind."""
 
-import asyncio
 import math
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
@@ -20,7 +19,7 @@ from calibrate.core.column import Floats, Ints
 from calibrate.core.identity import digest
 from calibrate.engine.options import RunOptions
 from calibrate.judging.dry_run import forecast_view
-from calibrate.judging.runner import JudgeRun, JudgeRunner, sharing_calls
+from calibrate.judging.runner import JudgeRun, JudgeRunner, sharing_calls, together
 from calibrate.judging.status import lock_under
 from calibrate.metrics.base import fingerprint
 from calibrate.metrics.criterion import OnCriterion
@@ -143,7 +142,7 @@ async def _race(like: Calibration, lanes: Sequence[_Lane]) -> None:
             if len(running) < 2 or not any(lane.unfinished for lane in running.values()):
                 return
             ids = [people.ids[case] for case in order[:end].tolist()]
-            await _together(
+            await together(
                 run.measure([(run.measurements.by_id.position(c), 0) for c in ids[done:]], advance)
                 for run in (lane.run for lane in running.values())
             )
@@ -155,17 +154,6 @@ async def _race(like: Calibration, lanes: Sequence[_Lane]) -> None:
             for at in race.losers(seen, said, costs):
                 if running[at].unfinished:
                     running[at].dropped_after = set(ids)
-
-
-async def _together(work: Iterable[Awaitable[None]]) -> None:
-    """If one fails, the others end before their stores are closed."""
-    tasks = list(map(asyncio.ensure_future, work))
-    try:
-        await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _comparisons(

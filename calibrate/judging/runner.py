@@ -334,14 +334,19 @@ async def each_judge(
     for criteria in order:
         if not (options.batch and ready[criteria[0]]):
             await one(criteria)
-    tasks = [asyncio.create_task(one(criteria)) for criteria in order if criteria[0] not in results]
+    await together([one(criteria) for criteria in order if criteria[0] not in results])
+    return [results[at] for at in range(len(judges))]
+
+
+async def together(work: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Do it all at once. If one part fails, the others end before their stores are closed."""
+    tasks = list(map(asyncio.create_task, work))
     try:
         await asyncio.gather(*tasks)
     finally:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-    return [results[at] for at in range(len(judges))]
 
 
 def sharing_calls(judges: Sequence[Judge]) -> list[list[int]]:
