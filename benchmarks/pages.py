@@ -85,20 +85,16 @@ def main(sizes):
         simulated(50).to_html(path)  # imports are not part of the figure
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
         print(
-            "cases  write (CPU s)    MB  open (s)  (CPU s)  first search (s)"
-            "  next case (ms): median, worst"
+            "cases  write (CPU s)    MB  open (s)  first search (s)  next case (ms): median, worst"
         )
         for size in sizes:
             result, began = simulated(size), time.process_time()
             result.to_html(path)
             written, page = time.process_time() - began, browser.new_page()
-            tools = page.context.new_cdp_session(page)
-            tools.send("Performance.enable")
             began = time.perf_counter()
             page.goto(path.as_uri())
             page.wait_for_selector(".entry")
             opened = time.perf_counter()
-            used = {m["name"]: m["value"] for m in tools.send("Performance.getMetrics")["metrics"]}
             page.locator("input[type=search]").fill("no such words")
             page.wait_for_selector(".entry", state="detached")
             searched, megabytes = time.perf_counter() - opened, path.stat().st_size / 1e6
@@ -106,7 +102,7 @@ def main(sizes):
             took = labelling(browser, folder, result)
             print(
                 f"{size:5} {written:14.2f} {megabytes:5.1f} {opened - began:9.2f}"
-                f" {used['ProcessTime']:8.2f} {searched:17.2f}"
+                f" {searched:17.2f}"
                 f" {statistics.median(took):23.0f} {max(took):6.0f}"
             )
         browser.close()

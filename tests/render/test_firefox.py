@@ -40,7 +40,8 @@ def test_labelling_noting_undoing_and_going_back(window):
     from selenium.webdriver import ActionChains, Keys
 
     def ready(progress):
-        window.wait("body:not(.unseen) #count", progress)
+        window.wait("#count", progress)
+        window.wait("body:not(.unseen)")
 
     write_cases(3, **AGENT)
     with served(sit("ana", scales=["0-10"])) as address:
@@ -59,7 +60,8 @@ def test_labelling_noting_undoing_and_going_back(window):
         ready("2 of 3")
         window.type("l")
         window.wait("#rows button", "7").click()
-        window.wait("body:not(.unseen) #revisiting", "before")
+        window.wait("#revisiting", "before")
+        ready("2 of 3")
         window.type("8")
         window.wait("#last", "Saved: 8")
     assert [(r["label"], r["note"]) for r in written()] == [("10", "Bad.\n1. unsure"), ("8", "")]
