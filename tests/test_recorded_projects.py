@@ -1,4 +1,4 @@
-"""Projects with Rubric, G-Eval and Faithfulness judges, as each format version stored them."""
+"""Projects with several kinds of judge, as each format version stored them."""
 
 import json
 import shutil
@@ -9,6 +9,7 @@ import pytest
 from calibrate import History
 from tests.support.commands import command
 from tests.support.places import ROOT
+from tests.support.record_fixture import ADDRESS
 
 RECORDED = sorted(path.parent for path in ROOT.glob("tests/fixtures/*/expected.json"))
 
@@ -35,11 +36,12 @@ def test_the_lock_alone_passes_every_judge_with_no_key(expected):
 
 
 @pytest.mark.parametrize("locked", [True, False])
-def test_every_reply_is_reused(expected, locked):
+def test_every_reply_is_reused(expected, locked, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", ADDRESS)
     if not locked:
         Path("calibrate.lock").unlink()
     judges = command("run", "--json").json["judges"]
-    assert [judge["usage"]["requests"] for judge in judges] == [0, 0, 0]
+    assert {judge["usage"]["requests"] for judge in judges} == {0}
     assert figures(judges) == figures(expected["judges"])
 
 

@@ -2,7 +2,7 @@
 
     python -m tests.support.record_fixture tests/fixtures/NAME
 
-Three simulated judges are run, accepted and used in an evaluation. `expected.json` holds the
+Four simulated judges are run, accepted and used in an evaluation. `expected.json` holds the
 figures that the recording version printed.
 """
 
@@ -13,17 +13,21 @@ import sys
 import tempfile
 from pathlib import Path
 
+from calibrate.labelling.file import LabelFile
 from tests.support.commands import command
 from tests.support.server import JudgeServer, varied_reply
 
 PORT = 8177
+ADDRESS = f"http://127.0.0.1:{PORT}/v1"
 JUDGES = {
     "right": 'criteria = "The answer is right."',
     "rated": 'metric = "g_eval"\ncriteria = "The answer is right."',
     "faithful": 'metric = "faithfulness"',
 }
-SHARED = f"""model = "openai:simulated"
-base_url = "http://127.0.0.1:{PORT}/v1"
+TWO_CRITERIA = """metric = "prompt"
+messages = [{ role = "user", content = "Grade as JSON: {{ actual_output }}" }]
+verdicts = { correct = "correct", concise = { path = "concise", scale = "1-5" } }"""
+SHARED = """model = "openai:simulated"
 api_key_env = "FIXTURE_KEY"
 cases = "cases.jsonl"
 labels = "labels.csv"
@@ -34,7 +38,9 @@ min_kappa = -1
 
 def write_project():
     tables = (f"[judges.{name}]\n{own}\n{SHARED}" for name, own in JUDGES.items())
-    Path("calibrate.toml").write_text("# Simulated judges on made-up cases.\n" + "\n".join(tables))
+    own = f"[judges.own]\n{TWO_CRITERIA}\n{SHARED.replace('labels.csv', 'criteria.csv')}"
+    text = "\n".join([*tables, own])
+    Path("calibrate.toml").write_text("# Simulated judges on made-up cases.\n" + text)
     cases = (
         {
             "id": f"c{n}",
@@ -48,19 +54,41 @@ def write_project():
     Path("cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
     rows = (f"c{n},simulated,{'pass' if n % 2 else 'fail'}\n" for n in range(12))
     Path("labels.csv").write_text("case_id,annotator,label\n" + "".join(rows))
+    LabelFile(Path("criteria.csv"), {}, None).put(
+        [
+            {"id": f"c{n}", "annotator": "simulated", "criterion": name, "label": x, "scale": scale}
+            for n in range(12)
+            for name, scale, x in [
+                ("correct", "binary", "pass" if n % 2 else "fail"),
+                ("concise", "1-5", str(1 + n % 5)),
+            ]
+        ]
+    )
+
+
+def replies():
+    varied = varied_reply(flip=0.1)
+
+    def reply(call):
+        if not call.prompt.startswith("Grade as JSON"):
+            return varied(call)
+        days = int(call.prompt.split()[-2])
+        return {"correct": days < 8, "concise": 1 + days % 5, "reason": "Simulated."}
+
+    return reply
 
 
 def record(target):
     write_project()
-    os.environ["FIXTURE_KEY"] = "key-of-the-fixture"
-    with JudgeServer(varied_reply(flip=0.1), port=PORT):
+    os.environ.update(FIXTURE_KEY="key-of-the-fixture", OPENAI_BASE_URL=ADDRESS)
+    with JudgeServer(replies(), port=PORT):
         judges = command("run", "--json").json["judges"]
         assert command("accept", "--force", "--reason", "Simulated.").code == 0
         evaluation = command("eval", "--cases", "cases.jsonl", "--json", *JUDGES).json
     expected = {"judges": judges, "evaluation": evaluation}
     target.mkdir()
     (target / "expected.json").write_text(json.dumps(expected, separators=(",", ":")) + "\n")
-    for name in ("calibrate.toml", "calibrate.lock", "cases.jsonl", "labels.csv"):
+    for name in ("calibrate.toml", "calibrate.lock", "cases.jsonl", "labels.csv", "criteria.csv"):
         shutil.copy(name, target)
     shutil.copy(".calibrate/calibrate.db", target)
 
