@@ -35,7 +35,7 @@ described has been imported, along with common ones such as `Case`."""
 TASKS = {
     "Calibrate a judge": ("calibration", "project"),
     "Gate a judge": ("gating",),
-    "Diagnose and improve a judge": ("diagnostics", "tuning"),
+    "Diagnose, improve and choose a judge": ("diagnostics", "tuning", "choosing"),
     "Sample cases and estimate pass rates": ("sampling",),
     "Evaluate an application": ("evaluation", "pytest_plugin", "tracing"),
     "Manage cases and datasets": ("core.case", "data", "datasets"),

@@ -184,7 +184,7 @@ def test_calibrations_and_gates_give_kappa_over_time_and_the_last_can_be_drawn_a
     points = [(point.kind, point.kappa, point.verdict) for point in kappa_history(Path())]
     assert points == [("calibration", 1, None), ("calibration", 0.5, None), ("gate", None, "fail")]
     ((run, kept),) = latest_calibrations(Path()).items()
-    assert (run, kept.to_dict()) == (2, last.to_dict())
+    assert (run, kept.to_dict()) == (2, last.to_dict() | {"progress": None})
     assert History().calibration(1).kappa.value == 1
     assert "0.50 [" in command("history", "kappa").out
     assert "rubric kappa 1.00" in command("history", "show", 1).out
