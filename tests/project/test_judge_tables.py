@@ -93,11 +93,13 @@ def test_a_metric_reads_just_the_fields_that_it_says(name):
         "turns": [{"role": "assistant", "content": "{}"}] * 3,
         "tools_called": ["x"] * 3,
         "expected_tools": ["x"],
+        "images": ["https://example.invalid/mug.png"],
     }
     trace(Case(**FULL))  # any steps are written now
     before = trace(Case(**FULL))
     changed = {f for f in CONTENT if trace(Case(**FULL | {f: other.get(f, "{}")})) != before}
-    assert changed == set(metric.reads)
+    assert changed - {"images"} == set(metric.reads) - {"images"}
+    assert "images" not in changed or "input" in metric.reads  # whose hash covers the images
     assert json.dumps([metric.definition(), dict(before[0].steps)], allow_nan=False)
 
 
