@@ -4,10 +4,12 @@ import asyncio
 import sys
 import uuid
 from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+from calibrate.core import watching
 from calibrate.core.ask import Request
 from calibrate.core.case import Case
 from calibrate.core.errors import (
@@ -78,7 +80,7 @@ class Cluster:
                     await self._client.wait_for_workers(1, timeout=PATIENCE_SECONDS)
             finally:
                 task.cancel()
-            failure, value = task.result()
+            (failure, value), written = task.result()
         except KilledWorker:
             raise NoVerdictError("exception", "each worker that took this call died") from None
         except CalibrateError:
@@ -88,6 +90,9 @@ class Cluster:
                 f"the Dask cluster at {self._address} failed: {type(error).__name__}: {error}\n"
                 "Its workers need calibrate and the judge's own imports. The same command resumes."
             ) from None
+        if (watcher := watching.current()) is not None:
+            for path in written:
+                watcher.wrote(path)
         if failure is not None:
             raise failure(*value)
         return value
@@ -125,8 +130,28 @@ _loaded: dict[str, asyncio.Task[tuple[Any, asyncio.Semaphore, AsyncExitStack]]] 
 """On a worker: the last few judges, so that a model's weights are read once."""
 
 
-async def _work(name: str, code: bytes, given: Request | Case) -> tuple[Any, Any]:
-    """On a worker: (None, the answer), or an exception's class and its arguments."""
+@dataclass(eq=False)
+class _Writes:
+    """The files that a call wrote. A log that the judge's code names is no part of the judge."""
+
+    modules: set[str] = field(default_factory=set)
+    paths: set[str] = field(default_factory=set)
+
+    def read(self, path: str) -> None:
+        """A worker's files need not be the project's, so reads are found from the source."""
+
+    def wrote(self, path: str) -> None:
+        self.paths.add(path)
+
+
+async def _work(name: str, code: bytes, given: Request | Case) -> tuple[tuple[Any, Any], set[str]]:
+    """On a worker: a call's outcome, and the files that it wrote."""
+    with watching.watching(writes := _Writes()):
+        return await _outcome(name, code, given), writes.paths
+
+
+async def _outcome(name: str, code: bytes, given: Request | Case) -> tuple[Any, Any]:
+    """(None, the answer), or an exception's class and its arguments."""
     _loaded[name] = loading = _loaded.pop(name, None) or asyncio.create_task(_load(code))
     if len(_loaded) > _LOADED_JUDGES:
         del _loaded[next(iter(_loaded))]
