@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import pytest
 from hypothesis import settings
@@ -18,6 +19,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def _apart(tmp_path, monkeypatch):
     """Every test runs in a folder of its own, with no key or CI setting of the developer's."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))  # which a project's folder is added to
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "GITHUB_", "CALIBRATE_", "OTEL_")):
             monkeypatch.delenv(name)

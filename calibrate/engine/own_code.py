@@ -142,13 +142,11 @@ class OwnCode:
 
     def _save_files(self) -> None:
         sources = self._sources
-        if self.epoch is None or self.epoch.id is None:
-            return
         if not self._started:
             self._started = True
             sources.seen |= self._saved
             sources.take_kept(unseen=self._session.cluster is not None)
-        if sources.seen != self._saved:
+        if self.epoch is not None and self.epoch.id is not None and sources.seen != self._saved:
             save_files(self._session.database, self.epoch.id, self._saved, sources.seen)
             self._saved = dict(sources.seen)
 
