@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 HIDDEN = "[key]"
@@ -30,11 +30,6 @@ def is_secret_name(name: str) -> bool:
 
 def redact_key(text: str, key: str) -> str:
     return text.replace(key, HIDDEN) if len(key) >= _SHORTEST else text
-
-
-def redactor() -> Callable[[str], str]:
-    """What takes every key that is known when it is called, and any URL's password, from a text."""
-    return redact
 
 
 def redact(text: str) -> str:

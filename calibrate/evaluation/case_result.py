@@ -1,12 +1,13 @@
 """The result of one case in an evaluation, as the store, JSON, CSV and JUnit XML hold it."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from calibrate.core.case import Case
+from calibrate.core.redaction import redact
 from calibrate.data.writing import write_rows
 from calibrate.render.junit import Check, junit
 from calibrate.render.text import clip
@@ -123,12 +124,12 @@ def to_rows(r: CaseResult) -> Rows:
     )
 
 
-def hide_secrets(result: CaseResult, hide: Callable[[str], str]) -> None:
+def hide_secrets(result: CaseResult) -> None:
     """Once it has been scored, take out whatever the application or a metric let slip."""
-    result.case = Case.model_validate(with_texts(json.loads(as_json(result.case)), hide))
+    result.case = Case.model_validate(with_texts(json.loads(as_json(result.case)), redact))
     for one in result.metrics:
-        one.reason, one.label = with_texts([one.reason, one.label], hide)
-        one.steps = with_texts(json.loads(as_json(one.steps)), hide)
+        one.reason, one.label = with_texts([one.reason, one.label], redact)
+        one.steps = with_texts(json.loads(as_json(one.steps)), redact)
 
 
 def from_rows(rows: Rows) -> CaseResult:

@@ -14,7 +14,7 @@ from unittest import SkipTest
 from calibrate.core.case import Case
 from calibrate.core.errors import InputError, NoVerdictError
 from calibrate.core.inputs import CasesLike, ColumnNames, FilePath
-from calibrate.core.redaction import redact, redactor
+from calibrate.core.redaction import redact
 from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.data.cases import blocks, iter_cases
@@ -230,7 +230,7 @@ class EvaluationPlan:
         result = judged(job.case.id, case, metrics, blocks(case), message)
         result.item_id, result.position, result.repeat = job.item_id, job.position, job.repeat
         result.seconds = time.perf_counter() - started
-        result.spans = () if trace is None else spans.close(trace, redactor)
+        result.spans = () if trace is None else spans.close(trace)
         return result
 
     def _source(self) -> str | None:

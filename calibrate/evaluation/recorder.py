@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.core.errors import InputError
-from calibrate.core.redaction import redactor
+from calibrate.core.redaction import redact
 from calibrate.core.usage import Usage, total
 from calibrate.evaluation.case_result import CaseResult, hide_secrets, to_rows
 from calibrate.evaluation.result import Evaluation, StoredResults
@@ -29,7 +29,7 @@ class Recorder:
     def __init__(self, run: Run, root: Path | None) -> None:
         self.run, self.root = run, root
         self.database = None if root is None else Database(root)
-        self._aggregator, self._hide = Aggregator(), redactor()
+        self._aggregator = Aggregator()
         self._held: list[CaseResult] | None = []
         self._batch: list[Rows] = []
         self._due = time.monotonic() + _BATCH_SECONDS
@@ -38,8 +38,8 @@ class Recorder:
 
     def add(self, result: CaseResult) -> None:
         rows = to_rows(result)
-        if self._hide(said := repr(rows[:2])) != said:
-            hide_secrets(result, self._hide)
+        if redact(said := repr(rows[:2])) != said:
+            hide_secrets(result)
             rows = to_rows(result)
         self._aggregator.add(result)
         if self._held is not None:

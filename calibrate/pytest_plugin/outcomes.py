@@ -7,7 +7,7 @@ import pytest
 
 from calibrate.core.case import Case
 from calibrate.core.identity import digest
-from calibrate.core.redaction import redact, redactor
+from calibrate.core.redaction import redact
 from calibrate.engine.sync import run_sync
 from calibrate.evaluation.application import asked_in, by_question, is_about
 from calibrate.evaluation.assertions import conclude, score_case
@@ -41,7 +41,7 @@ def attach(test: RunningTest, report: pytest.TestReport) -> None:
     """Put the test's results on its last report, in plain values that xdist can carry."""
     payload: dict[str, Any]
     try:
-        spans.close(test, redactor)
+        spans.close(test)
         results = _results(test)
         payload = {"rows": list(map(to_rows, results)), "judges": test.judges}
         payload["item"] = test.unit and [results[0].item_id, *map(_json, test.unit.values())]
@@ -127,4 +127,4 @@ def _set_outcome(row: CaseResult, test: RunningTest) -> None:
 
 
 def _json(value: Any) -> str | None:
-    return None if value is None else json.dumps(with_texts(value, redactor()), ensure_ascii=False)
+    return None if value is None else json.dumps(with_texts(value, redact), ensure_ascii=False)

@@ -2,10 +2,11 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from calibrate.core.ask import Reply, Request
+from calibrate.core.redaction import redact
 from calibrate.tracing import current
 from calibrate.tracing.conventions import exported_attributes, exported_name
 from calibrate.tracing.current import RunningTest, Trace
@@ -52,19 +53,15 @@ def note_reply(model: str, request: Request, reply: Reply, seconds: float | None
     span.end()
 
 
-def close(trace: Trace, redactor: Callable[[], Callable[[str], str]]) -> list[Span]:
-    """Stop recording, and hand over the spans. Only now are their scores known, and sent.
-
-    `redactor` gives what takes the secrets out of a text, and is asked only if there are spans.
-    """
+def close(trace: Trace) -> list[Span]:
+    """Stop recording, and hand over the spans. Only now are their scores known, and sent."""
     trace.closed = True
     if trace.spans:
         from calibrate.tracing import provider
 
-        hide = redactor()
         for span in trace.spans:
             seen = [span.input, span.output, span.error]
-            span.input, span.output, span.error = with_texts(seen, hide)
+            span.input, span.output, span.error = with_texts(seen, redact)
             span.end()
             sent = exported_attributes(span) if provider.exporting() else {}
             span.handle.update_name(exported_name(span))
