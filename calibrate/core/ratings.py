@@ -30,6 +30,8 @@ class Ratings:
     problem: Column
     """Why there is no value: `not_applicable`, or the kind of error."""
     reason: Column
+    model: Column | None = None
+    """The model that gave each recorded verdict, where its file says."""
     score: Floats | None = None
     """The finer score from which a pass or fail was cut, if there was one."""
     threshold: float | None = None

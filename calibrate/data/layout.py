@@ -129,6 +129,8 @@ class Layout:
             parts |= {part: part for part in ("reason", "error", "score")}
         found = {part: columns.role(role, taken) for part, role in parts.items()}
         found["rater"] = columns.judge_name(taken) if by_judge else columns.role("annotator", taken)
+        if by_judge:
+            found["model"] = names.find(names.JUDGE_MODEL, columns.headers)
         if not by_judge:  # beside a judge's verdicts, a plain `reason` is the judge's
             judged = any(names.side(header) == "verdict" for header in columns.headers)
             own = None if judged or taken != values else columns.role("reason", taken)

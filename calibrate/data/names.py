@@ -40,6 +40,9 @@ ROLES = {
 }
 """For each part that a column can play, its usual names, the likeliest first."""
 
+JUDGE_MODEL = "judge_model grader_model evaluator_model"
+"""The column that says which model gave a verdict. A plain `model` may be the application's."""
+
 HUMAN_VALUES = "label labels rating ratings grade annotation annotations judgment judgement"
 PREDICTED = (
     "score scores pred preds prediction predictions y_pred predicted_label ai_label ai_score"

@@ -129,6 +129,7 @@ class Rating(NamedTuple):
     score: Any = None
     reason: Any = None
     error: Any = None
+    model: Any = None
 
 
 class Item(NamedTuple):

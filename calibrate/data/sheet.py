@@ -38,6 +38,7 @@ class Sheet:
     case_hash: Column
     scale: Column
     order_shown: Column
+    model: Column
     input: Column
     output: Column
     ids: Ids = "own"

@@ -192,6 +192,7 @@ def _ratings(sheet: Sheet, scale: Scale, value: Floats, problem: Column) -> Rati
         value=value,
         problem=problem,
         reason=sheet.reason,
+        model=sheet.model if any(sheet.model.values) else None,
     )
 
 

@@ -60,8 +60,8 @@ def _assessments(row: int, info: Mapping[str, Any]) -> Item:
             )
         elif not _by_person(one) and (stands or one.get("assessment_id") in corrected):
             error = first_of(feedback.get("error") or {}, ("error_message", "error_code"))
-            reason = one.get("rationale")
-            verdicts.append(Rating(name, feedback.get("value"), reason=reason, error=error))
+            said = Rating(name, feedback.get("value"), reason=one.get("rationale"), error=error)
+            verdicts.append(said._replace(model=one["source"].get("source_id")))
     return Item(row, row, {"id": mlflow.trace_id(info)}, labels, verdicts)
 
 
