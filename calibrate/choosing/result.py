@@ -106,21 +106,27 @@ class Comparison(Displayable):
 
     @property
     def cheapest(self) -> Candidate | None:
-        """The cheapest of `passing` with a known cost."""
-        priced = [one for one in self.passing if one.usd_per_1000 is not None]
-        return min(priced, key=lambda one: one.usd_per_1000 or 0.0, default=None)
+        """How far down in price the labels let you go: the cheapest of `passing`.
+
+        Where none passes no saving is shown, and it is the dearest of `not_worse`. It is None
+        only where their costs are unknown. To know whether to use it at all, see `choice`.
+        """
+        allowed = self.passing or [o for o in self.not_worse if o.name not in self.excluded]
+        priced = [one for one in allowed if one.usd_per_1000 is not None]
+        pick = min if self.passing else max
+        return pick(priced, key=lambda one: one.usd_per_1000 or 0.0, default=None)
 
     @property
     def choice(self) -> Candidate | None:
-        """The judge to use: `cheapest`, or where no cost is known, the best of `passing`."""
-        return self.cheapest or next(iter(self.passing), None)
+        """The judge to use: the cheapest of `passing`, or with no costs the best. None if none."""
+        return (self.cheapest or self.passing[0]) if self.passing else None
 
     @property
     def undecided(self) -> list[Candidate]:
         """The judges that more labels might put in the place of `choice`, the cheapest first."""
-        unsure, chosen = self._with(Verdict.INCONCLUSIVE), self.cheapest
-        if chosen is not None:
-            unsure = [o for o in unsure if (o.usd_per_1000 or 0) < (chosen.usd_per_1000 or 0)]
+        unsure, chosen = self._with(Verdict.INCONCLUSIVE), self.choice
+        if chosen is not None and chosen.usd_per_1000 is not None:
+            unsure = [one for one in unsure if (one.usd_per_1000 or 0) < chosen.usd_per_1000]
         return sorted(unsure, key=lambda one: (one.usd_per_1000 is None, one.usd_per_1000))
 
     @property

@@ -51,6 +51,13 @@ def test_a_cheap_judge_that_is_only_not_shown_worse_is_not_recommended():
     assert "Below the floor of 0.99" in repr(compare(results, min_kappa=0.99)).splitlines()[0]
 
 
+def test_where_none_would_pass_there_is_no_choice_and_no_saving():
+    results = agree(judges(60, a=0.3, b=0.3))
+    for dear, cheap in (("judge_a", "judge_b"), ("judge_b", "judge_a")):
+        found = compare(results, costs={dear: 3, cheap: 0.1}, min_kappa=0.9)
+        assert (found.choice, found.cheapest.name) == (None, dear)
+
+
 def test_candidates_are_held_to_the_judge_in_use_even_when_it_is_retiring():
     results = agree(judges(4000, best=0.02, old=0.12, cheap=0.11))
     costs = {"judge_best": 9, "judge_old": 0.5, "judge_cheap": 1}
