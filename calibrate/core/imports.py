@@ -32,11 +32,16 @@ def forget_edited(module: str) -> None:
     then = {file: watching.loaded[file] for file in files if file in watching.loaded}
     then |= {path: was for file in files for path, was in watching.kept.get(file, {}).items()}
     if any(watching.state(path) != was for path, was in then.items() if not Path(path).is_dir()):
-        for file, name in files.items():
-            if name != "__main__":
-                sys.modules.pop(name, None)
-                watching.kept.pop(file, None)
-                watching.loaded.pop(file, None)
+        forget(files)
+
+
+def forget(files: dict[str, str]) -> None:
+    """Have these modules, as `imported_by` gives them, run anew when they are next imported."""
+    for file, name in files.items():
+        if name != "__main__":
+            sys.modules.pop(name, None)
+            watching.kept.pop(file, None)
+            watching.loaded.pop(file, None)
 
 
 def texts_in_source(file: str) -> set[str]:

@@ -11,6 +11,7 @@ from calibrate.core.case import Case
 from calibrate.core.errors import (
     CalibrateError,
     InputError,
+    MissingKeyError,
     NoVerdictError,
     ProviderError,
     TransientError,
@@ -100,7 +101,7 @@ class Sampler:
         self._identities: dict[int, str] = {}
         self.code: OwnCode | None = None
         found, database = described(metric), session.database
-        self._reusable = found.reusable
+        self._reusable, self._lacking = found.reusable, sources_of(metric).lacking
         if found.code or found.depends_on:
             sources_of(metric, session.root).refresh()
         if found.code:
@@ -163,6 +164,11 @@ class Sampler:
 
         `again` is how many more repeats of the case come next.
         """
+        if self._lacking:
+            if not self._reuse or (stored := await self.recall(subject, repeat)) is None:
+                names = " and ".join(sorted(self._lacking))
+                raise MissingKeyError(f"{self.metric.name} needs a key: set {names}.")
+            return stored
         try:
             return await self._measure(subject, repeat, True, again)
         except OutOfBudgetError as cap:

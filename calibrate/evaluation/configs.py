@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 from calibrate.core.errors import InputError, unknown
 from calibrate.metrics import BUILT_IN, Metric
 from calibrate.metrics.base import one_of
-from calibrate.project.code import import_object
 from calibrate.project.config import FILE, JudgeConfig, Project, find_config
+from calibrate.project.importing import import_object
 from calibrate.project.judges import UnsuitedModelError, build_metric, with_model
 
 

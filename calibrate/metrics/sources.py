@@ -36,6 +36,8 @@ class Sources:
     root: Path
     specs: tuple[str, ...] = ()
     """The `module:name` of each object that calibrate.toml names."""
+    lacking: set[str] = field(default_factory=set)
+    """The keys that its code was imported without, so that it must not be called."""
     modules: set[str] = field(default_factory=set)
     seen: dict[str, str] = field(default_factory=dict)
     """What the code was seen to read, with its hash at that time."""

@@ -20,9 +20,10 @@ from calibrate.metrics.messages import texts_in
 from calibrate.metrics.prompts import included
 from calibrate.metrics.sources import Sources
 from calibrate.models import JudgeModel, resolve_model
-from calibrate.project.code import expect_files, import_object
+from calibrate.project.code import expect_files
 from calibrate.project.config import JudgeConfig, Project, invalid
 from calibrate.project.criteria import judge_named, split, with_labelled_criteria, without_limits
+from calibrate.project.importing import import_judge
 from calibrate.project.lock import Lock
 from calibrate.project.messages import read_messages, with_content
 
@@ -295,7 +296,9 @@ class _Builder:
 
     def _imported(self, spec: str) -> Any:
         self.sources.specs = tuple({*self.sources.specs, spec})
-        return import_object(spec, self.project.root)
+        found, lacking = import_judge(spec, self.project.root)
+        self.sources.lacking |= lacking
+        return found
 
     def _model(self, config: JudgeConfig, spec: str) -> JudgeModel:
         """Members that name one model share it, and so its connections or its weights."""
