@@ -12,14 +12,15 @@ from typing import Any
 from calibrate.core.errors import InputError
 from calibrate.core.imports import forget, forget_edited, imported_by
 from calibrate.core.redaction import is_secret_name, redact
+from calibrate.core.watching import State, state
 
 _PLACEHOLDER = "calibrate-has-no-key"
 _VARIABLE = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:_[A-Za-z0-9]+)+")
 
 _projects: set[str] = set()
 """The folders that code has been imported from in this process."""
-_imported_without: dict[str, set[str]] = {}
-"""By file, the keys for which a placeholder stood when it was imported."""
+_imported_without: dict[tuple[str, State], set[str]] = {}
+"""By file and its state, the keys for which a placeholder stood when it was imported."""
 
 
 def import_object(spec: str, root: Path) -> Any:
@@ -48,7 +49,7 @@ def import_judge(spec: str, root: Path) -> tuple[Any, set[str]]:
     module, placed = spec.partition(":")[0], dict[str, str | None]()
     if any(os.environ.get(name) for name in _lacked_by(module)):
         for file in (files := imported_by([module])):
-            _imported_without.pop(file, None)
+            _imported_without.pop((file, state(file)), None)
         forget(files)
     try:
         while True:
@@ -66,13 +67,13 @@ def import_judge(spec: str, root: Path) -> tuple[Any, set[str]]:
             else:
                 os.environ[name] = empty
         for file in imported_by([module]) if placed else ():
-            _imported_without.setdefault(file, set()).update(placed)
+            _imported_without.setdefault((file, state(file)), set()).update(placed)
     return found, _lacked_by(module)
 
 
 def _lacked_by(module: str) -> set[str]:
     files = imported_by([module]) if _imported_without else {}
-    return {name for file in files for name in _imported_without.get(file, ())}
+    return {name for file in files for name in _imported_without.get((file, state(file)), ())}
 
 
 def _unset_key(error: str) -> str | None:
