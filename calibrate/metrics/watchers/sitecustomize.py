@@ -35,8 +35,6 @@ def _start(listing: int) -> None:
 
 
 if __name__ == "sitecustomize":
-    # Python would go on using the bytecode after an edit of the same size in the same second.
-    sys.dont_write_bytecode = True
     _start(os.open(os.environ["CALIBRATE_FILE_LIST"], os.O_WRONLY | os.O_APPEND))
     # This file hides any other of its name, which must still run.
     sys.path.remove(str(Path(__file__).parent))
