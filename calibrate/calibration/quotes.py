@@ -10,6 +10,8 @@ from pathlib import Path
 from calibrate.core.case import Case
 from calibrate.core.imports import texts_in_source
 from calibrate.metrics.base import Metric, described
+from calibrate.metrics.command import Command
+from calibrate.metrics.command_files import named_by
 from calibrate.metrics.criterion import whole_of
 from calibrate.metrics.sources import named_files
 
@@ -24,8 +26,9 @@ COMMON = 3
 EXCERPT = 20
 """So many words in a row are a quotation of a longer answer."""
 
-# Not code or tables, which may hold the cases themselves.
-_PROMPTS = (".txt", ".md", ".prompt", ".jinja", ".jinja2", ".j2", ".tmpl")
+_PROSE = (".txt", ".md", ".prompt", ".jinja", ".jinja2", ".j2", ".tmpl")
+_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".go", ".java")
+_DATA = (".json", ".yaml", ".yml")
 _LARGEST_PROMPT = 1_000_000
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -39,38 +42,57 @@ def quoted_cases(judge: object, cases: Iterable[Case]) -> set[str]:
 
     The judge is a metric, or its settings as plain data.
     """
-    files = _prompt_files(judge) if isinstance(judge, Metric) else []
-    prompt = _Prompt(" ".join(dict.fromkeys(_texts([judge, files]))))
-    if len(prompt.text.encode()) < TELLING_INPUT:
+    files = _files_of(judge) if isinstance(judge, Metric) else {}
+    prose = [text for path, text in files.items() if path.suffix.lower() in _PROSE]
+    own = _Prompt(" ".join(dict.fromkeys(_texts([judge, prose]))))
+    others = [_Prompt(text) for path, text in files.items() if path.suffix.lower() not in _PROSE]
+    if not others and len(own.text.encode()) < TELLING_INPUT:
         return set()
-    whole: dict[str, tuple[str, str]] = {}
-    excerpts: dict[str, set[str]] = {}
+    total = 0
     for case in cases:
+        total += 1
         answers = list(map(_words, _answers(case)))
-        if answers and all(map(prompt.holds, answers)):
-            asked = _words(case.input or " ".join(case.user_messages()[-1:]))
-            answer = " ".join(word for words in answers for word in words)
-            whole[case.id] = " ".join(asked) if prompt.holds(asked) else "", answer
-        elif found := set().union(*map(prompt.excerpts, answers)):
-            excerpts[case.id] = found
-    pairs, alike = Counter(whole.values()), Counter(answer for _, answer in whole.values())
-    shared = Counter(run for found in excerpts.values() for run in found)
-
-    def telling(asked: str, answer: str) -> bool:
-        alone = TELLING if alike[answer] < COMMON else TELLING_IF_COMMON
-        beside_input = len(asked.encode()) >= TELLING_INPUT and pairs[asked, answer] < COMMON
-        return beside_input or len(answer.encode()) >= alone
-
-    return {case for case, texts in whole.items() if telling(*texts)}.union(
-        case for case, found in excerpts.items() if any(shared[run] < COMMON for run in found)
-    )
+        for prompt in (own, *others):
+            prompt.search(case, answers)
+    # Code or data that holds most of the cases is a table of them, such as a cache, and no prompt.
+    return own.quoted().union(*(one.quoted() for one in others if 2 * one.held <= total))
 
 
 class _Prompt:
+    """A text, and what it has been found to hold of each case."""
+
     def __init__(self, text: str) -> None:
         words = _words(text)
         self.text, self._vocabulary = f" {' '.join(words)} ", set(words)
         self._runs = set(_runs(words))
+        self._whole: dict[str, tuple[str, str]] = {}
+        self._excerpts: dict[str, set[str]] = {}
+
+    @property
+    def held(self) -> int:
+        return len(self._whole) + len(self._excerpts)
+
+    def search(self, case: Case, answers: Sequence[Sequence[str]]) -> None:
+        if answers and all(map(self.holds, answers)):
+            asked = _words(case.input or " ".join(case.user_messages()[-1:]))
+            answer = " ".join(word for words in answers for word in words)
+            self._whole[case.id] = " ".join(asked) if self.holds(asked) else "", answer
+        elif found := set().union(*map(self.excerpts, answers)):
+            self._excerpts[case.id] = found
+
+    def quoted(self) -> set[str]:
+        whole, excerpts = self._whole, self._excerpts
+        pairs, alike = Counter(whole.values()), Counter(answer for _, answer in whole.values())
+        shared = Counter(run for found in excerpts.values() for run in found)
+
+        def telling(asked: str, answer: str) -> bool:
+            alone = TELLING if alike[answer] < COMMON else TELLING_IF_COMMON
+            beside_input = len(asked.encode()) >= TELLING_INPUT and pairs[asked, answer] < COMMON
+            return beside_input or len(answer.encode()) >= alone
+
+        return {case for case, texts in whole.items() if telling(*texts)}.union(
+            case for case, found in excerpts.items() if any(shared[run] < COMMON for run in found)
+        )
 
     def holds(self, words: Sequence[str]) -> bool:
         known = bool(words) and self._vocabulary.issuperset(words)
@@ -99,16 +121,22 @@ def _answers(case: Case) -> list[str]:
     return said[-1:] or ([case.input] if case.input and case.actual_output is None else [])
 
 
-def _prompt_files(metric: Metric) -> list[str]:
-    """For code in a project, the text files that `depends_on` or the code itself names."""
-    if (sources := whole_of(metric)._sources) is None:
-        return []
+def _files_of(metric: Metric) -> dict[Path, str]:
+    """For code in a project: its source, and the files that `depends_on` or the code names."""
+    if (sources := (whole := whole_of(metric))._sources) is None:
+        return {}
     found = described(metric)
     paths = [sources.root / name for name in sources.fixed(found.code, found.depends_on)["files"]]
     for module in sorted(sources.modules):
         paths += named_files(texts_in_source(module), [Path(module).parent, sources.root])
-    texts = (path for path in paths if path.suffix.lower() in _PROMPTS and path.is_file())
-    return [p.read_text("utf-8", "replace") for p in texts if p.stat().st_size <= _LARGEST_PROMPT]
+    if command := isinstance(whole, Command) and whole.command:
+        paths += sorted(named_by(command, sources.root, _CODE))
+    # A script that builds its judge in Python may well write out some of its cases too.
+    kinds = (*_PROSE, *_CODE, *_DATA) if sources.specs or command else _PROSE
+    texts = (path for path in paths if path.suffix.lower() in kinds and path.is_file())
+    return {
+        p: p.read_text("utf-8", "replace") for p in texts if p.stat().st_size <= _LARGEST_PROMPT
+    }
 
 
 def _texts(setting: object) -> Iterator[str]:

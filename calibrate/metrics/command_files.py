@@ -33,7 +33,7 @@ class CommandFiles:
             "PYTHONUNBUFFERED": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
         }
-        self._named = {str(path): watching.state(str(path)) for path in _named(command, folder)}
+        self._named = {str(path): watching.state(str(path)) for path in named_by(command, folder)}
         self._unread = b""
 
     def report(self) -> None:
@@ -51,7 +51,7 @@ class CommandFiles:
         self._scratch.cleanup()
 
 
-def _named(command: Sequence[str], folder: Path) -> set[Path]:
+def named_by(command: Sequence[str], folder: Path, more_scripts: Sequence[str] = ()) -> set[Path]:
     """The files that the command names, and in turn those that its scripts do."""
     words = [*command, *(word for part in command for word in _WORD.findall(part))]
     waiting, found = named_files(words, [folder]), set[Path]()
@@ -59,8 +59,8 @@ def _named(command: Sequence[str], folder: Path) -> set[Path]:
         if (path := waiting.pop()) in found:
             continue
         found.add(path)
-        script = path.suffix.lower() in _SCRIPTS and path.stat().st_size < _LONGEST_SCRIPT
-        if script and path.is_relative_to(folder):
+        script = path.suffix.lower() in (*_SCRIPTS, *more_scripts)
+        if script and path.stat().st_size < _LONGEST_SCRIPT and path.is_relative_to(folder):
             words = _WORD.findall(path.read_text("utf-8", errors="replace"))
             names = {word.lstrip("/") + end for word in words for end in ("", path.suffix)}
             waiting += named_files(names, [path.parent, folder])

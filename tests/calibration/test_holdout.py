@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from calibrate import Case, InputError, Prompt, calibrate_judge
+from calibrate import Case, InputError, Prompt, calibrate_judge, load_judge
 from calibrate.calibration.holdout import in_test
 from calibrate.calibration.quotes import quoted_cases
 from tests.support import judging
@@ -145,17 +145,39 @@ def test_a_run_says_what_an_edit_fixed_and_broke_with_the_annotators_note(team):
     assert re.search(r"note: Wrong date\.\n +reason: Checked", said)
 
 
-def test_a_prompt_file_that_a_teams_code_names_is_searched(team):
-    team.texts["c7"] = "Refunds take five working days from the day we get it [7]"
+QUOTED = "Refunds take five working days from the day we get it [7]"
+READS = "def judge(case):\n    return bool(open({!r}).read())"
+
+
+@pytest.mark.parametrize(
+    ("files", "found"),
+    [
+        ({"quoting_judge.py": READS.format("rules.txt"), "rules.txt": f"Say: {QUOTED}"}, ["c7"]),
+        ({"quoting_judge.py": READS.format("shots.json"), "shots.json": f'["{QUOTED}"]'}, ["c7"]),
+        ({"quoting_judge.py": f"SHOT = {QUOTED!r}\n{READS.format('labels.csv')}"}, ["c7"]),
+        ({"quoting_judge.py": READS.format("cache.json"), "cache.json": None}, []),
+    ],
+    ids=["text", "json", "constant", "a table of every case"],
+)
+def test_a_teams_code_and_the_files_that_it_names_are_searched(team, files, found):
+    team.texts["c7"] = QUOTED
     team.save()
-    Path("rules.txt").write_text(f"For example: {team.texts['c7']}")
-    Path("quoting_judge.py").write_text(
-        "def judge(case):\n    return bool(open('rules.txt').read())"
-    )
+    for name, text in files.items():
+        Path(name).write_text(text or Path("cases.jsonl").read_text())
     Path("calibrate.toml").write_text(
         '[judges.own]\nmetric = "quoting_judge:judge"\ncases = "cases.jsonl"\nlabels = "labels.csv"'
     )
-    assert entry(team.run("run", "--json", "--repeats", 1))["quoted_cases"] == ["c7"]
+    assert entry(team.run("run", "--json", "--repeats", 1))["quoted_cases"] == found
+
+
+def test_a_file_that_a_commands_script_names_is_searched(team):
+    Path("judge.mjs").write_text('import { shots } from "./shots.mjs";')
+    Path("shots.mjs").write_text(f"export const shots = [`{QUOTED}`];")
+    Path("calibrate.toml").write_text(
+        '[judges.own]\nmetric = "command"\ncommand = ["node", "judge.mjs"]'
+    )
+    cases = [Case(id="in", actual_output=QUOTED), Case(id="out", actual_output="Other text.")]
+    assert quoted_cases(load_judge("own"), cases) == {"in"}
 
 
 LONG = " ".join(f"word{n}" for n in range(60))

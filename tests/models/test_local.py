@@ -9,6 +9,7 @@ import pytest
 from calibrate import Case, ProviderError, Rubric, calibrate_judge, load_judge
 from calibrate.models import LocalModel
 from tests.support.commands import command
+from tests.support.judging import project
 from tests.support.places import ROOT
 
 SMALL = "google/flan-t5-small"
@@ -92,3 +93,13 @@ def test_the_sample_project_runs_and_says_that_its_labels_are_a_models():
     assert [judge["jitter"]["flip_rate"] > 0 for judge in first] == [True, False]
     assert [judge["jitter"] for judge in second] == [judge["jitter"] for judge in first]
     assert "model-labelled" in json.dumps(first[0]["notes"])
+
+
+@pytest.mark.real_model
+def test_a_local_model_whose_branch_has_moved_is_another_judge(monkeypatch):
+    project(f"local:{SMALL}", 45, repeats=1)
+    assert command("accept", "--force", "--reason", "A weak model.").code == 0
+    assert "not re-measured" in command("gate").out
+    monkeypatch.setattr(LocalModel, "_cached_commit", lambda _: "f" * 40)
+    done = command("gate", "--max-calls", 0)
+    assert (done.code, "not re-measured" in done.out) == (3, False)
