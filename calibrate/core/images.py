@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from calibrate.core.ask import Request, image_in
+from calibrate.core.errors import NoVerdictError
 
 MAX_IMAGE_BYTES = 20 * 2**20
 WEB = ("http://", "https://")
 ABSENT = "absent:"
 """Begins the reference to an image whose bytes an export left out."""
 
+_UNRECORDED = "[an image, which was not recorded]"
 _MARK = re.compile(r"(\[image [0-9a-f]{16}\])")
 _TYPES = re.compile(
     rb"(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8)|(?P<webp>RIFF.{4}WEBP)", re.DOTALL
@@ -51,7 +53,7 @@ def loaded(source: object, folder: Path = Path()) -> str:
 def mark(image: str) -> str:
     """What stands for an image in text. It changes when the bytes do."""
     if image.startswith(ABSENT):
-        return "[an image, which was not recorded]"
+        return _UNRECORDED
     return f"[image {hashlib.sha256(image.encode(errors='replace')).hexdigest()[:16]}]"
 
 
@@ -59,9 +61,14 @@ def with_images(request: Request, images: Mapping[str, str]) -> Request:
     """The request with each image after the first mark that names it, if it names any.
 
     Providers take images only from the user, so one named elsewhere joins the last user message.
+
+    Raises:
+        NoVerdictError: It names an image whose bytes an export left out.
     """
     asked = [{"role": "system", "content": request.system}] if request.system else []
     given = request.messages or (*asked, {"role": "user", "content": request.prompt})
+    if _UNRECORDED in images and _UNRECORDED in str(given):
+        raise NoVerdictError("cannot_see", "the export has a reference to an image, not its bytes")
     named = dict.fromkeys(_MARK.findall(str(given)))
     if not (left := {key: images[key] for key in named if key in images}):
         return request

@@ -56,6 +56,7 @@ class Weights:
             self.limit = min(self.limit, self.tokenizer.model_max_length)
         special = sorted(map(str, self.tokenizer.added_tokens_decoder.values()), key=len)[::-1]
         self._special = re.compile("|".join(re.escape(t) for t in special if t.strip()) or "$^")
+        self._chats = bool(self.processor or self.tokenizer.chat_template)
         self._passes: dict[str, Any] = {}
 
     def classify(self, premise: str, hypothesis: str) -> tuple[dict[str, float], int]:
@@ -109,7 +110,9 @@ class Weights:
         return text, ids.shape[1], len(new), len(new) < most
 
     def _log_chances(self, ids: Any, answers: list[str], pixels: dict[str, Any]) -> list[Any]:
-        lead = "" if self.model.config.is_encoder_decoder or self.tokenizer.chat_template else " "
+        # An answer that goes on from the prompt's last word, as from "Assistant:", has its space.
+        mid_line = not self._chats or self.tokenizer.decode(ids[0, -1:]).endswith(":")
+        lead = " " if mid_line and not self.model.config.is_encoder_decoder else ""
         tokens = [self.tokenizer(lead + a, add_special_tokens=False).input_ids for a in answers]
         # Where "1" begins "10", an answer must also be seen to end.
         nested = any(a != b and a == b[: len(a)] for a in tokens for b in tokens)

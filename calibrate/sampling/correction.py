@@ -15,7 +15,7 @@ from calibrate.core.column import Floats, Ints
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.verdict import MAX_ERROR_SHARE, Note
 from calibrate.data import names
-from calibrate.sampling.pool import metadata_in
+from calibrate.sampling.pool import metadata_in, models_by_case
 from calibrate.sampling.result import CARRIED, OWN, Flag, Rate
 from calibrate.sampling.traffic import Traffic, part_name, pass_shares, passing
 from calibrate.stats.interval import Design, Estimate
@@ -232,8 +232,12 @@ class Correction:
                 )
 
     def _models(self, traffic: Traffic) -> Iterator[Flag]:
-        usage = self.result.usage
-        then = {name for some in usage.models.values() for name in some} if usage else set()
+        if not traffic.models:
+            return
+        usage, verdicts = self.result.usage, self.result.verdicts
+        recorded = models_by_case(verdicts.take(verdicts.case.where(set(self.ids).__contains__)))
+        named = usage.models if usage else recorded
+        then = {name for some in named.values() for name in some}
         if then and (new := sorted(set(traffic.models) - then)):
             yield Flag(
                 "another_model",

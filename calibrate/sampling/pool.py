@@ -28,7 +28,7 @@ class Pool:
     doubts: Sequence[str] = ()
     about: Metadata = field(default_factory=dict)
     models: Sequence[str] = ()
-    """The models that answered, for a live judge."""
+    """The models that answered, for a live judge. Recorded verdicts may each name their own."""
 
     def with_cases(
         self, cases: CasesLike, columns: ColumnNames | None, encoding: str | None
@@ -56,6 +56,15 @@ def own_pool(result: Calibration) -> Pool:
     )
     about = metadata_in(result.texts)
     return Pool(result.verdicts, dict(result.reference.groups), about=about, models=models)
+
+
+def models_by_case(verdicts: Ratings) -> dict[str, frozenset[str]]:
+    """The models that a file of verdicts names for each case."""
+    found: dict[str, frozenset[str]] = {}
+    for case, model in zip(verdicts.case, verdicts.model or (), strict=False):
+        if model:
+            found[case] = found.get(case, frozenset()) | {model}
+    return found
 
 
 def metadata_in(texts: Mapping[str, Any]) -> Metadata:

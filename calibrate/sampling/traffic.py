@@ -13,7 +13,7 @@ from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.scale import Scale, canonical
 from calibrate.core.times import PERIODS, period_of, seconds_of
 from calibrate.data.cells import cell_text
-from calibrate.sampling.pool import Metadata, Pool
+from calibrate.sampling.pool import Metadata, Pool, models_by_case
 from calibrate.stats.shares import Shares
 
 TIME_KEYS = ("time", "timestamp", "created_at", "date")
@@ -40,9 +40,12 @@ class Traffic:
         ids = case.values
         groups = [pool.groups.get(one, "") for one in ids] if any(pool.groups.values()) else ()
         about = [pool.about.get(one, {}) for one in ids] if pool.about else ()
-        return cls(
-            ids, passes, groups, about, [pool] * len(passes) if pool.doubts or pool.models else ()
-        )
+        if named := models_by_case(verdicts):
+            judged = {some: replace(pool, models=sorted(some)) for some in set(named.values())}
+            pools = [judged[named[one]] if one in named else pool for one in ids]
+        else:
+            pools = [pool] * len(passes) if pool.doubts or pool.models else []
+        return cls(ids, passes, groups, about, pools)
 
     @classmethod
     def joined(cls, many: Sequence["Traffic"]) -> "Traffic":

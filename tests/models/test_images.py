@@ -2,6 +2,8 @@
 
 import base64
 
+import pytest
+
 from calibrate import Case, Rubric, Turn, evaluate
 from calibrate.metrics import Prompt
 from tests.support.judging import both_providers
@@ -48,3 +50,14 @@ def test_a_model_that_cannot_see_is_an_error_for_that_case_alone():
     cases = [Case(actual_output="Yes", images=[URL]), Case(actual_output="Yes")]
     found = evaluate(cases, [Rubric("It is right.", model=lambda prompt: "yes")])
     assert [one.metrics[0].error for one in found.cases] == ["cannot_see", None]
+
+
+@pytest.mark.parametrize("fields", [None, ["turns"], ["actual_output"]])
+def test_an_image_that_was_not_recorded_is_an_error_for_a_judge_that_would_be_shown_it(fields):
+    image = {"type": "image_url", "image_url": {"url": "mlflow-attachment://7"}}
+    turns = [{"role": "user", "content": [image]}, {"role": "assistant", "content": "Cracked."}]
+    with JudgeServer() as server:
+        judge = Rubric("It is right.", fields=fields, model=server.model("openai"))
+        (found,) = evaluate([{"messages": turns}], [judge]).cases
+    expected = (None, 1) if fields == ["actual_output"] else ("cannot_see", 0)
+    assert (found.metrics[0].error, len(server.calls)) == expected

@@ -93,6 +93,16 @@ def test_repeats_with_stored_replies_still_show_real_jitter():
         assert (spent in done.out, "1 flaky" in done.out) == (True, True)
 
 
+@pytest.mark.heavy
+def test_evaluate_inside_a_test_reuses_replies_only_with_the_cache_flag():
+    source = """
+        def test_it(): evaluate([GOOD], [Rubric("Right.", model=Script(YES))]).check()
+        """
+    runs = [tests(source, "-s", *flags) for flags in [["--calibrate-cache"]] * 2 + [[]]]
+    assert [done.code for done in runs] == [0, 0, 0]
+    assert ["Reused 1 stored reply" in done.out for done in runs] == [False, True, False]
+
+
 def test_a_loop_in_a_test_is_not_served_one_stored_sample():
     source = """
         def test_loop():

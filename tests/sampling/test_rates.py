@@ -212,3 +212,21 @@ def test_a_difference_covers_on_xstest():
     found = measured.versions(reference("data/xstest"), runs=10)["ours"]
     assert found["coverage"] >= 0.92
     assert found["width"] <= 0.21
+
+
+@pytest.mark.parametrize("apart", [False, True])
+def test_recorded_verdicts_say_when_another_model_judged(apart):
+    good, said = traffic(np.random.default_rng(4), 600, 0.8)
+    days, models = ["2027-01-04", "2027-01-11", "2027-01-18"], ["small", "small", "large"]
+    rows = [(n, "honest", int(said[n]), days[n // 200], models[n // 200]) for n in range(600)]
+    header = ["id", "judge", "verdict", "time", "judge_model"]
+    write("v.csv", header, rows[:200] if apart else rows)
+    write("later.csv", header, rows[200:])
+    write("labels.csv", ["id", "label"], enumerate(good[:100] * 1))
+    asked = ["--labels", "labels.csv", "--verdicts", "v.csv", "--by", "week", "--json"]
+    design = ["elsewhere", "--traffic", "later.csv"] if apart else ["random"]
+    done = command("estimate", *asked, "--design", *design)
+    *_, before, last = done.json["judges"][0]["rates"].values()
+    assert (done.code, before["flags"]) == (3, [])
+    assert [flag["code"] for flag in last["flags"]] == ["another_model"]
+    assert "'large', where 'small' judged" in last["flags"][0]["text"]
