@@ -1,9 +1,11 @@
 """Reads cases from a file, a frame, a list, or a dataset's folder with its layers."""
 
+import gc
 import json
 from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from itertools import chain
@@ -112,12 +114,25 @@ def read_cases(
     """
     cases: SpillList[Case] | list[Case] = [] if as_path(source) is None else SpillList()
     rows, unnamed = array("q"), 0
-    for entry in _distinct(source, columns, encoding, bare):
-        cases.append(entry.case)
-        rows.append(entry.row)
-        unnamed += entry.named is False
+    with _collector_paused() if isinstance(cases, SpillList) else nullcontext():
+        for entry in _distinct(source, columns, encoding, bare):
+            cases.append(entry.case)
+            rows.append(entry.row)
+            unnamed += entry.named is False
     held = cases.settled() if isinstance(cases, SpillList) else cases
     return CaseSet(_name(source), held, rows, unnamed)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Parsed JSON holds no cycles, and searching it for them takes a quarter of the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def iter_cases(

@@ -20,6 +20,8 @@ _WRAPPERS = (
     "cases data items rows records examples goldens traces runs labels verdicts scores results"
 )
 _ONE_TRACE = ("messages", "request", "htmlPath", "resourceSpans", "resourceLogs")
+_OTLP = ('{"resourceSpans"', '{"resourceLogs"')
+"""No person writes these, and looking for a key that is there twice doubles the time to parse."""
 _PLACE = re.compile(r"(.*) at line (\d+) column (\d+)", re.DOTALL)
 _NEXT_OBJECT = re.compile(r"(?<=\n\})(?=\s*\{)")
 
@@ -69,7 +71,8 @@ def _unpacked(document: Any, source: str, row: int) -> Iterable[Record]:
     if not isinstance(document, dict):
         return numbered(document if isinstance(document, list) else [document], source)
     info, data = document.get("info"), document.get("data")
-    if not document.keys().isdisjoint(_ONE_TRACE) or type(info) is type(data) is dict:
+    whole = type(info) is type(data) is dict or {"trace", "observations"} <= document.keys()
+    if whole or not document.keys().isdisjoint(_ONE_TRACE):
         return [(row, document)]
     lists = [k for k, v in document.items() if isinstance(v, list) and v and type(v[0]) is dict]
     if len(document) == 1 and lists and lists[0] not in ("turns", "testCases"):
@@ -109,7 +112,7 @@ def _columns(document: dict[str, Any], source: str) -> dict[str, list[Any]]:
 
 def _parse(text: str, path: Path, line: int) -> Any:
     try:
-        return from_json(text.encode(), catch_duplicate_keys=True)
+        return from_json(text.encode(), catch_duplicate_keys=not text.startswith(_OTLP))
     except ValueError as error:
         found = _PLACE.fullmatch(str(error))
         problem, down, column = found.groups() if found else (str(error), "1", "1")
