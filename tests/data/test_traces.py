@@ -1,4 +1,5 @@
 import base64
+import csv
 import json
 
 import pytest
@@ -197,3 +198,77 @@ def test_a_trace_s_old_answer_is_gone_when_the_application_answers_again(tmp_pat
     (result,) = evaluate(cases, [lambda case: True], app=lambda question: "Sorry.").cases
     assert "Refunded." not in str(result.case.content())
     assert not result.case.tools_called
+
+
+def span(name, parent, attributes):
+    pairs = [
+        {"key": key, "value": {"stringValue": one if isinstance(one, str) else json.dumps(one)}}
+        for key, one in attributes.items()
+    ]
+    own = {"traceId": "t", "spanId": name, "parentSpanId": parent, "name": name}
+    return {"resourceSpans": [{"scopeSpans": [{"spans": [own | {"attributes": pairs}]}]}]}
+
+
+def test_a_graph_s_input_is_its_last_question_and_the_framework_s_metadata_is_left_out(tmp_path):
+    history = [["user", "Hello."], ["assistant", "Hello!"], ["user", "Refund order 7."]]
+    root = {
+        "openinference.span.kind": "CHAIN",
+        "input.value": {"messages": history},
+        "output.value": "Refunded.",
+        "llm.input_messages.0.message.role": "user",
+        "llm.input_messages.0.message.content": "Hello.",
+        "metadata": {"shop": "north", "thread_id": "s1", "langgraph_step": 1},
+    }
+    (case,) = load(tmp_path, span("root", None, root))
+    assert (case.input, len(case.turns)) == ("Refund order 7.", 4)
+    assert case.metadata == {"shop": "north", "group": "s1"}
+
+
+def test_a_call_that_openinference_lists_among_the_contents_is_no_text(tmp_path):
+    said = {"role": "assistant", "contents.0.message_content.type": "tool_use"}
+    for place in ("contents.0", "tool_calls.0"):
+        said |= {f"{place}.tool_call.id": "c1", f"{place}.tool_call.function.name": "refund"}
+    model = {f"llm.output_messages.0.message.{key}": value for key, value in said.items()}
+    model |= {"llm.input_messages.0.message.role": "user", "openinference.span.kind": "LLM"}
+    (case,) = load(tmp_path, span("a", None, model | {"llm.input_messages.0.message.content": "?"}))
+    assert (case.turns[1].content, [call.name for call in case.tools_called]) == ("", ["refund"])
+
+
+def test_openllmetry_s_chain_gives_its_question_passages_and_failed_tool(tmp_path):
+    def step(name, parent, operation, given, returned):
+        own = {"traceloop.entity.input": given | {"tags": []}, "traceloop.entity.output": returned}
+        return span(name, parent, own | {"gen_ai.operation.name": operation})
+
+    failure = {"lc": 1, "kwargs": {"type": "tool", "content": "expired", "status": "error"}}
+    (case,) = load(
+        tmp_path,
+        step("find", "root", "vector_db_retrieve", {}, {"documents": [{"page_content": "30."}]}),
+        step("refund", "root", "execute_tool", {"inputs": {"order": 7}}, {"output": failure}),
+        step("root", None, "invoke_agent", {"inputs": "Refund?"}, {"outputs": "Done."}),
+    )
+    assert (case.input, case.actual_output, case.retrieval_context) == ("Refund?", "Done.", ["30."])
+    (call,) = case.tools_called
+    assert (call.arguments, call.output, call.failed) == ({"order": 7}, "expired", True)
+
+
+def test_langfuse_s_download_and_its_csv_give_one_case_for_a_trace(tmp_path):
+    asked, said = map(json.dumps, exchange("Refund?", "Done."))
+    shared = {"traceId": "t", "startTime": "2027-01-04 10:00:00.000000"}
+    seen = [
+        {"id": "a", "type": "SPAN", "parentObservationId": None, "input": None, "output": None},
+        {
+            "id": "b",
+            "type": "GENERATION",
+            "parentObservationId": "a",
+            "input": asked,
+            "output": said,
+        },
+    ]
+    seen = [shared | one for one in seen]
+    trace = {"id": "t", "timestamp": shared["startTime"]}
+    (tmp_path / "t.json").write_text(json.dumps({"trace": trace, "observations": seen}, indent=1))
+    with (tmp_path / "t.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([seen[0], *(one.values() for one in seen)])
+    for name in ("t.json", "t.csv"):
+        (case,) = Dataset.load(tmp_path / name)
+        assert (case.id, case.input, case.actual_output) == ("t", "Refund?", "Done.")

@@ -22,10 +22,11 @@ def items(records: Iterable[Record]) -> Iterator[Item]:
         elif mlflow.recognises(record):
             yield _assessments(row, record["info"])
         else:
-            scores = [(row, s) for s in decoded(record.get("scores")) or () if isinstance(s, dict)]
+            trace = langfuse.in_one(record)
+            scores = [(row, s) for s in decoded(trace.get("scores")) or () if isinstance(s, dict)]
             # A score on one of the trace's observations is a score on its case too.
             for item in langfuse_scores.items(scores):
-                yield item._replace(case={"id": record["id"]})
+                yield item._replace(case={"id": trace["id"]})
 
 
 def _is_feedback(record: Mapping[str, Any]) -> bool:

@@ -17,12 +17,13 @@ from calibrate.data.traces.steps import (
     Trace,
     gathered,
     scalars,
+    without_traceback,
 )
 
 NAME = "LangSmith"
 
 _KINDS = {"llm": MODEL, "tool": TOOL, "retriever": RETRIEVER, "embedding": CHECK}
-_TOOLS_OWN = ("ls_", "LANGSMITH_", "LANGCHAIN_", "langgraph_", "checkpoint_", *SESSIONS)
+_KINDS["chat_model"] = MODEL
 
 
 def recognises(first: Mapping[str, Any]) -> bool:
@@ -43,9 +44,6 @@ def _parts(row: int, run: Mapping[str, Any], trace: str) -> Iterator[tuple[int, 
     output = decoded(run.get("outputs"))
     if isinstance(output, dict) and list(output) == ["output"]:
         output = output["output"]
-    if isinstance(output, dict) and output.get("type") == "tool":
-        output = output.get("content")
-    error = str(run.get("error") or "").partition("Traceback (most recent")
     step = Step(
         run["id"],
         run.get("parent_run_id"),
@@ -54,8 +52,8 @@ def _parts(row: int, run: Mapping[str, Any], trace: str) -> Iterator[tuple[int, 
         seconds_of(run["start_time"]) or 0.0,
         run.get("inputs"),
         output,
-        error[0].strip() or error[2].strip().rpartition("\n")[2] or None,
-        about | scalars(known, _TOOLS_OWN),
+        without_traceback(run.get("error")),
+        about | scalars(known, SESSIONS),
     )
     yield row, trace, step
     for child in run.get("child_runs") or ():

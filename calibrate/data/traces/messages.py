@@ -25,6 +25,7 @@ _ROLES = {
     "function": "tool",
 }
 _LANGCHAIN = ("human", "ai", "system", "tool", "AIMessageChunk")
+_PAIRED_ROLES = ("system", "user", "human", "assistant", "ai")
 _CALLS = ("tool_use", "tool_call", "tool-call")
 _RESULTS = ("tool_result", "tool_call_response", "tool-result", "_call_output")
 _UNTYPED = {
@@ -90,9 +91,28 @@ def is_message(item: Any) -> bool:
     )
 
 
+def _is_pair(item: Any) -> bool:
+    """LangChain also takes a message as a role and a text."""
+    return type(item) is list and len(item) == 2 and item[0] in _PAIRED_ROLES
+
+
+def tool_result(output: Any) -> tuple[Any, bool]:
+    """What a tool's span returned, and whether that says it failed. LangChain wraps it."""
+    output = decoded(output)
+    if isinstance(output, dict):
+        inner = first_of(output, ("output", "data", "kwargs")) or output
+        if isinstance(inner, dict) and inner.get("type") == "tool" and "content" in inner:
+            return decoded(inner["content"]), inner.get("status") == "error"
+        if isinstance(inner, dict) and "lc" in inner and inner is not output:
+            return tool_result(inner)
+    return output, False
+
+
 def messages_in(value: Any) -> list[Any]:
     """The messages of a request or a response. Empty if it is neither."""
     if isinstance(value, list):
+        if any(map(_is_pair, value)):
+            return [{"role": one[0], "content": one[1]} if _is_pair(one) else one for one in value]
         if value and isinstance(value[0], list):  # LangChain's batches of one
             return messages_in(value[0])
         return value if any(map(is_message, value)) else []
@@ -103,7 +123,7 @@ def messages_in(value: Any) -> list[Any]:
     for key in ("choices", "generations", "candidates"):
         if isinstance(choice := value.get(key), list) and choice:
             choice = choice[0][0] if isinstance(choice[0], list) else choice[0]
-            said = first_of(choice, ("message", "content", "text"))
+            said = first_of(choice, ("message", "content", "text")) or None
             return [said if isinstance(said, dict) else {"role": "assistant", "content": said}]
     system = first_of(value, ("system", "instructions", "system_instruction"))
     for key in ("messages", "contents", "input", "output", "message"):

@@ -7,6 +7,7 @@ from jiter import from_json
 
 from calibrate.core.times import seconds_of
 from calibrate.data.records import Record
+from calibrate.data.traces.logs import SESSIONS
 from calibrate.data.traces.messages import first_of
 from calibrate.data.traces.otlp import span_error
 from calibrate.data.traces.steps import CHECK, MODEL, OTHER, RETRIEVER, TOOL, Step, Trace, scalars
@@ -46,16 +47,19 @@ def _step(span: Mapping[str, Any], about: dict[str, Any]) -> Step:
         "code": span.get("status_code"),
         "message": span.get("status_message"),
     }
+    parent = first_of(span, ("parent_span_id", "parent_id"))
     return Step(
         span.get("span_id") or span["context"]["span_id"],
-        first_of(span, ("parent_span_id", "parent_id")),
+        parent,
         _KINDS.get(_json(known.get("mlflow.spanType")), OTHER),
         span["name"],
         int(first_of(span, ("start_time_unix_nano", "start_time")) or 0) / 1e9,
         _json(known.get("mlflow.spanInputs")),
         _json(known.get("mlflow.spanOutputs")),
         span_error({"status": status, "events": span.get("events")}, known),
-        {"model": _json(known.get("mlflow.llm.model")), **about},
+        {"model": _json(known.get("mlflow.llm.model"))}
+        | ({} if parent else scalars(known.get("metadata"), SESSIONS))
+        | about,
     )
 
 

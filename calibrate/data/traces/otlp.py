@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from calibrate.data.records import Record
+from calibrate.data.traces.logs import SESSIONS
 from calibrate.data.traces.messages import Fields, decoded, first_of
 from calibrate.data.traces.steps import (
     CHECK,
@@ -15,6 +16,7 @@ from calibrate.data.traces.steps import (
     Trace,
     gathered,
     scalars,
+    without_traceback,
 )
 
 NAME = "OpenTelemetry"
@@ -22,7 +24,7 @@ NAME = "OpenTelemetry"
 _KINDS = {
     **dict.fromkeys(("chat", "text_completion", "generate_content", "llm"), MODEL),
     **dict.fromkeys(("execute_tool", "tool"), TOOL),
-    **dict.fromkeys(("retrieval", "retriever"), RETRIEVER),
+    **dict.fromkeys(("retrieval", "retriever", "vector_db_retrieve"), RETRIEVER),
     **dict.fromkeys(("evaluator", "guardrail", "embedding", "embeddings", "metric"), CHECK),
 }
 _KIND_KEYS = (
@@ -38,6 +40,7 @@ _OUTPUTS = (
     *("traceloop.entity.output", "tool_response", "calibrate.output"),
 )
 _MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name")
+_ASSOCIATED = "traceloop.association.properties."
 _RESOURCE = ("service.name", "service.version", "deployment.environment.name")
 _CONVENTIONS = (
     *("gen_ai.", "llm.", "openinference.", "input.", "output.", "logfire.", "pydantic_ai."),
@@ -83,14 +86,18 @@ def _step(span: Mapping[str, Any], resource: Fields) -> Step:
     known = _attributes(span)
     kind = _KINDS.get(str(first_of(known, _KIND_KEYS)).lower(), OTHER)
     asked, said = _messages(known) if kind in (MODEL, OTHER) else (None, None)
+    if kind == OTHER and "input.value" in known and "gen_ai.input.messages" not in known:
+        asked = None  # of a chain's messages, OpenInference lists only the first
     if kind == RETRIEVER:
         said = _nested(known, "retrieval.documents.")
-    about = {
-        "group": first_of(known, ("gen_ai.conversation.id", "session.id")),
-        "model": first_of(known, _MODELS),
-    }
+    if "traceloop.entity.input" in known and kind != MODEL:
+        asked = asked or _inner(known["traceloop.entity.input"], "inputs")
+        said = said or _inner(known.get("traceloop.entity.output"), "outputs")
+    about = {}
     if kind == OTHER or not span.get("parentSpanId"):
-        about = resource | scalars(known, _CONVENTIONS) | scalars(known.get("metadata")) | about
+        about = resource | scalars(known, _CONVENTIONS) | _own_metadata(known)
+    about["group"] = first_of(known, ("gen_ai.conversation.id", "session.id")) or about.get("group")
+    about["model"] = first_of(known, _MODELS)
     return Step(
         span["spanId"],
         span.get("parentSpanId"),
@@ -105,6 +112,21 @@ def _step(span: Mapping[str, Any], resource: Fields) -> Step:
     )
 
 
+def _own_metadata(known: Fields) -> Fields:
+    """What the application passed along. A session named there stands where no other is."""
+    own = scalars(known.get("metadata")) | scalars(
+        {key[len(_ASSOCIATED) :]: known[key] for key in known if key.startswith(_ASSOCIATED)}
+    )
+    session = first_of(own, SESSIONS)
+    return {"group": session} | {key: own[key] for key in own if key not in SESSIONS}
+
+
+def _inner(value: Any, key: str) -> Any:
+    """OpenLLMetry records a LangChain step's input or output beside its tags and settings."""
+    value = decoded(value)
+    return value.get(key) if isinstance(value, dict) else None
+
+
 def span_error(span: Mapping[str, Any], known: Mapping[str, Any]) -> str | None:
     """Why a span failed, or None if it did not."""
     status = span.get("status") or {}
@@ -112,7 +134,7 @@ def span_error(span: Mapping[str, Any], known: Mapping[str, Any]) -> str | None:
         return None
     raised = (_attributes(event).get("exception.message") for event in span.get("events") or ())
     cause = status.get("message") or next(filter(None, raised), known.get("error.type"))
-    return str(cause or "failed")
+    return without_traceback(cause) or "failed"
 
 
 def _messages(known: Fields) -> tuple[Any, Any]:
@@ -211,5 +233,7 @@ def _lists(tree: Fields) -> Any:
 
 
 def _unwrapped(item: Fields) -> Fields:
+    if "message_content" in item and "tool_call" in item:
+        return {**item["tool_call"], "type": "tool_call"}
     inner = next(iter(item.values()))
     return inner if len(item) == 1 and type(inner) is dict else item

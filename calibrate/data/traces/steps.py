@@ -15,6 +15,7 @@ from calibrate.data.traces.messages import (
     decoded,
     first_of,
     messages_in,
+    tool_result,
 )
 
 MODEL, TOOL, RETRIEVER, CHECK, OTHER = "model", "tool", "retriever", "check", "other"
@@ -22,6 +23,8 @@ MODEL, TOOL, RETRIEVER, CHECK, OTHER = "model", "tool", "retriever", "check", "o
 
 _QUESTIONS = ("question", "query", "input", "message", "user_message", "user_input", "prompt")
 _ANSWERS = ("answer", "output", "response", "result", "reply", "final_output", "content", "text")
+_FRAMEWORKS_OWN = ("ls_", "lc_", "langgraph_", "checkpoint_", "LANGSMITH_", "LANGCHAIN_")
+"""What LangChain adds to the metadata of every tracer's spans."""
 _PASSAGES = ("page_content", "pageContent", "content", "text")
 
 
@@ -66,12 +69,18 @@ def gathered(parts: Iterable[tuple[int, str, tuple[Any, ...]]]) -> Iterator[tupl
 
 def scalars(fields: Any, without: tuple[str, ...] = ()) -> Fields:
     """The plain values of a tool's metadata, less the keys that begin with one of `without`."""
-    fields = decoded(fields)
+    fields, without = decoded(fields), without + _FRAMEWORKS_OWN
     return {
         key: value
         for key, value in (fields.items() if isinstance(fields, dict) else ())
         if isinstance(value, str | int | float) and value != "" and not key.startswith(without)
     }
+
+
+def without_traceback(error: object) -> str | None:
+    """An error's own words, which come before its traceback or else end it."""
+    before, _, after = str(error or "").partition("Traceback (most recent")
+    return before.strip() or after.strip().rpartition("\n")[2] or None
 
 
 def case_of(trace: str, steps: list[Step]) -> Fields | None:
@@ -213,9 +222,10 @@ def _calls(talk: Conversation, tools: Sequence[Step]) -> list[Fields]:
             call = next(alike, named[0] if named else None)
         if call is None:
             unlisted.append(call := {"name": step.name, "arguments": arguments})
+        output, failed = tool_result(step.output)
         if call.get("output") is None:
-            call["output"] = step.error or decoded(step.output)
-        if step.error:
+            call["output"] = step.error or output
+        if step.error or failed:
             call["failed"] = True
         made[id(call)] = call
     if unlisted:
