@@ -142,15 +142,20 @@ def gap_of_sums(sums: Floats) -> Floats:
 
 def _resampled(sides: Sides) -> Drop:
     """Against the upper bound stands one pseudo-case that got worse, and against the lower, one
-    that got better. So a few cases can neither show a drop nor rule one out."""
+    that got better. So a few cases can neither show a drop nor rule one out.
+
+    On an ordered scale it errs by much sooner than by little: rare gross errors are what a small
+    sample misses.
+    """
     # Sorted by content, so that the order of the cases cannot change the draws.
     key = (sides.rows @ np.sqrt(np.arange(2, sides.rows.shape[1] + 2) * np.pi) ** 3).round(9)
     _, first, pattern = np.unique(key, return_index=True, return_inverse=True)
     units = Units.of(sides.rows[first], pattern, *sides.design, tail=TAIL)
-    distance = sides.distance
-    label, wrong = (distance.levels[side] for side in np.nonzero(distance.matrix()))
+    distance, gaps = sides.distance, sides.distance.matrix()
+    label, wrong = (distance.levels[side] for side in np.nonzero(gaps))
     left, hit, miss = distance.left(label), distance.right(label), distance.right(wrong)
-    found = estimate(units, gap_of_sums, _both(left, miss, hit), _both(left, hit, miss))
+    ways = _both(left, miss, hit), _both(left, hit, miss)
+    found = estimate(units, gap_of_sums, *ways, odds=gaps[gaps != 0])
     return Drop(found.value or 0.0, found.low or 0.0, found.high or 0.0)
 
 

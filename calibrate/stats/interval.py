@@ -99,7 +99,7 @@ class Units:
         # Sorted by content, so that the order of the cases cannot change the draws.
         _, first, counts = np.unique(sums.round(9), axis=0, return_index=True, return_counts=True)
         pseudo = math.sqrt(sizes.mean()) if len(sizes) < FEW_CLUSTERS else 1.0
-        return cls(sums[first], counts.astype(np.float64), _cluster_tail(sizes, tail), pseudo)
+        return cls(sums[first], counts.astype(np.float64), cluster_tail(sizes, tail), pseudo)
 
     @classmethod
     def _weighted(cls, rows: Floats, pattern: Ints, design: Design, tail: float) -> "Units":
@@ -144,12 +144,14 @@ def estimate(
     worse: Floats,
     better: Floats,
     possible: Callable[[Floats, Floats], Mask] | None = None,
+    odds: Floats | None = None,
 ) -> Estimate:
     """A statistic of the rows' sums, with its interval.
 
     `worse` and `better` are the rows that a disagreeing and an agreeing case could have. The
     seed is fixed, so the same data always give the same bounds. Each stratum gets a pseudo-case
-    of its own, from those cells that are `possible(cells, the stratum's sums)`.
+    of its own, from those cells that are `possible(cells, the stratum's sums)`. It is spread
+    over the cells evenly, or by their `odds`.
     """
     rng = np.random.default_rng(0)
     total = units.counts @ units.rows
@@ -158,9 +160,11 @@ def estimate(
     sums = units.draw(rng)
 
     def bound(cells: Floats, quantile: float) -> float:
+        spread = np.ones(len(cells)) if odds is None else odds
         if len(cells) > _MOST_PSEUDO_CELLS:
-            cells = rng.choice(cells, _MOST_PSEUDO_CELLS, replace=False)
-        shape = np.full((len(blocks), len(cells)), 1 / len(cells))
+            some = rng.choice(len(cells), _MOST_PSEUDO_CELLS, replace=False)
+            cells, spread = cells[some], spread[some]
+        shape = np.tile(spread / spread.sum(), (len(blocks), 1))
         if possible is not None and len(blocks) > 1:
             shape *= [possible(cells, block) for block in blocks]
         pseudo = rng.standard_gamma(shape.ravel(), (DRAWS, shape.size)).reshape(-1, len(cells))
@@ -189,7 +193,7 @@ def proportion(
     )
 
 
-def _cluster_tail(sizes: Ints, tail: float) -> float:
+def cluster_tail(sizes: Ints, tail: float) -> float:
     """The tail that widens a bootstrap over few clusters to a t interval."""
     from scipy.special import ndtr, stdtrit
 
