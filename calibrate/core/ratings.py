@@ -87,6 +87,14 @@ class Ratings:
     def valid(self) -> Mask:
         return ~np.isnan(self.value)
 
+    def joined(self, other: "Ratings") -> "Ratings":
+        """These rows and then those of `other`, without the scores that they were cut from."""
+        names = ("case", "rater", "repeat", "order", "problem", "reason")
+        texts: dict[str, Any] = {
+            name: Column.stack([getattr(self, name), getattr(other, name)]) for name in names
+        }
+        return Ratings(scale=self.scale, value=np.concatenate([self.value, other.value]), **texts)
+
     def take(self, rows: Ints | Mask) -> "Ratings":
         """Some of the rows."""
         taken: dict[str, Any] = {}

@@ -2,15 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
 from calibrate.calibration.result import Calibration
-from calibrate.core.column import Column, Floats
-from calibrate.core.ratings import Ratings
-
-_TEXTS = ("case", "rater", "repeat", "order", "problem", "reason")
+from calibrate.core.column import Floats
 
 
 def without_credit(
@@ -30,7 +26,7 @@ def without_credit(
     verdicts = result.verdicts.take(~result.verdicts.case.where(swapped.__contains__))
     if baseline is not None:
         earlier = baseline.verdicts.take(baseline.verdicts.case.where(swapped.__contains__))
-        verdicts = _joined(verdicts, earlier)
+        verdicts = verdicts.joined(earlier)
     return replace(result, verdicts=verdicts)
 
 
@@ -38,8 +34,3 @@ def _losses(result: Calibration) -> Floats:
     labels, calls, distance = result.reference.shares, result.calls, result.distance
     losses: Floats = (labels.expect(distance.left) * calls.expect(distance.right)).sum(axis=1)
     return losses
-
-
-def _joined(one: Ratings, other: Ratings) -> Ratings:
-    texts = {name: Column.of(chain(getattr(one, name), getattr(other, name))) for name in _TEXTS}
-    return Ratings(scale=one.scale, value=np.concatenate([one.value, other.value]), **texts)  # type: ignore[arg-type]
