@@ -39,6 +39,10 @@ class Pair:
     def take(self, at):
         return Pair(self.scale, self.labels[at], self.old[at], self.new[at], self.group[at])
 
+    def followed_by(self, other):
+        columns = ("labels", "old", "new", "group")
+        return Pair(self.scale, *(np.r_[getattr(self, c), getattr(other, c)] for c in columns))
+
     def called(self, rng, repeats):
         """Each call is one of the case's recorded calls."""
 
@@ -110,4 +114,4 @@ def swaps(folder, name):
         share = (low + high) / 2
         worse = replace(equal, new=np.where(luck < share, np.vstack([poor, poor]), equal.new))
         low, high = (share, high) if worse.drop() < 0.2 else (low, share)
-    return equal, worse
+    return equal, replace(equal, new=np.where(luck < high, np.vstack([poor, poor]), equal.new))

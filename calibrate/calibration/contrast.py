@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -25,18 +24,7 @@ from calibrate.stats.drop import (
 from calibrate.stats.interval import Design
 from calibrate.stats.regression import TOLERANCE
 from calibrate.stats.shares import Shares
-
-DISCORDANT_SHARE = 0.8
-"""Of a swap's labels, those that go to cases on which the judges differ."""
-FEWEST_SWAP_LABELS = 30
-_FINEST_MARGIN = 0.025
-
-
-class Need(NamedTuple):
-    """What would settle a swap: so many labels from `sample --swap`, from a pool this large."""
-
-    labels: int
-    pool: int
+from calibrate.stats.swap_plan import Need, labels_needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,20 +143,6 @@ class Contrast:
         return found if same else {}
 
 
-def labels_needed(sides: Sides, max_drop: float, rule_out: float) -> Need:
-    """Roughly what brings each bound so near to the drop that any drop gets a verdict."""
-    drop, margin = sides.drop or Drop(0, 0, 0), min(max_drop, rule_out - max_drop)
-    size, times = sides.labels.size, ((drop.high - drop.low) / 2 / max(margin, _FINEST_MARGIN)) ** 2
-    if sides.by_verdicts:
-        total = max(size * times, size + FEWEST_SWAP_LABELS)
-        pool = sides.design.weights(size).sum() * total / size
-        return Need(_rounded_up(total - size, 10), _rounded_up(pool, 100))
-    # So many uniform labels would do, but only those on which the judges differ would count.
-    pool = size * times
-    labels = max(pool * min(1.0, sides.discordant / DISCORDANT_SHARE), FEWEST_SWAP_LABELS)
-    return Need(_rounded_up(labels, 10), _rounded_up(max(pool, labels), 100))
-
-
 def spelled(scale: Scale, value: float) -> str:
     """A verdict as a swap's labels record it: a rating to one decimal place, and none as blank."""
     return "" if math.isnan(value) else canonical(scale.label(round(value, 1)))
@@ -192,7 +166,3 @@ def _still_says(result: Calibration, drawn: dict[str, float]) -> bool:
 def _shares(values: Floats) -> Shares:
     answered = np.flatnonzero(~np.isnan(values))
     return Shares.of(answered, values[answered], len(values))
-
-
-def _rounded_up(number: float, step: int) -> int:
-    return math.ceil(number / step) * step

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from calibrate.calibration.contrast import labels_needed
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.core.verdict import MAX_ERROR_SHARE, Verdict
@@ -18,6 +17,7 @@ from calibrate.gating.result import Prediction
 from calibrate.stats.drop import RECALL_LEVEL, Drop, Sides, decide, sign_test
 from calibrate.stats.regression import Repeats, allowed_drop, repeat_noise
 from calibrate.stats.sequential import Predictor
+from calibrate.stats.swap_plan import labels_needed
 
 # The range that benchmarks/early_stop.py covers.
 FEWEST_CASES = 50

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from calibrate.calibration.contrast import Need, labels_needed
 from calibrate.calibration.findings import JudgeCall
 from calibrate.calibration.result import Calibration
 from calibrate.core.verdict import Note, Verdict
@@ -16,6 +15,7 @@ from calibrate.render.display import Checked, ResultSet
 from calibrate.stats.drop import Sides
 from calibrate.stats.interval import Estimate
 from calibrate.stats.regression import allowed_drop
+from calibrate.stats.swap_plan import Need, labels_needed
 
 
 class Prediction(NamedTuple):

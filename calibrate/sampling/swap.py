@@ -1,16 +1,18 @@
 """Choosing the cases whose labels tell two judges apart: those on which they differ."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from calibrate.calibration.agree import agree
-from calibrate.calibration.contrast import DISCORDANT_SHARE, spelled
+from calibrate.calibration.contrast import spelled
 from calibrate.calibration.human_labels import HumanLabels
-from calibrate.core.column import Floats, Ints
+from calibrate.core.column import Floats
 from calibrate.core.errors import InputError
 from calibrate.core.identity import digest
 from calibrate.core.inputs import ColumnNames, RatingsLike
@@ -21,11 +23,14 @@ from calibrate.data.swap_labels import Drawn, verdict_code
 from calibrate.sampling.pool import read_pool
 from calibrate.sampling.sample import Pick, Queue, Stratum
 from calibrate.stats.interval import Estimate
-from calibrate.stats.sampling import LEAST
-from calibrate.stats.shares import totals
+from calibrate.stats.kappa import Distance
+from calibrate.stats.sampling import LEAST, apportion
+from calibrate.stats.swap_plan import CONCORDANT_SHARE, label_shares
 
 MOST_CLASSES = 3
 """With more, cases are sorted by how their verdicts differ, and not by the verdicts themselves."""
+CONCORDANT_SHARE_ALONE = 0.2
+"""With no other labels the queue must give kappa too, which rests on where the judges agree."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -63,12 +68,13 @@ class Side:
     def one_each(self, seed: int) -> dict[str, float]:
         """One valid verdict for each case, at random, or else NaN. Kappa is of one such call."""
         verdicts, calls = self.verdicts, defaultdict[str, list[float]](list)
-        rows = sorted(range(len(verdicts)), key=lambda r: (verdicts.order[r], verdicts.repeat[r]))
-        for row, value in zip(rows, verdicts.value[rows].round(1).tolist(), strict=True):
-            calls[verdicts.case[row]] += [] if np.isnan(value) else [value]
+        values = verdicts.value.round(1).tolist()
+        rows = zip(verdicts.order, verdicts.repeat, verdicts.case, values, strict=True)
+        for _, _, case, value in sorted(rows, key=lambda row: row[:2]):
+            calls[case] += [] if math.isnan(value) else [value]
         # Both judges get the same turn, and so are compared on the same order of a pair.
-        turns = {case: int(digest([seed, case], 8), 16) for case in calls}
-        return {case: v[turns[case] % len(v)] if v else np.nan for case, v in calls.items()}
+        turns = {c: int(digest([seed, c], 8), 16) % len(v) for c, v in calls.items() if len(v) > 1}
+        return {case: v[turns.get(case, 0)] if v else math.nan for case, v in calls.items()}
 
 
 def swap_queue(
@@ -86,15 +92,14 @@ def swap_queue(
     earlier = people.swap if people else None
     gold = set(people.ids) if people and not (earlier and earlier.alone) else set()
     before, after = old.one_each(seed), new.one_each(seed)
-    ids = sorted(c for c in before.keys() & after.keys() - gold if not np.isnan(before[c]))
+    ids = sorted(c for c in before.keys() & after.keys() - gold if not math.isnan(before[c]))
     if not ids:
         raise InputError(
             f"no unlabelled case has a verdict from both {old.name} and {new.name}. A swap is "
             "settled on cases outside the gold set: add some, such as recent traffic."
         )
-    said = [
-        (spelled(old.verdicts.scale, before[c]), spelled(new.verdicts.scale, after[c])) for c in ids
-    ]
+    was, now = (cache(partial(spelled, side.verdicts.scale)) for side in (old, new))
+    said = [(was(before[case]), now(after[case])) for case in ids]
     coded = {
         (a, b): (verdict_code(old.identity, a), verdict_code(new.identity, b)) for a, b in {*said}
     }
@@ -103,9 +108,15 @@ def swap_queue(
     done = {case for case, one in drawn.items() if known.issuperset(one.verdicts)}
     free = np.array([case not in done for case in ids])
     names, stratum = np.unique(_kinds(said, new.verdicts.scale), return_inverse=True)
-    sizes, differ = np.bincount(stratum), _gaps(said, new.verdicts.scale)
-    available = np.bincount(stratum[free], minlength=len(names))
-    taken = allocate(sizes, totals(stratum, differ, 0), available, size)
+    sizes, available = np.bincount(stratum), np.bincount(stratum[free], minlength=len(names))
+    if (least := np.minimum(available, LEAST).sum()) > size:
+        raise InputError(
+            f"a sample takes {LEAST} cases of each pair of verdicts, so its size must be at least "
+            f"{least}; got {size}."
+        )
+    values, distance = _on_one_scale(said, new.verdicts.scale)
+    concordant = CONCORDANT_SHARE if gold else CONCORDANT_SHARE_ALONE
+    taken = apportion(label_shares(*values, stratum, distance, concordant), available, size)
     rng, picks, strata = np.random.default_rng(seed), list[tuple[float, Pick]](), []
     for at in np.flatnonzero(taken).tolist():
         code, labels = digest([old.identity, str(names[at])], 4), int(taken[at])
@@ -125,7 +136,7 @@ def swap_queue(
         strata=strata,
         pool=int(free.sum()),
         judged=len(ids),
-        differing=int((differ > 0).sum()),
+        differing=sum(a != b for a, b in said),
         labelled=int((~free).sum()),
         kappa=Estimate(),
         min_kappa=MIN_KAPPA,
@@ -134,32 +145,21 @@ def swap_queue(
     )
 
 
-def allocate(sizes: Ints, gaps: Floats, available: Ints, labels: int) -> Ints:
-    """Most labels go where the judges differ, by the sum of the `gaps`, and the rest evenly."""
-    taken = np.minimum(available, LEAST)
-    if taken.sum() > labels:
-        raise InputError(
-            f"a sample takes {LEAST} cases of each pair of verdicts, so its size must be at least "
-            f"{taken.sum()}; got {labels}."
-        )
-    discordant = gaps > 0
-    share = max(DISCORDANT_SHARE, sizes[discordant].sum() / sizes.sum())
-    evenly = (1 - share) / max((~discordant).sum(), 1)
-    wanted: Floats = np.where(discordant, share * gaps / (gaps.sum() or 1), evenly)
-    for _ in range(min(labels, int(available.sum())) - int(taken.sum())):
-        taken[np.where(taken < available, wanted / (taken + 0.5), -1).argmax()] += 1
-    return taken
-
-
-def _gaps(said: Sequence[tuple[str, str]], scale: Scale) -> Floats:
-    """How far apart the two verdicts on each case are: in levels, or else 0 or 1."""
-
-    def gap(old: str, new: str) -> float:
-        a, b = scale.value(old), scale.value(new)
-        return old != new if scale.kind != "ordinal" or a is None or b is None else abs(a - b)
-
-    gaps = {pair: gap(*pair) for pair in set(said)}
-    return np.array([gaps[pair] for pair in said], np.float64)
+def _on_one_scale(
+    said: Sequence[tuple[str, str]], scale: Scale
+) -> tuple[tuple[Floats, Floats], Distance]:
+    """Both judges' verdicts as numbers. One that is missing is as far from the other as can be."""
+    words = sorted({word for pair in said for word in pair} - {""})
+    numbers = {word: scale.value(word) for word in words}
+    if scale.kind == "ordinal" and None not in numbers.values():
+        distance = Distance.quadratic(np.arange(scale.low, scale.high + 1.0))
+    else:
+        numbers = {word: float(at) for at, word in enumerate(words)}
+        distance = Distance.unweighted(np.arange(max(len(words), 2.0)))
+    old, new = np.array([[numbers.get(word) for word in pair] for pair in said], np.float64).T
+    low, high = distance.levels[[0, -1]]
+    far = np.where(old - low > high - old, low, high)
+    return (old, np.where(np.isnan(new), far, new)), distance
 
 
 def _kinds(said: Sequence[tuple[str, str]], scale: Scale) -> list[str]:
@@ -224,7 +224,7 @@ def sample_swap(
         ...     for n in range(800)
         ... ]
         >>> [one.labels for one in sample_swap(rows, judge="new", baseline="old").strata]
-        [10, 10, 80]
+        [6, 14, 80]
     """
     if judge == baseline:
         raise InputError(f"a swap takes two judges, and both are {judge!r}.")

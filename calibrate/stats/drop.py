@@ -12,7 +12,7 @@ import numpy as np
 
 from calibrate.core.column import Floats, Ints
 from calibrate.core.verdict import RULE_OUT, Verdict
-from calibrate.stats.interval import DRAWS, Design, Units, estimate
+from calibrate.stats.interval import DRAWS, Design, Units, cluster_tail, estimate
 from calibrate.stats.kappa import (
     Distance,
     extreme_fill,
@@ -108,12 +108,6 @@ class Sides:
             return None
         return _stratified(self) if self.by_verdicts else _resampled(self)
 
-    @property
-    def discordant(self) -> float:
-        """The chance that the two judges give a case different verdicts."""
-        differ = np.abs(self.before.mean() - self.after.mean()).clip(0, 1)
-        return float(np.average(differ, weights=self.design.weight))
-
     def recall_losses(self) -> Floats:
         """On a binary scale, each case's part in the fall of the failing label's recall."""
         failed = (1 - self.labels.mean()) * self.design.weights(self.labels.size)
@@ -178,8 +172,10 @@ def _stratified(sides: Sides) -> Drop:
         drawn = pulls[:, cluster[inside]] @ sides.rows[inside] + prior @ _both(labels, *verdicts)
         sums += drawn / drawn[:, :1] * rng.standard_gamma(weight[inside].sum(), (DRAWS, 1))
     value = float(gap_of_sums(weight @ sides.rows))
-    low, high = np.quantile(gap_of_sums(sums), [SWAP_TAIL, 1 - SWAP_TAIL]).tolist()
-    return Drop(value, min(value, low), max(value, high))
+    tail = cluster_tail(np.bincount(cluster), SWAP_TAIL)
+    low, middle, high = np.quantile(gap_of_sums(sums), [tail, 0.5, 1 - tail]).tolist()
+    # The pseudo-cases pull the draws aside, most in strata of few labels. That narrows no side.
+    return Drop(value, low - max(middle - value, 0), high + max(value - middle, 0))
 
 
 def _both(left: Floats, before: Floats, after: Floats) -> Floats:

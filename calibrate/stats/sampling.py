@@ -14,13 +14,18 @@ LEAN = 0.75
 
 
 def allocate(shares: Floats, available: Ints, labels: int) -> Ints:
-    """Labels in proportion to the square root of each stratum's share, and at least two each.
+    """Labels in proportion to the square root of each stratum's share."""
+    return apportion(np.sqrt(shares), available, labels)
+
+
+def apportion(wanted: Floats, available: Ints, labels: int) -> Ints:
+    """Labels in proportion to what is `wanted` of each stratum, and at least two each.
 
     What a small stratum cannot supply goes to the others.
     """
     taken = np.minimum(available, LEAST)
     for _ in range(min(labels, int(available.sum())) - int(taken.sum())):
-        taken[np.where(taken < available, np.sqrt(shares) / (taken + 0.5), -1).argmax()] += 1
+        taken[np.where(taken < available, wanted / (taken + 0.5), -1).argmax()] += 1
     return taken
 
 

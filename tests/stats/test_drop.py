@@ -8,6 +8,8 @@ from sklearn.metrics import cohen_kappa_score
 from calibrate import agree
 from calibrate.calibration.contrast import Contrast
 from calibrate.stats.drop import Drop, decide, sign_test
+from calibrate.stats.kappa import Distance
+from calibrate.stats.swap_plan import influences, label_shares
 
 
 @pytest.mark.parametrize(
@@ -52,6 +54,31 @@ def test_the_bounds_are_those_of_a_plain_bootstrap_on_many_cases(levels, weights
     found = Contrast.of(*(agree(labels, v, scale=scale)[0] for v in (old, new))).drop
     assert found.value == pytest.approx(drop(slice(None)))
     assert found[1:] == pytest.approx((low, high), abs=0.01)
+
+
+def test_influences_are_what_a_little_more_weight_on_a_case_does_to_the_drop():
+    labels, old, new = np.random.default_rng(5).integers(5, size=(3, 40)).astype(float)
+    distance, weight = Distance.quadratic(np.arange(5.0)), np.ones(40)
+
+    def drop(weight):
+        was, now = (
+            cohen_kappa_score(labels, v, weights="quadratic", sample_weight=weight)
+            for v in (old, new)
+        )
+        return was - now
+
+    found = influences(distance.left(labels), distance.right(old), distance.right(new), weight)
+    slopes = [(drop(weight + 1e-5 * np.eye(40)[at]) - drop(weight)) * 40 / 1e-5 for at in range(3)]
+    assert found[:3] == pytest.approx(slopes, abs=1e-4)
+
+
+def test_a_wider_gap_between_two_ratings_gets_more_labels():
+    old, new = np.repeat([[2.0, 2.0, 0.0], [2.0, 3.0, 4.0]], 100, axis=1)
+    distance = Distance.quadratic(np.arange(5.0))
+    same, near, far = label_shares(old, new, np.arange(300) // 100, distance, 0.1)
+    assert same + near + far == pytest.approx(1)
+    assert far > 2 * near
+    assert same >= 0.1 - 1e-9
 
 
 def test_cases_that_answer_one_input_are_a_group_where_that_leaves_enough_groups():
