@@ -13,6 +13,7 @@ import numpy as np
 from calibrate.calibration.blinding import blinded
 from calibrate.calibration.holdout import Side, divide
 from calibrate.calibration.human_labels import HumanLabels, shared_inputs
+from calibrate.calibration.locked_labels import Lines, with_locked
 from calibrate.calibration.quotes import quoted_cases
 from calibrate.core.case import Case
 from calibrate.core.column import Column
@@ -29,8 +30,9 @@ from calibrate.data.layout import Layout
 from calibrate.data.loading import by_criterion, column_notes, groups_in, is_table, label_sheet
 from calibrate.data.nested import finders
 from calibrate.data.sheet import Sheet
-from calibrate.data.swap_labels import set_apart, weights_of
+from calibrate.data.swap_labels import set_apart, weights_of, with_strata
 from calibrate.data.table import from_records
+from calibrate.judging.status import lock_under
 from calibrate.metrics.base import Metric
 from calibrate.metrics.criterion import OnCriterion, criterion_of
 from calibrate.project.judges import Judge
@@ -74,11 +76,12 @@ def load_gold(
     side: Side = Side.BOTH,
     examples: Collection[str] | None = None,
     prompt: object = None,
+    swapped: Lines | None = None,
 ) -> GoldSet:
     """Read and join both. Without `labels`, they are looked for among the cases' own columns.
 
     The `examples` are left out, and so are the cases that `prompt` quotes. Both are by default
-    the metric's own.
+    the metric's own. `swapped` are the swap labels in the lock.
     """
     case_set = read_cases(cases, columns, encoding)
     ids = [case.id for case in case_set.cases]
@@ -86,7 +89,10 @@ def load_gold(
     read = partial(_labels, case_set, ids, labels, encoding=encoding, criterion=criterion)
     criterion_found, sheet = _on_criterion(metric, read, columns or {}, criterion)
     ratings = read_labels(sheet, _scale(metric, sheet, scale, pass_label))
+    swapped = swapped or {}
+    sheet = with_strata(sheet, {case: line["stratum"] for case, line in swapped.items()})
     ratings, swap = set_apart(sheet, ratings)
+    swap = with_locked(swap, swapped, ratings)
     notes = [Note("input", text) for text in column_notes(sheet, "labels")]
     if metric.detects_harm and ratings.scale.kind == "binary" and not ratings.scale.pass_label:
         _require_grades(metric, sheet)
@@ -136,6 +142,8 @@ def load_gold(
     require_fields(metric, chosen, case_set.source)
 
     groups = declared or shared_inputs(chosen, labelled)
+    if locked := {case: line["group"] for case, line in swapped.items() if "group" in line}:
+        groups = locked | groups
     used = matching & ~ratings.case.where(left_out.__contains__)
     kept = ratings if used.all() else ratings.take(used)
     sampled = weights_of(sheet, kept, swap)
@@ -157,6 +165,8 @@ def load_gold(
 def gold_of(judge: Judge, **choosing: Any) -> GoldSet:
     """A configured judge's cases and labels. `choosing` is passed to `load_gold`."""
     config = judge.config
+    if "swapped" not in choosing:
+        choosing["swapped"] = locked_swap(judge)
     return load_gold(
         judge.metric,
         judge.cases_file,
@@ -169,6 +179,11 @@ def gold_of(judge: Judge, **choosing: Any) -> GoldSet:
         holdout=config.holdout,
         **choosing,
     )
+
+
+def locked_swap(judge: Judge) -> Lines:
+    locked = lock_under(judge.project.root).entry(judge.metric)
+    return locked.swap if locked else {}
 
 
 def require_fields(metric: Metric, cases: Sequence[Case], source: str) -> None:

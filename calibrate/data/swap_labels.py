@@ -1,15 +1,16 @@
 """Labels that `sample --swap` asked for. They are no fair sample, so they are kept apart.
 
 Each row's `stratum` says all that is needed to use its label, in a form that cannot sway an
-annotator. So a labels file alone settles a swap, with no call and no store.
+annotator. The lock keeps a copy of both, for when the labels file has lost either.
 """
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from calibrate.core.column import Column
 from calibrate.core.errors import InputError
 from calibrate.core.identity import digest
 from calibrate.core.ratings import Ratings
@@ -53,13 +54,27 @@ class SwapLabels:
 
 
 def pool_weights(drawn: Mapping[str, Drawn]) -> dict[str, float] | None:
-    """How many of the pool's cases each stands for. None if some stratum has no label."""
-    pool = max(one.pool for one in drawn.values())
-    sizes = {one.stratum: one.size for one in drawn.values() if one.pool == pool}
-    labelled = Counter(one.stratum for one in drawn.values())
-    if sum(sizes.values()) != pool or sizes.keys() != labelled.keys():
+    """How many of the pool's cases each stands for. None if some stratum has no label.
+
+    Queues from several pools add up. A stratum's share is then that of the largest pool it is in.
+    """
+    pools = defaultdict[int, dict[str, int]](dict)
+    for one in sorted(drawn.values()):
+        pools[one.pool][one.stratum] = one.size
+    if all(sum(sizes.values()) < pool for pool, sizes in pools.items()):
         return None
+    most, labelled = max(pools), Counter(one.stratum for one in drawn.values())
+    sizes = {name: n * most / pool for pool in sorted(pools) for name, n in pools[pool].items()}
     return {case: sizes[one.stratum] / labelled[one.stratum] for case, one in drawn.items()}
+
+
+def with_strata(sheet: Sheet, known: Mapping[str, str]) -> Sheet:
+    """With the `known` stratum of each case that has lost its own."""
+    if not known:
+        return sheet
+    lost = known.keys() - sheet.case.take(~sheet.stratum.equals("")).counts()
+    cells = zip(sheet.case, sheet.stratum, strict=True)
+    return replace(sheet, stratum=Column.of(known[c] if c in lost else own for c, own in cells))
 
 
 def set_apart(sheet: Sheet, labels: Ratings) -> tuple[Ratings, SwapLabels | None]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from calibrate.calibration.gold import GoldSet, gold_of
+from calibrate.calibration.gold import GoldSet, gold_of, locked_swap
 from calibrate.calibration.result import Calibration
 from calibrate.core.identity import digest, pinned
 from calibrate.core.verdict import Note
@@ -101,9 +101,11 @@ class BaseRevision:
         # To call a case an example is to remove it.
         quoted, listed = judge.metric.example_cases, getattr(then, "example_cases", ())
         examples = [c for c in quoted if (c not in locked.cases if locked else c in listed)]
+        swapped = locked.swap if locked else {}
         with TemporaryDirectory() as folder:
             same = settings == judge.config.model_dump(include=_READING)
             same &= not quoting and len(examples) == len(quoted)
+            same &= swapped == locked_swap(judge)
             same &= self.project.path == judge.project.path
             for key in ("cases", "labels"):
                 if settings[key] and (path := self.project.file(settings[key])):
@@ -117,7 +119,7 @@ class BaseRevision:
             if locked and "files" in (locked.definition or {}):  # it has only their hashes
                 examples += [case for case in quoting if case not in locked.cases]
             prompt = [then.model_extra, locked and locked.definition]
-            return gold_of(earlier, examples=examples, prompt=prompt)
+            return gold_of(earlier, examples=examples, prompt=prompt, swapped=swapped)
 
 
 @dataclass(frozen=True)

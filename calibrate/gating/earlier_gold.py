@@ -4,17 +4,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
 from calibrate.calibration.gold import GoldSet
 from calibrate.calibration.holdout import Split
 from calibrate.calibration.human_labels import HumanLabels
+from calibrate.calibration.locked_labels import held_labels, labels_in
 from calibrate.core.case import CONTENT, Case, reads_metadata
-from calibrate.core.column import Column
-from calibrate.core.errors import InputError, listing
+from calibrate.core.errors import listing
 from calibrate.core.identity import digest
-from calibrate.core.ratings import Ratings
-from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.judging.measurements import Measurements
 from calibrate.project.lock import Locked
@@ -30,13 +26,8 @@ def case_lines(gold: GoldSet, reads: Sequence[str]) -> dict[str, Line]:
     lines: dict[str, Line] = {case.id: {"hash": case.hash(reads)} for case in gold.cases}
     for case in gold.cases if reads_metadata(reads) else ():
         lines[case.id]["text"] = case.hash()
-    labels, scale = people.shares, people.scale
-    for at, value in sorted(zip(labels.case.tolist(), labels.value.tolist(), strict=True)):
-        # A named class has no fixed value, and pass or fail no fixed name.
-        label = (
-            scale.label(value) if scale.kind == "nominal" else value if value % 1 else int(value)
-        )
-        lines[people.ids[at]].setdefault("labels", []).append(label)
+    for case_id, labels in held_labels(people).items():
+        lines[case_id]["labels"] = labels
     for case_id, line in lines.items():
         if group := people.groups.get(case_id):
             line["group"] = digest(group, 8)
@@ -108,17 +99,9 @@ class LockedGold:
 
     def gold(self, like: GoldSet) -> GoldSet:
         lines = {case: line for case, line in self.lines.items() if "labels" in line}
-        rows = [(case, label) for case, line in lines.items() for label in line["labels"]]
-        scale, blank = like.reference.scale, Column.constant("", len(rows))
-        labels = Ratings(
-            scale=scale,
-            case=Column.of(case for case, _ in rows),
-            value=np.array([_value(label, scale) for _, label in rows], np.float64),
-            **dict.fromkeys(("rater", "repeat", "order", "problem", "reason"), blank),  # type: ignore[arg-type]
-        )
         test = frozenset(case for case, line in lines.items() if "split" in line)
         people = HumanLabels(
-            labels,
+            labels_in(lines, like.reference.scale),
             groups={case: line["group"] for case, line in lines.items() if "group" in line},
             sampled={
                 case: tuple(line["sampled"]) for case, line in lines.items() if "sampled" in line
@@ -148,12 +131,3 @@ def measurements_of(gold: GoldSet, scores: Iterable[tuple[str, int, Score]]) -> 
         if case in found.by_id:
             found.add(found.by_id.position(case), repeat, score)
     return found
-
-
-def _value(label: str | float, scale: Scale) -> float:
-    value = scale.value(label) if isinstance(label, str) else label
-    if value is None or not scale.low <= value <= scale.high:
-        raise InputError(
-            f"the lock has the label {label!r:.60}, which is not on the scale {scale}."
-        )
-    return value

@@ -8,6 +8,7 @@ from typing import Any
 
 from calibrate.calibration.analysis import on_same_labels
 from calibrate.calibration.bias import LIVE
+from calibrate.calibration.locked_labels import swap_lines
 from calibrate.calibration.result import Calibration, Calibrations
 from calibrate.core.errors import InputError, unknown
 from calibrate.core.inputs import FilePath
@@ -377,6 +378,7 @@ def _entry(plan: GateRun, gate: Gate, run: JudgeRun, today: str, reason: str | N
         max_bias={} if biased else {k: v for k, v in gate.limits.max_bias.items() if k in LIVE},
         earlier=[],
         addresses=addresses(metric),
+        swap=swap_lines(gold.reference),
         total_drop=0.0 if reason else round(gate.total_drop, 6),
         cases=dict(sorted(lines, key=lambda line: line[0])),
     )

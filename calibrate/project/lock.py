@@ -27,6 +27,7 @@ _ENTRY_FIELDS = (
 )
 """What every entry holds. A later field is written, and so checksummed, only where it is set."""
 
+_LISTS = ("cases", "earlier", "swap")
 _CONFLICT = re.compile(r"^(<{7}|>{7}) ", re.MULTILINE)
 _REMEDY = "Restore it from git (after a merge, take either side), and run: calibrate accept"
 
@@ -60,6 +61,8 @@ class Locked:
     """The accepted drops in kappa, added up since the best judge or the last waiver."""
     addresses: dict[str, str] = field(default_factory=dict)
     """The endpoints that came from the environment, by variable, for a job that lacks them."""
+    swap: dict[str, Json] = field(default_factory=dict)
+    """By id, the `labels` that were drawn to settle a swap, and the `stratum` that says how."""
 
     def __post_init__(self) -> None:
         if "input" in self.reads:  # which covers the images too
@@ -184,7 +187,7 @@ def _laid_out(value: Any, keys: tuple[str, ...]) -> str:
     """JSON that diffs well: a line for each setting, each line of a prompt, and each case."""
     if isinstance(value, str) and "\n" in value:
         value = {"$lines": value.split("\n")}
-    pad, one_line = "  " * len(keys), len(keys) == 4 and keys[2] in ("cases", "earlier")
+    pad, one_line = "  " * len(keys), len(keys) == 4 and keys[2] in _LISTS
     if value and isinstance(value, dict) and not one_line:
         items = (f"{_dump(key)}: {_laid_out(item, (*keys, key))}" for key, item in value.items())
         return f"{{\n{pad}  " + f",\n{pad}  ".join(items) + f"\n{pad}}}"
