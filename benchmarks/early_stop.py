@@ -15,6 +15,7 @@ import numpy as np
 from gate_power import KINDS
 from simulated import FIVE_LEVELS, GoldSet, Judge, judge, results
 
+from calibrate.calibration.holdout import Split
 from calibrate.core.verdict import Verdict
 from calibrate.gating import early_stop as early
 from calibrate.gating.change import Change
@@ -35,6 +36,7 @@ class Setting:
     """The share of calls that fail at random."""
     refused: float = 0.0
     """The share of cases on which every call fails."""
+    holdout: float = 0.0
     swap: bool = False
     cached: bool = False
     """Whether the prompts are long enough for the provider to cache."""
@@ -65,6 +67,7 @@ SETTINGS = {
     "2,000 cases": Setting(cases=2000),
     "5,000 cases": Setting(cases=5000),
     "2,000, all jitter": Setting(cases=2000, old=Judge((0.5, 0.5), 0.0, 0.3)),
+    "500, all jitter": Setting(cases=500, old=Judge((0.5, 0.5), 0.0, 0.3)),
     **{f"swap, {n:,} cases": Setting(cases=n, swap=True) for n in (100, 200, 500, 2000, 5000)},
     "swap, 50 cases": Setting(cases=50, swap=True, old=judge(shares=(0.3, 0.7))),
     "swap, steady": Setting(swap=True, old=Judge((0.3, 0.7), 0.38, 0.001)),
@@ -75,6 +78,10 @@ SETTINGS = {
         swap=True, annotators=3, scale="0-4", old=judge(0.75, 0.45, FIVE_LEVELS, 0.2)
     ),
     "swap, 3% errors": Setting(swap=True, errors=0.03),
+    "swap, 1% refused": Setting(swap=True, refused=0.01),
+    "swap, 10 repeats": Setting(swap=True, repeats=10, baseline_repeats=10),
+    "holdout": Setting(holdout=0.5, old=judge(0.68)),
+    "swap, holdout": Setting(swap=True, holdout=0.5),
     "cached": Setting(cached=True),
     "swap, cached": Setting(swap=True, cached=True),
 }
@@ -96,6 +103,11 @@ async def trial(rng, setting, kind, drop):
     calls[rng.random(len(calls)) < setting.refused] = np.nan
     earlier = old.calls(rng, gold, setting.baseline_repeats)
     before, after, empty = results(setting.scale, gold, earlier, calls, calls[:, :0])
+
+    if setting.holdout:
+        test = frozenset(map(str, range(round(setting.holdout * setting.cases))))
+        people = replace(after.reference, split=Split(test=test, size=len(test)))
+        before, after, empty = (replace(one, reference=people) for one in (before, after, empty))
 
     def change(result):
         return Change(before, result, setting.swap) if setting.baseline_repeats else None

@@ -16,6 +16,7 @@ from calibrate.stats.shares import Shares, totals
 
 CHECKS_A_ROUND = 8
 ERROR_SDS = 4.0
+MISSED_FLIPS = 2
 
 
 class Predictor:
@@ -78,7 +79,8 @@ class Predictor:
         # Late in a run the spread is far from normal, so leave room for one more flip.
         room = sds * math.sqrt(variance) + np.ptp(step, axis=1)[left > 0].max(initial=0)
         fills = (gains - (self._completed * gains).sum(axis=1)[:, None])[self._silent]
-        return room - fills.min(axis=1).sum(), room + fills.max(axis=1).sum()
+        below, above = self._missed_flips(step)
+        return room + below - fills.min(axis=1).sum(), room + above + fills.max(axis=1).sum()
 
     def attend_to(self, gains: Floats) -> None:
         """Favour the calls that would remove most of the variance of a figure still in doubt."""
@@ -128,6 +130,21 @@ class Predictor:
         self._runs = np.where(seen, 1 + left / np.maximum(seen, 1), unseen)
         self._silent = ~answered & (self.made > 0)
         self._worth = np.where(self._silent, np.inf, 0.0)
+
+    def _missed_flips(self, step: Floats) -> tuple[float, float]:
+        """How far down, and up, a few more flips in the sample of one kind would move a figure.
+
+        A sample that has too few by luck understates its own variance too, and is then left alone.
+        """
+        flips = (self._later * (1 - self._first)).sum() if self._later.any() else MISSED_FLIPS
+        unseen = (self._repeats - self.made) * (self._seen == 0)
+        moves = step - (self._usual * step).sum(axis=1)[:, None]
+        down, up = (
+            totals(self._kind, (self._usual @ self._near * way.clip(0)).sum(axis=1) * unseen, 0)
+            / np.maximum(self._called, 1)
+            for way in (-moves, moves)
+        )
+        return min(flips, MISSED_FLIPS) * down.max(), min(flips, MISSED_FLIPS) * up.max()
 
     def _variance(
         self, step: Floats, kind: Ints | None = None, evidence: Floats | None = None
