@@ -49,7 +49,10 @@ class Candidate(Entry):
     """One judge of a comparison. Cost and latency are None where they are not known."""
 
     difference: Estimate | None
-    """Its kappa less the best judge's, a skipped case counting as wrong. None for the best."""
+    """Its kappa less the best judge's, a skipped case counting as wrong. None for the best.
+
+    Where the gate goes by swap labels for these two, so does this.
+    """
     worse: bool
     """Whether it is shown to be worse than the best, allowing for the number of judges."""
     gate: Gate | None
@@ -79,14 +82,19 @@ class Comparison(Displayable):
 
     @cached_property
     def ranking(self) -> list[Candidate]:
-        """By kappa, a skipped case counting as wrong. Last come those that cannot be ranked."""
+        """By kappa, a skipped case counting as wrong. Last come those that cannot be ranked.
+
+        A judge that swap labels put ahead of the first takes its place.
+        """
         ranked = sorted(self.entries, key=lambda one: (not one.measured, *one.result.rank))
+        first = next((one for one in ranked[1:] if _beats(one, ranked[0])), ranked[0])
+        ranked = [first, *(one for one in ranked if one is not first)]
         held_to = next((one for one in ranked if one.name == self.present), ranked[0])
         return [_candidate(one, ranked, held_to, self.present is None) for one in ranked]
 
     @property
     def best(self) -> Candidate | None:
-        """The judge with the highest kappa. None if none can be ranked."""
+        """The first of `ranking`. None if none can be ranked."""
         return self.ranking[0] if self.ranking[0].measured else None
 
     @property
@@ -174,7 +182,25 @@ def _shown_below_zero(difference: Estimate, judges: int) -> bool:
     return difference.value + (difference.high - difference.value) * widening < 0
 
 
+def _by_swap(result: Calibration, other: Calibration) -> Estimate | None:
+    """The difference in kappa, if the gate would take it from swap labels."""
+    if result.reference.swap is None:
+        return None
+    contrast = Contrast.of(other, result)
+    if contrast.swap is None or contrast.swap not in contrast.evidence[:1]:
+        return None
+    drop = contrast.swap.extremes[1].drop
+    return drop and Estimate(-drop.value, -drop.high, -drop.low)
+
+
+def _beats(one: Entry, other: Entry) -> bool:
+    difference = _by_swap(one.result, other.result) if one.measured else None
+    return difference is not None and (difference.value or 0.0) > 0
+
+
 def _difference(result: Calibration, best: Calibration) -> Estimate:
+    if (by_swap := _by_swap(result, best)) is not None:
+        return by_swap
     best, result = on_same_labels(best, result)
     people, distance = result.reference, result.distance
     if not varies(people.shares, distance):
