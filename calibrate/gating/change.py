@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,13 +12,12 @@ from calibrate.calibration.contrast import Contrast
 from calibrate.calibration.findings import JudgeCall, heaviest
 from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
-from calibrate.stats.drop import Sides, sign_test
-from calibrate.stats.interval import discoveries
+from calibrate.gating.slices import SliceDrop, discovered, slice_tests
+from calibrate.stats.drop import Sides
 from calibrate.stats.regression import Repeats, Z, repeat_noise
-from calibrate.stats.shares import Paired, Shares, nearest_level
+from calibrate.stats.shares import Shares, at_level
 from calibrate.stats.votes import majority
 
-LEAST_IN_A_SLICE = 10
 _MOST_SHOWN = 20_000  # as many as a page lists
 
 
@@ -46,18 +44,6 @@ def edits(before: Any, after: Any, path: tuple[str, ...] = ()) -> Iterator[Edit]
 
 def _tables(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(item, Mapping) for item in value)
-
-
-class SliceDrop(NamedTuple):
-    """A metadata slice's agreement with the labels, before and after."""
-
-    name: str
-    cases: int
-    was: float
-    now: float
-
-    def __str__(self) -> str:
-        return f"{self.name} fell from {self.was:.0%} to {self.now:.0%} ({self.cases:,} cases)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,37 +129,20 @@ class Change:
     @property
     def slices(self) -> list[SliceDrop]:
         """Every slice that is large enough, whichever way it moved."""
-        return self._tested_slices[0]
+        return self._slice_tests[0]
 
     @cached_property
     def worse_slices(self) -> list[SliceDrop]:
-        """The largest fall first, with false discoveries held to 5%."""
-        found, p = self._tested_slices if self.worse else ([], [])
-        named = compress(found, discoveries(np.array(p)).tolist()) if p else ()
-        return sorted(named, key=lambda one: (one.now - one.was, one.name))
+        """On the cases that both answered, the largest fall first."""
+        return discovered(*self._slice_tests) if self.worse else []
+
+    def worse_slices_if(self, *, right: bool) -> list[SliceDrop]:
+        """The same, had the judge been right on every case that it left unanswered, or wrong."""
+        return discovered(*slice_tests(self.after, self.contrast.gold, self.before.answered, right))
 
     @cached_property
-    def _tested_slices(self) -> tuple[list[SliceDrop], list[float]]:
-        sides, cluster = self._sides, self._sides.design.cluster
-        if not (len(self.shared) and self.after.texts):
-            return [], []
-        pairs = (Paired.of(sides.labels, side) for side in (sides.before, sides.after))
-        was, now = (
-            one.expect(lambda a, b: nearest_level(a) == nearest_level(b))[one.pattern]
-            for one in pairs
-        )
-        ids, weight = self.after.reference.ids, self._weight
-        place = {ids[case]: at for at, case in enumerate(self.shared.tolist())}
-        found, p = [], []
-        for key, by_value in self.after.slices.items():
-            for value, cases in () if key == "group" else by_value.items():
-                at = np.array(sorted({place[case] for case in cases if case in place}), np.intp)
-                if LEAST_IN_A_SLICE <= len(at) < len(place):
-                    means = (float(np.average(side[at], weights=weight[at])) for side in (was, now))
-                    found.append(SliceDrop(f"{key}={value}", len(at), *means))
-                    losses = (was[at] - now[at]) * weight[at]
-                    p.append(sign_test(losses, None if cluster is None else cluster[at]))
-        return found, p
+    def _slice_tests(self) -> tuple[list[SliceDrop], list[float]]:
+        return slice_tests(self.after, self._sides, self.shared)
 
     @cached_property
     def directions(self) -> Counter[tuple[str, str]]:
@@ -182,7 +151,7 @@ class Change:
         levels = self.after.distance.levels
 
         def table(shares: Shares) -> Floats:
-            return shares.expect(lambda v: np.equal.outer(nearest_level(v), levels) * 1.0)
+            return shares.expect(lambda v: np.column_stack([at_level(v, k) for k in levels]))
 
         label = table(majority(self.after.reference.shares.take(cases))).argmax(axis=1)
         gained = table(self.after.calls.take(cases)) - table(self.before.calls.take(cases))

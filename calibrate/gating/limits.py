@@ -13,7 +13,7 @@ from calibrate.core.scale import Scale
 from calibrate.core.verdict import MAX_DROP, MAX_RECALL_DROP, MIN_KAPPA, Verdict
 from calibrate.stats.drop import default_rule_out
 from calibrate.stats.regression import TOLERANCE
-from calibrate.stats.shares import nearest_level, totals
+from calibrate.stats.shares import at_level, totals
 
 
 class Violation(NamedTuple):
@@ -123,9 +123,9 @@ class Limits:
 
 
 def _recall(result: Calibration, label: str, least: float) -> Iterator[Violation]:
-    level, humans, calls = result.scale.value(label), result.reference.shares, result.calls
+    level, humans, calls = result.scale.value(label) or 0.0, result.reference.shares, result.calls
     real, said = (
-        totals(side.case, side.share * (nearest_level(side.value) == level), result.cases)
+        totals(side.case, side.share * at_level(side.value, level), result.cases)
         for side in (humans, calls)
     )
     real = real * result.reference.design.weights(result.cases)

@@ -13,7 +13,7 @@ from calibrate.gating.change import Change
 from calibrate.gating.limits import Limits, Violation
 from calibrate.stats.kappa import varies
 from calibrate.stats.regression import TOLERANCE, Z, allowed_drop
-from calibrate.stats.shares import totals
+from calibrate.stats.shares import neighbours, totals
 
 FEWEST_RARE_CASES = 5
 LEAST_COVERAGE = 0.8
@@ -156,6 +156,7 @@ def _regression(change: Change, limits: Limits) -> Iterator[Violation]:
 
 
 def _rare_cases(reference: HumanLabels) -> float:
-    labels, scale = reference.shares.rounded(), reference.scale
-    sizes = totals((labels.value - scale.low).astype(np.intp), labels.share, len(scale.levels))
+    labels, scale = reference.shares, reference.scale
+    levels = (np.concatenate(neighbours(labels.value)) - scale.low).astype(np.intp)
+    sizes = totals(levels, np.tile(labels.share, 2) / 2, 0)
     return float(sizes.sum() - sizes.max())

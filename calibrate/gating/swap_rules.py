@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from calibrate.calibration.contrast import Need, labels_needed
 from calibrate.core.verdict import Verdict
 from calibrate.gating.change import Change
 from calibrate.gating.limits import Limits, Violation
 from calibrate.render.text import clip, count
 from calibrate.stats.drop import Drop, Sides, decide
 from calibrate.stats.regression import TOLERANCE
+from calibrate.stats.swap_plan import Need, labels_needed
 
 UNSETTLED = "unsettled"
 """The rule that more labels would lift."""
@@ -20,11 +20,19 @@ def violations(change: Change, limits: Limits) -> Iterator[Violation]:
     if verdict is not Verdict.PASS:
         yield recall_drop(verdict, fell, limits)
     yield from _total(change, limits)
-    if (limit := limits.max_slice_drop) is not None:
-        for one in change.worse_slices:
-            if one.was - one.now > limit + TOLERANCE:
-                message = f"Agreement on {clip(str(one), 160)}, and max_slice_drop is {limit:g}."
-                yield Violation("slice_drop", Verdict.FAIL, message)
+    if limits.max_slice_drop is not None:
+        yield from _slices(change, limits.max_slice_drop)
+
+
+def _slices(change: Change, limit: float) -> Iterator[Violation]:
+    for right, verdict in ((True, Verdict.FAIL), (False, Verdict.INCONCLUSIVE)):
+        start = "Agreement" if right else "With the unanswered cases counted as wrong, agreement"
+        over = [o for o in change.worse_slices_if(right=right) if o.was - o.now > limit + TOLERANCE]
+        for one in over:
+            message = f"{start} on {clip(str(one), 160)}, and max_slice_drop is {limit:g}."
+            yield Violation("slice_drop", verdict, message)
+        if over:
+            return
 
 
 def _total(change: Change, limits: Limits) -> Iterator[Violation]:

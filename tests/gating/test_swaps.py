@@ -10,6 +10,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 
 from calibrate import InputError, agree, compare, gate
+from calibrate.data.swap_labels import Drawn, pool_weights
 from tests.support.commands import command
 from tests.support.team import ALSO_GOOD
 
@@ -78,6 +79,23 @@ def test_a_slice_that_got_worse_is_named_and_can_be_limited():
     assert gate(new, old).verdict == "pass"
     assert "Agreement on topic=t0 fell from 100% to 72% (50 cases)." in repr(gate(new, old))
     assert [gate(new, old, max_slice_drop=d).verdict for d in (0.2, 0.3)] == ["fail", "pass"]
+
+
+@pytest.mark.parametrize(("wrong", "verdict"), [(0, "inconclusive"), (14, "fail")])
+def test_unanswered_cases_cannot_hide_a_slice_that_got_worse(wrong, verdict):
+    labels = {n: n % 2 for n in range(1000)}
+    cases = [{"id": n, "metadata": {"topic": f"t{n // 50}"}} for n in labels]
+    said = {n: None if 30 <= n < 44 else label ^ (n < wrong) for n, label in labels.items()}
+    old, new = (agree(labels, verdicts, cases=cases) for verdicts in (labels, said))
+    (found,) = gate(new, old, max_drop=0.1, max_slice_drop=0.2)
+    assert [one[:2] for one in found.violations] == [("slice_drop", verdict)]
+
+
+def test_a_half_point_counts_half_for_each_level_as_it_does_in_kappa():
+    labels = [1] * 20 + [4] * 20
+    result = agree(labels, [1] * 20 + [3.5] * 20, scale="1-5")
+    assert result.classes["4"].recall == 0.5
+    assert [gate(result, min_recall={"4": r}).verdict for r in (0.5, 0.6)] == ["pass", "fail"]
 
 
 def test_unanswered_cases_cannot_keep_a_judge_under_the_total_drop():
@@ -166,6 +184,26 @@ def test_swap_labels_bend_no_kappa_and_serve_only_their_own_pair(pool):
     assert found["drop"] == gated("gold.csv", "poor").json["judges"][0]["gate"]["drop"]
 
 
+def test_compare_ranks_by_the_swap_labels_that_its_verdict_goes_by(pool):
+    truth, _ = pool
+    said = {(row["case_id"], row["judge"]): row["verdict"] for row in rows_of("pool.csv")}
+    lucky = [case for case in truth if said[case, "poor"] == truth[case]][:60]
+    gold = [{"case_id": case, "label": truth[case]} for case in lucky]
+    save("gold.csv", gold)
+    assert compare(agree("gold.csv", "pool.csv", judge=["old", "poor"])).best.name == "poor"
+    save("both.csv", gold + labelled_queue(truth, "poor", "--labels", "gold.csv"))
+    old, poor = compare(agree("both.csv", "pool.csv", judge=["old", "poor"])).ranking
+    assert (old.name, old.verdict, poor.verdict, poor.worse) == ("old", "pass", "fail", True)
+    assert (poor.difference.value, poor.difference.high) == (-poor.gate.drop, -poor.gate.drop_low)
+
+
+def test_queues_from_two_pools_of_one_size_add_up():
+    sizes = {"a": ("same", 90), "b": ("else", 10), "c": ("same", 88), "d": ("else", 12)}
+    drawn = {case: Drawn(*how, 100, ("", "")) for case, how in sizes.items()}
+    assert pool_weights(drawn) == {"a": 45, "b": 6, "c": 45, "d": 6}
+    assert pool_weights({case: drawn[case] for case in "ac"}) is None
+
+
 def test_swap_labels_lapse_when_a_recorded_judges_verdicts_are_replaced(pool):
     labelled_queue(pool[0], "same")
     text = Path("pool.csv").read_text()
@@ -223,6 +261,22 @@ def test_an_inconclusive_swap_is_settled_and_passes_in_a_ci_with_no_key(team, mo
     done = team.run("gate", "--against", "main")
     assert (done.code, done.calls) == (0, 0)
     assert f"by {needed} swap labels" in done.out
+
+    def figures():
+        done = team.run("gate", "--against", "main", "--json")
+        (judge,) = done.json["judges"]
+        drop = [round(judge["gate"][key], 2) for key in ("drop", "drop_low", "drop_high")]
+        return done.code, done.calls, judge["kappa"], judge["gate"]["swap_labels"], drop
+
+    # The lock has the evidence, whatever becomes of the stratum column, the labels or the pool.
+    whole, lock = figures(), Path("calibrate.lock").read_text()
+    rows = [{"case_id": row["case_id"], "label": row["label"]} for row in rows_of("labels.csv")]
+    save("labels.csv", rows)
+    assert figures() == whole
+    team.git("checkout", "main", "labels.csv", "cases.jsonl")
+    assert figures() == whole
+    assert team.run("accept", "--against", "main").code == 0
+    assert Path("calibrate.lock").read_text() == lock
 
 
 @pytest.mark.heavy
