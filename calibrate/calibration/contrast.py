@@ -61,7 +61,8 @@ class Contrast:
         before, after = map(_shares, np.array([verdicts[case] for case in own.ids]).T)
         distance = own.distance(self.after.scale)
         every = Sides(own.shares, before, after, distance, design, by_verdicts=True)
-        return every.take(np.flatnonzero(before.counts))
+        by_id = np.argsort(list(own.ids))  # so that the rows' order cannot change the draws
+        return every.take(by_id[before.counts[by_id] > 0])
 
     @property
     def swap_labels(self) -> int:

@@ -161,7 +161,8 @@ def _stratified(sides: Sides) -> Drop:
     rng, distance, (cluster, _, stratum) = np.random.default_rng(0), sides.distance, sides.design
     size, labels = sides.labels.size, distance.left(distance.levels)
     weight, cluster = sides.design.weights(size), np.arange(size) if cluster is None else cluster
-    cluster = np.unique(cluster, return_inverse=True)[1]
+    _, first, cluster = np.unique(cluster, return_index=True, return_inverse=True)
+    cluster = first.argsort().argsort()[cluster]  # numbered as they come
     pulls = rng.standard_exponential((DRAWS, cluster.max() + 1))
     sums = np.zeros((DRAWS, sides.rows.shape[1]))
     for name in np.unique(np.asarray(stratum)):

@@ -265,7 +265,7 @@ def test_an_inconclusive_swap_is_settled_and_passes_in_a_ci_with_no_key(team, mo
     def figures():
         done = team.run("gate", "--against", "main", "--json")
         (judge,) = done.json["judges"]
-        drop = [round(judge["gate"][key], 2) for key in ("drop", "drop_low", "drop_high")]
+        drop = [round(judge["gate"][key], 9) for key in ("drop", "drop_low", "drop_high")]
         return done.code, done.calls, judge["kappa"], judge["gate"]["swap_labels"], drop
 
     # The lock has the evidence, whatever becomes of the stratum column, the labels or the pool.
