@@ -140,10 +140,12 @@ class Sender:
     def _refused(self, error: _Error, features: Collection[str]) -> Exception:
         answer, says = error.answer, error.says
         blamed = [name for name in self.params if error.param == name]
+        # The bound on a reply is blamed too where one long case leaves no room for it.
+        settings = [name for name in blamed if not re.fullmatch(_FEATURES["bound"], name)]
         for shows in (error.coded, says):
             if shows(_FILTERED):
                 return RejectedError("refused", answer)
-            if not blamed and (error.status == 413 or shows(_TOO_LONG)):
+            if not settings and (error.status == 413 or shows(_TOO_LONG)):
                 return RejectedError("too_long", answer)
         if says(_NO_CREDIT):
             return self._no_credit(error)

@@ -38,6 +38,7 @@ def _hurried(monkeypatch):
     ("failure", "kind"),
     [
         (Failure(429, TOO_LARGE, code="rate_limit_exceeded"), "too_long"),
+        (Failure(400, "Over the maximum context length", param="max_tokens"), "too_long"),
         (Failure(403, body=b"<html>You have been blocked</html>"), "rejected"),
         (
             Failure(400, "With response_format, too many", code="context_length_exceeded"),
@@ -55,7 +56,7 @@ def test_one_cases_error_is_its_alone_whatever_it_echoes(failure, kind):
     text = "Answer number 0. My credit balance, an invalid model, temperature, json_schema."
     given = [Case(id="c0", actual_output=text), *cases(6)[1:]]
     with JudgeServer(lambda c: truthful(c) if number_in(c.prompt) else failure) as server:
-        judge = rubric(server.model(params={"temperature": 0}))
+        judge = rubric(server.model(params={"temperature": 0, "max_tokens": 200}))
         result = calibrate_judge(judge, given, [label(n) for n in range(6)], repeats=4)
     assert result.error_kinds == {kind: 4}
     assert all(call.schema for call in server.calls)
