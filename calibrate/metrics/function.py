@@ -10,6 +10,7 @@ from calibrate.core.case import Case
 from calibrate.core.code import call, code_definition, code_name
 from calibrate.core.errors import InputError, NoVerdictError, listing
 from calibrate.core.paths import finder
+from calibrate.core.redaction import redact
 from calibrate.core.scale import Scale, canonical
 from calibrate.core.score import Score
 from calibrate.metrics.base import Definition, Metric, one_of, plain, texts
@@ -193,7 +194,7 @@ def as_score(result: Any, scale: Scale) -> Score:
             score = Score(float(result))
             return Score(1 - float(result)) if scale.inverted else score
     if (value := scale.value(result)) is None:
-        raise NoVerdictError("off_scale", f"{result!r:.60} is not on the scale {scale}")
+        raise NoVerdictError("off_scale", f"{redact(repr(result)):.60} is not on the scale {scale}")
     return Score.on(scale, value)
 
 

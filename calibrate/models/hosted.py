@@ -382,7 +382,7 @@ def _check_params(params: Mapping[str, Any]) -> None:
             raise InputError(f"params cannot set {name!r}: calibrate sets it for every request.")
         if name in _MISPLACED:
             raise InputError(f"params cannot set {name!r}: {_MISPLACED[name]}.")
-        if is_secret_name(name) and name != "prompt_cache_key":
+        if is_secret_name(name):
             raise InputError(f"params go into the lock, so no {name!r}. Use api_key_env for a key.")
     try:
         json.dumps(dict(params), allow_nan=False)

@@ -1,12 +1,13 @@
 """No credential reaches the lock, the store or an output, and rotating one changes nothing."""
 
+import re
 import sys
 from pathlib import Path
 
 import pytest
 
 from calibrate import Case, GEval, Reply, Rubric, evaluate
-from calibrate.core.redaction import hidden, hidden_arguments
+from calibrate.core.redaction import hidden, hidden_arguments, redact
 from tests.support.own import edit
 from tests.support.scripted import Script
 from tests.support.server import Answer
@@ -82,6 +83,47 @@ def test_a_commands_key_is_hidden():
         "--token=[key]",
         *command[4:],
     ]
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "Authorization: Bearer KEY",
+        "x-api-key: KEY",
+        '{"api_key":"KEY","model":"strong"}',
+        "exec python j.py --api-key KEY --model strong",
+        "OPENAI_API_KEY=KEY exec python j.py --model strong",
+        "http://127.0.0.1:1/v1?api_key=KEY&model=strong",
+        "postgres://app:KEY@127.0.0.1/db",
+        "OPENAI_API_KEY=$TEAM_TOKEN exec python j.py --prompt-key strong-2 --key grounded-v1",
+    ],
+)
+def test_a_key_inside_a_commands_word_is_hidden_and_the_rest_still_counts(word):
+    def holding(key):
+        return ["sh", "-c", re.sub(r"\bKEY\b", key, word)]
+
+    assert hidden_arguments(holding(ONE)) == holding("[key]")
+
+
+def test_a_key_is_known_in_any_spelling_of_its_name_and_in_an_address_or_a_header():
+    def settings(key):
+        names = ("secretAccessKey", "gatewayToken", "dbPassword", "API_KEY_2")
+        return dict.fromkeys(names, key) | {
+            "url": f"http://127.0.0.1:1/v1?api_key={key}&model=m",
+            "headers": [["Authorization", key], ["Accept", "text/v1"]],
+            "criteria": "An answer that holds password: hunter22 fails.",
+        }
+
+    assert hidden(settings(ONE)) == settings("[key]")
+
+
+@pytest.mark.parametrize(
+    "name", ["PGPASSWORD", "DB_PASSWD", "GATEWAY_AUTH", "AZURE_CONNECTION_STRING", "API_KEY_2"]
+)
+def test_a_variables_key_is_taken_out_even_of_a_text_that_was_cut_short(name, monkeypatch):
+    monkeypatch.setenv(name, key := "a1b2c3d4-" * 4)
+    monkeypatch.setenv("PROXY_AUTH", "disabled")
+    assert redact(f"{key} is disabled: {key[:30]}...") == "[key] is disabled: [key]..."
 
 
 def test_a_key_in_a_case_is_in_neither_the_history_nor_the_report(team, monkeypatch):
