@@ -34,10 +34,29 @@ def finder(path: str) -> Callable[[Any], Any]:
 
     def by_jmespath(value: Any) -> Any:
         try:
-            return expression.search(value)
+            return None if _tests_nothing(expression.parsed, value) else expression.search(value)
         except JMESPathTypeError:
             return None
         except JMESPathError as error:
             raise InputError(f"the path {path!r}: {error}") from None
 
     return by_jmespath
+
+
+def _tests_nothing(node: Any, value: Any) -> bool:
+    """Whether a path negates or compares what is not there. JMESPath would call that true."""
+    from jmespath.visitor import TreeInterpreter
+
+    def found(part: Any) -> Any:
+        return TreeInterpreter().visit(part, value)
+
+    kind, parts = node["type"], node["children"]
+    if kind == "pipe":
+        return _tests_nothing(parts[0], value) or _tests_nothing(parts[1], found(parts[0]))
+    if kind in ("not_expression", "comparator"):
+        absent = [part for part in parts if found(part) is None]
+        if absent and not any(part["type"] == "literal" for part in absent):  # `x == null` means it
+            return True
+    elif kind not in ("and_expression", "or_expression"):
+        return False
+    return any(_tests_nothing(part, value) for part in parts)

@@ -3,8 +3,8 @@
 import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,11 +22,16 @@ from calibrate.engine.session import Session
 from calibrate.metrics.base import Metric, described, is_users_class, key_order
 from calibrate.metrics.function import as_score
 from calibrate.metrics.sources import Sources
+from calibrate.metrics.worker import INTERRUPTED
 from calibrate.models import FunctionModel, JudgeModel
 from calibrate.store.judge_files import read_files, save_files
 from calibrate.store.replies import CacheKey, SampleEpoch, Stored
 
 Run = Callable[[Case], Awaitable[Score]]
+
+_TRIAL_CALLS = 20
+"""Code that reports no cost in so many calls is taken to report none."""
+_INTERRUPTIONS = 3
 
 
 class OwnCode:
@@ -40,6 +45,7 @@ class OwnCode:
         self._runs: dict[int, Run] = {}
         self._connecting, self._first = asyncio.Lock(), asyncio.Lock()
         self._dearest: float | None = None
+        self._unpriced = 0
         self._started = False
 
     def open(self, scope: str, fresh: bool, since: float | None, within: float) -> SampleEpoch:
@@ -71,31 +77,44 @@ class OwnCode:
             self._keys[id(metric)] = digest(hidden(found.definition), 8) if own else None
         return self._keys[id(metric)]
 
-    def stored(self, place: CacheKey, usage: Usage) -> Score | None:
-        """The verdict of an earlier invocation. One that failed is tried again."""
-        for stored in self.epoch.attempts(place.key) if self.epoch else ():
-            if stored.reply.stop == "done":
-                usage.from_store += 1
-                oldest = usage.oldest_stored or stored.received_at
-                usage.oldest_stored = min(stored.received_at, oldest)
-                usage.read(stored.reply, stored.seconds)
-                return _score(json.loads(stored.reply.text))
-        return None
+    def stored(self, place: CacheKey, usage: Usage, calls: bool) -> Score | None:
+        """An earlier invocation's verdict. Where `calls` go, one that failed is tried again."""
+        attempts = self.epoch.attempts(place.key) if self.epoch else ()
+        if (stored := next((one for one in attempts if one.reply.stop == "done"), None)) is None:
+            return None
+        score = _score(json.loads(stored.reply.text))
+        failures = {part.error for part in score.criteria.values()} - {None, "missing_criterion"}
+        if failures and calls:
+            return None
+        usage.from_store += 1
+        usage.oldest_stored = min(stored.received_at, usage.oldest_stored or stored.received_at)
+        usage.read(stored.reply, stored.seconds)
+        return score
 
     async def invoke(
         self, metric: Metric, case: Case, ask: Ask, place: CacheKey, usage: Usage
     ) -> Score:
-        options = self._session.options
-        if options.max_cost is not None and self._dearest is None:
-            async with self._first:  # only a call can show what a call costs
-                if self._dearest is None:
-                    score = await self._invoke(metric, case, ask, place, usage)
-                    if score.cost_usd is None and not score.error:
-                        options.note(
-                            f"{metric.name} reports no cost_usd, so no cost cap counts it."
-                        )
-                    return score
-        return await self._invoke(metric, case, ask, place, usage)
+        """One score. A case that was lost with another's crash goes again, as a call of its own."""
+        for _ in range(_INTERRUPTIONS):
+            async with self._turn():
+                score = await self._invoke(metric, case, ask, place, usage)
+            if score.error != INTERRUPTED:
+                break
+        return score
+
+    @asynccontextmanager
+    async def _turn(self) -> AsyncIterator[None]:
+        """Under a cost cap, calls go one at a time until one has shown what a call costs."""
+        if self._session.options.max_cost is not None and self._on_trial:
+            async with self._first:
+                if self._on_trial:
+                    yield
+                    return
+        yield
+
+    @property
+    def _on_trial(self) -> bool:
+        return not self._dearest and (self._dearest is not None or self._unpriced < _TRIAL_CALLS)
 
     async def _invoke(
         self, metric: Metric, case: Case, ask: Ask, place: CacheKey, usage: Usage
@@ -114,8 +133,12 @@ class OwnCode:
             cost = score.cost_usd
         finally:
             session.options.budget.settle(worst, worst if cost is None else cost)
-        if cost is not None or not score.error:
-            self._dearest = max(self._dearest or 0.0, cost or 0.0)
+        if cost is not None:
+            self._dearest = max(self._dearest or 0.0, cost)
+        elif self._dearest is None and not score.error:
+            self._unpriced += 1
+            if self._unpriced == 1 and session.options.max_cost is not None:
+                session.options.note(f"The cap counts no call of {metric.name} without cost_usd.")
         if score.error and cost is None and self._dearest:
             cost = 0.0
         seconds, text = time.perf_counter() - started, ""

@@ -356,7 +356,7 @@ class _Ask:
         asked = self._asked[key] = self._asked.get(key, 0) + 1
         place = CacheKey(code.epoch, f"{key}/{slot}/{repeat}/{asked}", case_id, repeat)
         try:
-            if sampler._reuse and (stored := code.stored(place, sampler.usage)):
+            if sampler._reuse and (stored := code.stored(place, sampler.usage, self._calls)):
                 return stored
             if not self._calls:
                 raise NotStoredError

@@ -1,6 +1,5 @@
 """The command metric: a judge in any language, behind one long-lived process."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import KW_ONLY, dataclass
@@ -16,9 +15,7 @@ from calibrate.core.score import Score
 from calibrate.metrics.base import Definition, texts
 from calibrate.metrics.command_files import CommandFiles
 from calibrate.metrics.function import CodeMetric
-from calibrate.metrics.process import Process
-
-_FALSE_STARTS = 3
+from calibrate.metrics.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -70,35 +67,19 @@ class Command(CodeMetric):
     async def connect(self) -> AsyncIterator[Callable[[Case], Awaitable[Score]]]:
         """Hold the process for a run. One that fails is replaced, unless it never works."""
         folder = self._sources.root if self._sources else Path.cwd()
-        processes, starting = list[Process](), asyncio.Lock()
-
-        async def running() -> Process:
-            async with starting:
-                if processes and (failure := processes[-1].failure) is None:
-                    return processes[-1]
-                if processes and failure is not None:
-                    tries = (
-                        1 if failure.kind == "timeout" and len(processes) == 1 else _FALSE_STARTS
-                    )
-                    if len(processes) >= tries and not any(p.answered for p in processes[-tries:]):
-                        raise NoVerdictError(failure.kind, str(failure))
-                process = Process(Path(self.command[0]).name, self.timeout)
-                await process.start(self.command, folder, files.env)
-                held.push_async_callback(process.close)
-                processes.append(process)
-                return process
-
-        async def send(case: Case) -> Score:
-            fields = case.model_dump(mode="json", exclude={"flaky"}, exclude_none=True)
-            try:
-                answer = await (await running()).ask(fields)
-            finally:
-                files.report()
-            return self._answered(answer)
-
         async with AsyncExitStack() as held:
             files = CommandFiles(self.command, folder)
             held.callback(files.close)
+            worker = Worker(self.command, folder, files.env, self.timeout, held)
+
+            async def send(case: Case) -> Score:
+                fields = case.model_dump(mode="json", exclude={"flaky"}, exclude_none=True)
+                try:
+                    answer = await worker.ask(fields)
+                finally:
+                    files.report()
+                return self._answered(answer)
+
             yield send
 
     def _answered(self, answer: dict[str, Any]) -> Score:

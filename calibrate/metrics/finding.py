@@ -15,12 +15,14 @@ from calibrate.metrics.prompts import as_text
 from calibrate.metrics.replies import MAX_REPLY_CHARS, VERDICT_KEYS, from_fields
 
 _MOST_VALUES = 200
+_CONTEXT = 12
+"""A match is a quotation if so many characters beside it are in the judged text with it."""
 _OPENING = re.compile(r'\{\s*"|\[\s*\{')
 _USUAL_REASON = "reason || reasoning || explanation || justification || rationale || analysis"
 
 
 class Said:
-    """What a judge said in one reply, apart from its thinking and any JSON that it only quotes."""
+    """What a judge said in one reply, apart from its thinking and anything that it only quotes."""
 
     def __init__(self, text: str, judged: Iterable[Any]) -> None:
         if len(text) > MAX_REPLY_CHARS:
@@ -30,7 +32,7 @@ class Said:
 
     def score(self, scale: Scale, path: str | None, pattern: str | None, reason: str) -> Score:
         """The verdict at `path`, or in the group of `pattern`. Two that differ are an error."""
-        found = self.at(path or "@") if pattern is None else re.findall(pattern, self.text)
+        found = self.at(path or "@") if pattern is None else self._matches(pattern)
         if not found:
             where = f"at {path}" if pattern is None else f"matches {pattern}"
             raise NoVerdictError("unreadable", f"nothing {where} in {self.text[:120]!r}")
@@ -56,6 +58,33 @@ class Said:
         search = finder(path)
         return [found for value in self._values if (found := search(value)) is not None]
 
+    def _matches(self, pattern: str) -> list[str]:
+        found = re.finditer(pattern, self.text)
+        return [one[one.re.groups] or "" for one in found if not self._is_quoted(*one.span())]
+
+    def _is_quoted(self, start: int, end: int) -> bool:
+        """A judge may give the very words that a case holds, but not with their neighbours."""
+        text, judged = self.text, self._squeezed_case
+        if (match := _squeezed(text[start:end])) not in judged:
+            return False
+        before = _squeezed(text[max(start - 4 * _CONTEXT, 0) : start])[-_CONTEXT:]
+        after = _squeezed(text[end : end + 4 * _CONTEXT])[:_CONTEXT]
+        line = text[text.rfind("\n", 0, start) + 1 : start]
+        in_marks = line.count('"') % 2 == 1 or line.count("\u201c") > line.count("\u201d")
+        return (
+            (in_marks and not self._is_json)
+            or (len(before) == _CONTEXT and before + match in judged)
+            or (len(after) == _CONTEXT and match + after in judged)
+        )
+
+    @property
+    def _is_json(self) -> bool:
+        return _OPENING.search(self.text) is not None
+
+    @cached_property
+    def _squeezed_case(self) -> str:
+        return _squeezed(self._judged)
+
     @cached_property
     def _values(self) -> list[Any]:
         text, values, at = self.text, [], 0
@@ -76,8 +105,7 @@ class Said:
             raise NoVerdictError("unreadable", f"the reply holds {_MOST_VALUES} or more objects")
         if not values:  # a bare verdict, which the path `@` finds
             return [text]
-        quoted = _squeezed(self._judged)
-        return [value for value, written in values if _squeezed(written) not in quoted]
+        return [one for one, written in values if _squeezed(written) not in self._squeezed_case]
 
 
 def _squeezed(text: str) -> str:

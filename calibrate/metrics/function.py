@@ -11,7 +11,7 @@ from calibrate.core.code import call, code_definition, code_name
 from calibrate.core.errors import InputError, NoVerdictError, listing
 from calibrate.core.paths import finder
 from calibrate.core.redaction import redact
-from calibrate.core.scale import Scale, canonical
+from calibrate.core.scale import Scale, canonical, number
 from calibrate.core.score import Score
 from calibrate.metrics.base import Definition, Metric, one_of, plain, texts
 from calibrate.metrics.criterion import Criterion, Verdicts, read_verdicts, settle_criteria
@@ -73,7 +73,8 @@ class CodeMetric(Metric):
             score = self._score(given, answer.get("reason") or "")
         except NoVerdictError as error:
             score = Score.failed(error.kind, str(error))
-        return replace(score, cost_usd=answer.get("cost_usd"))
+        cost = answer.get("cost_usd")
+        return replace(score, cost_usd=cost if (usd := number(str(cost))) is None else usd)
 
     def _score(self, result: Any, reason: Any = "") -> Score:
         if isinstance(result, tuple) and len(result) == 2 and isinstance(result[0], Mapping):
@@ -137,9 +138,15 @@ class FunctionMetric(CodeMetric):
 
     async def measure(self, case: Case, ask: Ask) -> Score:
         result = await call(self.function, case)
-        whole = isinstance(result, Mapping) and result.keys() <= _ANSWER_KEYS
-        if whole and result.keys() & {"verdict", "verdicts", "error"}:
+        if not isinstance(result, Mapping):
+            return self._score(result)
+        own = result.keys() - _ANSWER_KEYS
+        named = own & self._criteria.keys() or any(one.path for one in self._criteria.values())
+        if result.keys() & {"verdict", "verdicts", "error"} and not (own and named):
             return self._from_answer(result)
+        if "cost_usd" in result:
+            verdicts = {key: verdict for key, verdict in result.items() if key in own}
+            return self._from_answer({**result, "verdicts": verdicts})
         return self._score(result)
 
 

@@ -29,6 +29,8 @@ class Process(asyncio.SubprocessProtocol):
     def __init__(self, name: str, timeout: float) -> None:
         self.failure: NoVerdictError | None = None
         self.answered = 0
+        self.held = 0
+        """How many cases it held when it failed."""
         self._name, self._timeout = name, timeout
         self._waiting: dict[int, asyncio.Future[dict[str, Any]]] = {}
         self._sent, self._heard_at = 0, time.monotonic()
@@ -127,6 +129,7 @@ class Process(asyncio.SubprocessProtocol):
         self._kill()
         if stderr := redact(self._stderr.decode(errors="replace")).strip()[-_STDERR_SHOWN:]:
             failure.args = (f"{failure}. Its stderr: {stderr}",)
+        self.held = len(self._waiting)
         for future in self._waiting.values():
             if not future.done():
                 future.set_exception(NoVerdictError(failure.kind, str(failure)))

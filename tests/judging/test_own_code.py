@@ -1,9 +1,12 @@
 """A judge that is the team's own code: its calls are paid for, and its files are part of it."""
 
+import asyncio
 import json
+import os
 import shutil
 import sys
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -228,3 +231,42 @@ def test_a_lock_whose_hashes_took_in_the_labels_is_still_the_baseline():
     edit("team_judge.py", "% 2", "% 4")
     done = command("gate", "--against", "main", "--full")
     assert (done.code, "was 1.00" in done.out) == (1, True)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        lambda n: {"verdict": True, "cost_usd": 0.1 if n > 2 else 0},
+        lambda n: {"verdict": True, "cost_usd": 0.1} if n > 2 else True,
+        lambda n: {"verdict": True, "cost_usd": Decimal("0.10"), "model": "m"},
+        lambda n: {"correct": True, "concise": True, "cost_usd": 0.1},
+    ],
+)
+def test_the_cap_holds_however_code_reports_its_cost(answer):
+    answers = []
+
+    async def judge(case):
+        answers.append(answer(int(case.actual_output)))
+        await asyncio.sleep(0.01)
+        return answer(int(case.actual_output))
+
+    evaluate([Case(actual_output=str(n)) for n in range(40)], [judge], max_cost=0.55)
+    spent = sum(float(one["cost_usd"]) for one in answers if one is not True)
+    assert spent == pytest.approx(0.5)
+
+
+def test_a_criterion_that_failed_is_tried_again_by_the_next_run(monkeypatch):
+    own.write_gold(30)
+
+    @metric(version="1")
+    def judge(case):
+        correct, concise = own.truth(int(case.id[1:]))
+        return {"correct": correct if os.environ.get("IS_UP") else "busy", "concise": concise}
+
+    def errors_and_calls():
+        correct, concise = calibrate_judge(judge, "cases.jsonl", "labels.csv", repeats=1)
+        return correct.errors, correct.usage.requests + concise.usage.requests
+
+    assert errors_and_calls() == (30, 30)
+    monkeypatch.setenv("IS_UP", "1")
+    assert [errors_and_calls(), errors_and_calls()] == [(0, 30), (0, 0)]

@@ -107,3 +107,16 @@ def test_a_command_that_cannot_be_run_stops_the_run():
         scores(Command(["no-such-program"]), CASES)
     with pytest.raises(InputError, match="no shell"):
         Command("node judge.js")
+
+
+def test_a_case_that_crashes_it_is_the_only_error():
+    body = """
+for line in sys.stdin:
+    asked = json.loads(line)
+    if asked["case"]["id"] == "3":
+        sys.exit("cannot parse it")
+    print(json.dumps({"id": asked["id"], "verdict": int(asked["case"]["id"]) % 2 == 0}))
+"""
+    cases = [Case(id=str(n), actual_output=str(n)) for n in range(40)]
+    result = calibrate_judge(judge(body), cases, ["pass", "fail"] * 20, repeats=1)
+    assert (result.error_kinds, result.kappa.value, alive()) == ({"exception": 1}, 1, [])
