@@ -5,15 +5,22 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields
+from itertools import islice
 from pathlib import Path
 
 from calibrate.core.case import Case
 from calibrate.core.imports import texts_in_source
+from calibrate.core.watching import is_installed
 from calibrate.metrics.base import Metric, described
 from calibrate.metrics.command import Command
-from calibrate.metrics.command_files import named_by
 from calibrate.metrics.criterion import whole_of
-from calibrate.metrics.sources import named_files
+from calibrate.metrics.naming import (
+    SCRIPTS,
+    WATCHABLE,
+    folders_named,
+    named_by_command,
+    named_by_module,
+)
 
 # Lengths are in bytes of UTF-8, since a Chinese character says about as much as three letters.
 TELLING = 30
@@ -27,8 +34,10 @@ EXCERPT = 20
 """So many words in a row are a quotation of a longer answer."""
 
 _PROSE = (".txt", ".md", ".prompt", ".jinja", ".jinja2", ".j2", ".tmpl")
-_CODE = (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".go", ".java")
+_CODE = (*WATCHABLE, *SCRIPTS)
 _DATA = (".json", ".yaml", ".yml")
+_MOST_IN_A_FOLDER = 20
+"""A folder that the code names is searched if it is small, as one of prompts is."""
 _LARGEST_PROMPT = 1_000_000
 
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
@@ -128,12 +137,17 @@ def _files_of(metric: Metric) -> dict[Path, str]:
     found = described(metric)
     paths = [sources.root / name for name in sources.fixed(found.code, found.depends_on)["files"]]
     for module in sorted(sources.modules):
-        paths += named_files(texts_in_source(module), [Path(module).parent, sources.root])
+        paths += sorted(named_by_module(module, sources.root))
+        for folder in folders_named(texts_in_source(module), [Path(module).parent, sources.root]):
+            inner = sorted(islice(folder.iterdir(), _MOST_IN_A_FOLDER + 1))
+            ours = folder.resolve().is_relative_to(sources.root)
+            paths += inner if ours and len(inner) <= _MOST_IN_A_FOLDER else []
     if command := isinstance(whole, Command) and whole.command:
-        paths += sorted(named_by(command, sources.root, _CODE))
+        paths += sorted(named_by_command(command, sources.root, _CODE))
     # A script that builds its judge in Python may well write out some of its cases too.
     kinds = (*_PROSE, *_CODE, *_DATA) if sources.specs or command else _PROSE
-    texts = (path for path in paths if path.suffix.lower() in kinds and path.is_file())
+    files = (path for path in paths if not is_installed(str(path)) and path.is_file())
+    texts = (path for path in files if path.suffix.lower() in kinds)
     return {
         p: p.read_text("utf-8", "replace") for p in texts if p.stat().st_size <= _LARGEST_PROMPT
     }

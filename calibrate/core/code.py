@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any
 
 from calibrate.core.identity import digest
-from calibrate.core.redaction import hidden
 from calibrate.core.watching import is_installed
 
 
@@ -86,33 +85,13 @@ def import_path(code: Any) -> str | None:
 
 def modules_of(code: Any) -> Iterator[str]:
     """The modules that define some code, and the functions that it wraps."""
-    for part in _parts(code):
+    for part in parts_of(code):
         for one in inspect.getmro(part) if inspect.isclass(part) else (part,):
             if isinstance(module := getattr(one, "__module__", None), str):
                 yield module
 
 
-def inner_values(code: Any) -> list[object]:
-    """What no file shows of code that was built in Python: the texts and numbers that it holds."""
-    found: list[object] = []
-    for part in _parts(code):
-        held: dict[object, Any] = {}
-        if isinstance(part, partial):
-            held = {**part.keywords, **dict(enumerate(part.args))}  # type: ignore[dict-item]
-        elif inspect.isfunction(part):
-            held = {name: v for name, v in _closure(part).items() if not isinstance(v, int)}
-            held |= dict(enumerate(part.__defaults__ or ()))
-            if not getattr(sys.modules.get(part.__module__), "__file__", None):  # in a notebook
-                compiled = part.__code__
-                held |= {name: part.__globals__.get(name) for name in compiled.co_names}
-                constants = [one for one in compiled.co_consts if not inspect.iscode(one)]
-                held["source"] = repr([compiled.co_code, compiled.co_names, constants])
-        plain = {str(name): v for name, v in held.items() if isinstance(v, str | int | float)}
-        found += [hidden(plain)] if plain else []
-    return found
-
-
-def _parts(code: Any) -> list[Any]:
+def parts_of(code: Any) -> list[Any]:
     """Some code, and all that it wraps, binds, closes over or calls in its own module."""
     found = [] if code is None else [code]
     for part in found:
@@ -123,21 +102,21 @@ def _parts(code: Any) -> list[Any]:
         elif inspect.isfunction(part):
             used = map(part.__globals__.get, part.__code__.co_names)
             near = (f for f in filter(inspect.isfunction, used) if f.__module__ == part.__module__)
-            inner = [*filter(inspect.isfunction, _closure(part).values()), *near]
+            inner = [*filter(inspect.isfunction, closure_of(part).values()), *near]
         elif inspect.isclass(part):
             inner = list(filter(inspect.isfunction, vars(part).values()))
         else:
             inner = [type(part), *filter(None, [getattr(part, "__wrapped__", None)])]
-        found += [one for one in inner if _is_users(one) and not any(one is o for o in found)]
+        found += [one for one in inner if is_users(one) and not any(one is o for o in found)]
     return found
 
 
-def _is_users(code: Any) -> bool:
+def is_users(code: Any) -> bool:
     module = sys.modules.get(getattr(code, "__module__", None) or "")
     return not is_installed(getattr(module, "__file__", None) or "")
 
 
-def _closure(function: Any) -> dict[str, Any]:
+def closure_of(function: Any) -> dict[str, Any]:
     found = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not yet assigned

@@ -18,7 +18,9 @@ State = tuple[int, int, int] | None
 _OURS = f"{Path(__file__).parents[1]}{os.sep}"
 _LIBRARIES = {*site.getsitepackages(), site.getusersitepackages(), str(Path(os.__file__).parent)}
 _INSTALLED = (_OURS, "<", *(f"{folder}{os.sep}" for folder in _LIBRARIES))
-_EVENTS = frozenset({"open", "exec", "os.listdir", "os.scandir", "subprocess.Popen"})
+_EVENTS = frozenset({"open", "exec", "os.listdir", "os.scandir", "os.rename", "subprocess.Popen"})
+_CACHES = (f"{os.sep}jinja2{os.sep}", "functools.py", "cachetools")
+_KEEPING = frozenset({"STORE_GLOBAL", "STORE_ATTR", "STORE_SUBSCR", "STORE_DEREF"})
 _MOST_KEPT = 10_000
 
 
@@ -87,6 +89,8 @@ def _saw(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
         loaded[_absolute(target)] = state(target)
     elif "importlib._bootstrap" in frame.f_code.co_filename or isinstance(target, int):
         return
+    elif event == "os.rename":
+        target, writes = arguments[1], True
     elif event == "open":
         writes = bool(arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_APPEND))
     _report(os.fsdecode(target or "."), writes, frame)
@@ -95,21 +99,19 @@ def _saw(event: str, arguments: tuple[Any, ...], frame: FrameType) -> None:
 def _report(name: str, writes: bool, frame: FrameType) -> None:
     if is_installed(path := _absolute(name)):
         return
-    own, modules, caching, callers = _watcher.get(), [], False, list(_callers(frame))
-    for caller in callers:
-        file = caller.f_code.co_filename
-        caching |= f"{os.sep}jinja2{os.sep}" in file
-        if is_installed(file):
+    own, modules, callers = _watcher.get(), [], list(_callers(frame))
+    # What one function of the stack keeps, every caller may later get with no read.
+    caching = any(map(_may_keep, _until_import(callers)))
+    for caller in _until_import(callers):
+        if is_installed(file := caller.f_code.co_filename):
             continue
         modules.append(file := _absolute(file))
-        if caching or _may_keep(caller):
+        if caching:
             files = kept.setdefault(file, {})
             if writes:
                 files.pop(path, None)
             elif len(files) < _MOST_KEPT:
                 files[path] = state(path)
-        if caller.f_code.co_name == "<module>":
-            break
     # A thread that the code starts for itself has no context, but its stack gives it away.
     watchers = [own] if own else [one for one in _active if not one.modules.isdisjoint(modules)]
     handed_off = callers and callers[-1].f_back is None  # as by `to_thread(path.read_text)`
@@ -124,19 +126,28 @@ def _callers(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
+def _until_import(callers: list[FrameType]) -> Iterator[FrameType]:
+    for caller in callers:
+        yield caller
+        if caller.f_code.co_name == "<module>" and not is_installed(caller.f_code.co_filename):
+            return
+
+
 def _may_keep(frame: FrameType) -> bool:
     code, names = frame.f_code, frame.f_globals
+    if is_installed(code.co_filename):
+        return any(name in code.co_filename for name in _CACHES)
     return (
         code.co_name == "<module>"
         or hasattr(names.get(code.co_name), "cache_info")
         or any(isinstance(names.get(name), dict) for name in code.co_names)
-        or _sets_a_global(code)
+        or _keeps_a_value(code)
     )
 
 
 @lru_cache(maxsize=1024)
-def _sets_a_global(code: CodeType) -> bool:
-    return any(step.opname == "STORE_GLOBAL" for step in dis.get_instructions(code))
+def _keeps_a_value(code: CodeType) -> bool:
+    return any(step.opname in _KEEPING for step in dis.get_instructions(code))
 
 
 def _absolute(path: str) -> str:

@@ -169,6 +169,7 @@ class OwnCode:
             self._started = True
             sources.seen |= self._saved
             sources.take_kept(unseen=self._session.cluster is not None)
+        sources.drop_outputs()
         if self.epoch is not None and self.epoch.id is not None and sources.seen != self._saved:
             save_files(self._session.database, self.epoch.id, self._saved, sources.seen)
             self._saved = dict(sources.seen)

@@ -2,18 +2,14 @@
 
 import json
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from calibrate.core import watching
-from calibrate.metrics.sources import named_files
+from calibrate.metrics.naming import SCRIPTS, WATCHABLE, named_by_command
 
 _WATCHERS = Path(__file__).parent / "watchers"
-_SCRIPTS = ("", ".sh", ".bash", ".rb", ".pl", ".pm", ".php", ".lua", ".r", ".jl", ".go", ".java")
-_WORD = re.compile(r"[\w./-]+")
-_LONGEST_SCRIPT = 2**18
 
 
 class CommandFiles:
@@ -33,35 +29,28 @@ class CommandFiles:
             "PYTHONUNBUFFERED": "1",
             "PYTHONDONTWRITEBYTECODE": "1",
         }
-        self._named = {str(path): watching.state(str(path)) for path in named_by(command, folder)}
-        self._unread = b""
+        named = named_by_command(command, folder, (*SCRIPTS, *WATCHABLE))
+        self._named = {path: watching.state(str(path)) for path in named}
+        # Node lists neither a link that it follows, nor the package.json that redirects an import.
+        self._unlisted = named_by_command(command, folder, SCRIPTS)
+        self._unlisted |= {path for path in named if path.is_symlink()}
+        if (package := folder / "package.json").is_file() and b'"imports"' in package.read_bytes():
+            self._named[package] = watching.state(str(package))
+            self._unlisted.add(package)
+        self._unread, self._lists = b"", False
 
     def report(self) -> None:
         """Tell the judge's watcher what the process has used since the last report."""
         if (watcher := watching.current()) is None:
             return
-        for path, before in self._named.items():
-            (watcher.read if watching.state(path) == before else watcher.wrote)(path)
         *lines, self._unread = (self._unread + self._listing.readall()).split(b"\n")
+        self._lists |= bool(lines)
+        for path in self._unlisted if self._lists else self._named:
+            same = watching.state(str(path)) == self._named[path]
+            (watcher.read if same else watcher.wrote)(str(path))
         for kind, path in map(json.loads, lines):
             (watcher.read if kind == "read" else watcher.wrote)(os.path.normpath(path))
 
     def close(self) -> None:
         self._listing.close()
         self._scratch.cleanup()
-
-
-def named_by(command: Sequence[str], folder: Path, more_scripts: Sequence[str] = ()) -> set[Path]:
-    """The files that the command names, and in turn those that its scripts do."""
-    words = [*command, *(word for part in command for word in _WORD.findall(part))]
-    waiting, found = named_files(words, [folder]), set[Path]()
-    while waiting:
-        if (path := waiting.pop()) in found:
-            continue
-        found.add(path)
-        script = path.suffix.lower() in (*_SCRIPTS, *more_scripts)
-        if script and path.stat().st_size < _LONGEST_SCRIPT and path.is_relative_to(folder):
-            words = _WORD.findall(path.read_text("utf-8", errors="replace"))
-            names = {word.lstrip("/") + end for word in words for end in ("", path.suffix)}
-            waiting += named_files(names, [path.parent, folder])
-    return found

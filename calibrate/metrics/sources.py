@@ -2,27 +2,33 @@
 
 import hashlib
 import os
+import re
+import subprocess
 import sys
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
 from calibrate.core import watching
-from calibrate.core.code import import_path, inner_values, modules_of
+from calibrate.core.code import import_path, modules_of
 from calibrate.core.errors import InputError
+from calibrate.core.held import inner_values
 from calibrate.core.identity import digest
-from calibrate.core.imports import imported_by, texts_in_source
+from calibrate.core.imports import imported_by
 from calibrate.core.redaction import holds_secret
+from calibrate.metrics.naming import WATCHABLE, named_by_module
 
 ABSENT = "absent"
 
 _NOT_SOURCES = {
     *(".git", ".calibrate", "calibrate.lock", "__pycache__", "node_modules", ".DS_Store"),
-    *(".cache", ".config", ".local", ".aws", ".ssh", ".netrc"),
+    *(".cache", ".aws", ".ssh", ".netrc"),
 }
-_CODE = (".py", ".js", ".mjs", ".cjs", ".ts")
+_HOME_SETTINGS = {".config", ".local"}
+_KEY_FILE = re.compile(r"secret|credential|token|api.?key|service.?account", re.IGNORECASE)
+_PROCESSES = re.compile(rb"subprocess|multiprocessing|ProcessPool|joblib|os\.system|os\.popen")
 _hashes: dict[tuple[str, watching.State], str] = {}
 
 
@@ -46,6 +52,8 @@ class Sources:
     """Whether `expected` is an earlier judge's list, which gives way once this one has run."""
     ran: bool = False
     _written: set[str] = field(default_factory=set)
+    _guessed: dict[str, watching.State] = field(default_factory=dict)
+    _listed: set[str] = field(default_factory=set)
     _paths: dict[str, str | None] = field(default_factory=dict)
 
     def fixed(self, code: Collection[Any], depends_on: Collection[str]) -> dict[str, Any]:
@@ -77,6 +85,8 @@ class Sources:
 
     def hash(self, name: str) -> str:
         path = os.path.normpath(self.root / name)
+        if (pattern := Path(path)).stem == "*":
+            return digest(sorted(one.name for one in pattern.parent.glob(pattern.name)))
         return file_hash(path, watching.state(path)) if self._name(path) else ABSENT
 
     def unchanged(self, files: Mapping[str, str]) -> bool:
@@ -85,6 +95,7 @@ class Sources:
     def refresh(self) -> None:
         """Take in any edits since the judge last ran in this process."""
         self.seen = {name: self.hash(name) for name in self.seen}
+        self._guessed = {path: watching.state(path) for path in self._guessed}
         if self.ran:
             self.take_kept()
 
@@ -95,14 +106,34 @@ class Sources:
                 if (name := self._name(path)) and name not in self._written:
                     self.seen[name] = file_hash(path, then)
             early = module not in watching.loaded and not self.expected and _is_imported(module)
-            if unseen or early:  # it runs on a cluster, or was imported before calibrate was
-                for file in named_files(texts_in_source(module), [Path(module).parent, self.root]):
-                    self.read(str(file))
+            starts = _starts_processes(module, watching.state(module))
+            # It runs on a cluster or in another process, or was imported before calibrate was.
+            for file in named_by_module(module, self.root) if unseen or early or starts else ():
+                if starts and self._name(str(file)) not in self.seen:
+                    self._guessed[str(file)] = watching.state(str(file))
+                self.read(str(file))
         self.ran = True
+
+    def drop_outputs(self) -> None:
+        """A file that the code only names, and that changes, is another process's output."""
+        for path in [path for path, then in self._guessed.items() if watching.state(path) != then]:
+            del self._guessed[path]
+            self.wrote(path)
 
     def read(self, path: str) -> None:
         if (name := self._name(path)) and name not in self.seen and name not in self._written:
             self.seen[name] = file_hash(path, watching.state(path))
+            self._note_choice(Path(path))
+        elif Path(path) in (self.root, self._top) and path not in self._listed:
+            self._listed.add(path)
+            for known in list(self.seen):
+                self._note_choice(Path(os.path.normpath(self.root / known)))
+
+    def _note_choice(self, file: Path) -> None:
+        """All sorts come and go in a project's own folder. Files like one it picked there count."""
+        if str(file.parent) in self._listed and file.suffix not in ("", *WATCHABLE):
+            name = Path(os.path.relpath(file.with_stem("*"), self.root)).as_posix()
+            self.seen.setdefault(name, self.hash(name))
 
     def wrote(self, path: str) -> None:
         """A log or a cache is the judge's output, and no part of it."""
@@ -129,11 +160,13 @@ class Sources:
     def _name(self, path: str) -> str | None:
         """A file's name in the lock, or None if it is not one of the project's sources."""
         if path not in self._paths:
-            real = Path(path) if Path(path).is_relative_to(self._top) else Path(path).resolve()
+            # A workspace's own packages are links in node_modules.
+            plain = Path(path).is_relative_to(self._top) and "node_modules" not in path
+            real = Path(path) if plain else Path(path).resolve()
             inside = real.is_relative_to(self._top) and real not in (self._top, self.root)
-            ours = inside and _NOT_SOURCES.isdisjoint(real.relative_to(self._top).parts)
-            keys = real.name.startswith(".env") or real.suffix in (".pem", ".key")
-            counts = ours and not keys and not watching.is_installed(path)
+            apart = _NOT_SOURCES | _HOME_SETTINGS if self._top == Path.home() else _NOT_SOURCES
+            ours = inside and apart.isdisjoint(real.relative_to(self._top).parts)
+            counts = ours and not watching.is_installed(path) and not _holds_keys(real)
             self._paths[path] = (
                 Path(os.path.relpath(real, self.root)).as_posix() if counts else None
             )
@@ -160,7 +193,7 @@ def file_hash(path: str, then: watching.State) -> str:
             if not file.is_file():
                 return ABSENT
             with file.open("rb") as stream:
-                if file.suffix in _CODE:  # whose line ends a checkout may change, to no effect
+                if file.suffix in WATCHABLE:  # whose line ends a checkout may change, to no effect
                     whole = hashlib.sha256(stream.read().replace(b"\r\n", b"\n"))
                 else:
                     whole = hashlib.file_digest(stream, "sha256")
@@ -170,12 +203,25 @@ def file_hash(path: str, then: watching.State) -> str:
     return _hashes[path, then]
 
 
-def named_files(words: Iterable[str], folders: list[Path]) -> list[Path]:
-    """The files that some words name, in these folders or in a folder that another word names."""
-    names = [w for w in words if w.isprintable() and w.strip("./") and len(w.encode()) < 200]
-    inner = [folder / name for folder in folders for name in names if (folder / name).is_dir()]
-    paths = (folder / name for folder in (*folders, *inner[:20]) for name in names)
-    return [Path(os.path.normpath(path)) for path in paths if path.is_file()]
+def _holds_keys(path: Path) -> bool:
+    """A file named for secrets may be a prompt about leaks, but then git does not ignore it."""
+    if path.name.startswith(".env") or path.suffix in (".pem", ".key"):
+        return True
+    if not _KEY_FILE.search(path.name):
+        return False
+    try:
+        asked = ["git", "check-ignore", "--quiet", "--", path.name]
+        return subprocess.run(asked, cwd=path.parent, capture_output=True).returncode == 0
+    except OSError:
+        return False
+
+
+@lru_cache(maxsize=1024)
+def _starts_processes(module: str, _state: watching.State) -> bool:
+    try:
+        return _PROCESSES.search(Path(module).read_bytes()) is not None
+    except OSError:
+        return False
 
 
 def _is_imported(file: str) -> bool:

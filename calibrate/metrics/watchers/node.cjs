@@ -18,12 +18,12 @@ function tell(kind, file) {
   }
 }
 
-function wrap(name, kindOf) {
+function wrap(name, kindOf, at = 0) {
   for (const [holder, key] of [[fs, name], [fs, name + "Sync"], [fs.promises, name]]) {
     const real = holder[key];
     if (typeof real !== "function") continue;
     holder[key] = Object.defineProperties(function (file, ...rest) {
-      tell(kindOf(rest[0]), file);
+      tell(kindOf(rest[0]), [file, ...rest][at]);
       return real.call(this, file, ...rest);
     }, Object.getOwnPropertyDescriptors(real));
   }
@@ -33,6 +33,7 @@ const writing = (flags) =>
   typeof flags === "number" ? flags & fs.constants.O_WRONLY : /^[wa]/.test(typeof flags === "string" ? flags : "");
 for (const name of ["readFile", "readdir", "opendir", "createReadStream"]) wrap(name, () => "read");
 for (const name of ["writeFile", "appendFile", "createWriteStream"]) wrap(name, () => "wrote");
+wrap("rename", () => "wrote", 1);
 wrap("open", (flags) => (writing(flags) ? "wrote" : "read"));
 require("module").syncBuiltinESMExports();
 

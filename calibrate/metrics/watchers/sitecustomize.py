@@ -16,6 +16,8 @@ def _start(listing: int) -> None:
     def audit(event: str, arguments: tuple) -> None:  # type: ignore[type-arg]
         if event == "exec":
             file = getattr(arguments[0], "co_filename", "<")
+        elif event == "os.rename":
+            file = arguments[1]
         elif event in ("open", "os.listdir", "os.scandir"):
             caller = sys._getframe().f_back
             importing = caller is None or "importlib._bootstrap" in caller.f_code.co_filename
@@ -24,9 +26,8 @@ def _start(listing: int) -> None:
             return
         if isinstance(file, (str, bytes, os.PathLike)) and not os.fsdecode(file).startswith("<"):
             writes = event == "open" and arguments[2] & (os.O_WRONLY | os.O_TRUNC | os.O_APPEND)
-            line = json.dumps(
-                ["wrote" if writes else "read", str(Path(os.fsdecode(file)).absolute())]
-            )
+            kind = "wrote" if writes or event == "os.rename" else "read"
+            line = json.dumps([kind, str(Path(os.fsdecode(file)).absolute())])
             if line not in told:
                 told.add(line)
                 os.write(listing, f"{line}\n".encode())
