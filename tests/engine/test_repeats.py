@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 from itertools import count, cycle
+from pathlib import Path
 
 import pytest
 
@@ -137,16 +138,14 @@ def test_fresh_samples_replace_the_old_and_are_never_blended_with_them():
 
 
 def test_a_fresh_run_that_fails_at_once_leaves_the_old_samples_in_use():
-    broken = []
-
     def answer(prompt):
-        if broken:
+        if Path("outage").exists():
             raise ProviderError("no credit")
         return verdict_on(prompt)
 
     model, _ = counting(answer)
     run(model)
-    broken.append(True)
+    Path("outage").touch()
     with pytest.raises(ProviderError):
         run(model, fresh=True)
     assert run(model).usage.from_store == 6
