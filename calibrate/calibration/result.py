@@ -138,7 +138,8 @@ class Calibration(Displayable):
     @property
     def doubts(self) -> list[str]:
         """Why these samples cannot be relied on, whatever their kappa. Usually empty."""
-        found = error_doubts(self.errors, len(self.verdicts), "calls")
+        unsent = self.error_kinds.get("budget", 0) if self.usage and self.usage.unmeasured else 0
+        found = error_doubts(self.errors - unsent, len(self.verdicts) - unsent, "calls")
         return found if self.usage is None else [*self.usage.doubts, *found]
 
     @cached_property

@@ -38,6 +38,12 @@ def test_one_call_short_is_still_inconclusive(server):
     assert "Stopped at the cap of 49 calls, with 1 left" in " ".join(done.out.split())
 
 
+def test_calls_that_a_cap_held_back_are_not_said_to_have_failed(server):
+    project("openai:simulated", 20)
+    done = command("run", "--max-calls", 10)
+    assert (done.code, "ended in errors" in " ".join(done.out.split())) == (3, False)
+
+
 def test_stored_replies_need_no_budget_and_no_key(server, monkeypatch):
     project("openai:simulated")
     command("run")
