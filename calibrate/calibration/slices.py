@@ -10,7 +10,7 @@ from calibrate.calibration.result import Calibration
 from calibrate.core.column import Floats, Ints
 from calibrate.stats.interval import Estimate, Units, discoveries
 from calibrate.stats.kappa import kappa_of_sums, kappa_of_units, kappa_rows
-from calibrate.stats.shares import nearest_level, same_level, totals
+from calibrate.stats.shares import at_level, neighbours, same_level, totals
 
 LEAST_CASES = 20
 LEAST_MINORITY = 5
@@ -89,7 +89,7 @@ def _mostly(result: Calibration, cases: Ints, label: str) -> bool:
 def _share_at(result: Calibration, level: float) -> Floats:
     """For each answered case, the share of its labels that are at this level."""
     labels = result.paired.first
-    there = labels.share * (nearest_level(labels.value) == level)
+    there = labels.share * at_level(labels.value, level)
     return totals(labels.case, there, labels.size)[result.paired.pattern]
 
 
@@ -97,7 +97,7 @@ def _mixed(result: Calibration, cases: Ints) -> bool:
     """Whether people's labels vary enough for a kappa."""
     labels, size = result.paired.first, len(result.paired.counts)
     counts = np.bincount(result.paired.pattern[cases], minlength=size)
-    level = (nearest_level(labels.value) - result.scale.low).astype(np.intp)
-    commonest = np.bincount(level, labels.share * counts[labels.case]).argmax()
+    level = (np.concatenate(neighbours(labels.value)) - result.scale.low).astype(np.intp)
+    commonest = np.bincount(level, np.tile(labels.share * counts[labels.case], 2)).argmax()
     others = _share_at(result, float(commonest + result.scale.low))[cases] < 0.5 - 1e-9
     return bool(others.sum() >= LEAST_MINORITY)

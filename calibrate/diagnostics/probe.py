@@ -29,7 +29,7 @@ from calibrate.metrics.function import MetricLike
 from calibrate.project.config import root_or_default
 from calibrate.project.judges import Judge
 from calibrate.stats.interval import Design, effect
-from calibrate.stats.shares import Paired, Shares, nearest_level
+from calibrate.stats.shares import Paired, Shares, same_level
 from calibrate.stats.votes import flip_chances
 
 _BOTH_TESTS = 1.5
@@ -233,7 +233,7 @@ def edit_probe(name: str, reference: HumanLabels, plain: Ratings, changed: Ratin
         raise UnmeasurableError(f"needs {LEAST_CASES} labelled cases with an output and verdicts")
     before, after = before.take(cases), after.take(cases)
     design, paired = Design(reference.design.take(cases).cluster), Paired.of(before, after)
-    differ = paired.expect(lambda a, b: nearest_level(a) != nearest_level(b))[paired.pattern]
+    differ = 1 - paired.expect(same_level)[paired.pattern]
     jitter = (flip_chances(before) + flip_chances(after)) / 2
     flips = effect(differ - jitter, design)
     found, p, expected = flips, flips.p if flips.value > 0 else 1.0, float(jitter.mean())

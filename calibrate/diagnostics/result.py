@@ -16,7 +16,7 @@ from calibrate.render.text import clip
 from calibrate.render.view import Json
 from calibrate.stats.interval import Estimate
 from calibrate.stats.kappa import kappa_value
-from calibrate.stats.shares import nearest_level, totals
+from calibrate.stats.shares import totals
 
 LEAST_KAPPA = 0.4
 LEAST_KAPPA_ALONE = 0.6
@@ -85,7 +85,7 @@ def suspects(results: Sequence[Calibration]) -> list[Suspect]:
             heard[0].criterion,
             labels.rater[row],
             scale.label(value[row]),
-            scale.label(float(nearest_level((lowest[at] + highest[at]) / 2))),
+            scale.label(float(lowest[at] + highest[at]) / 2),
             int(judges[at]),
             int(calls[at]),
             int(peers[row]),

@@ -4,13 +4,14 @@ A tied vote is split equally, never dropped.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from math import comb
 
 import numpy as np
 
 from calibrate.core.column import Floats
-from calibrate.stats.shares import Paired, Shares, totals
+from calibrate.stats.shares import Paired, Shares, neighbours, totals
 
 
 def majority(ratings: Shares) -> Shares:
@@ -81,9 +82,13 @@ def _draws(tally: tuple[int, ...], voters: int) -> Iterator[tuple[tuple[int, ...
 
 def flip_chances(repeats: Shares) -> Floats:
     """For each case with two or more calls, the chance that two fall on different levels."""
-    merged, n = repeats.rounded().merged(), repeats.counts
-    differ = (1 - totals(merged.case, merged.share**2, repeats.size)) * n / (n - 1)
-    return np.where(merged.counts > 1, differ, 0.0)
+    chances, n = [], repeats.counts
+    for levels in neighbours(repeats.value):
+        merged = replace(repeats, value=levels).merged()
+        differ = (1 - totals(merged.case, merged.share**2, repeats.size)) * n / (n - 1)
+        chances.append(np.where(merged.counts > 1, differ, 0.0))
+    mean: Floats = np.mean(chances, axis=0)
+    return mean
 
 
 def standard_deviations(repeats: Shares) -> Floats:

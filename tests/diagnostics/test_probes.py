@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks import probes as simulated
-from calibrate import Case, InputError, Turn, agree, calibrate_judge
+from calibrate import Case, InputError, Scale, Score, Turn, agree, calibrate_judge
+from calibrate.calibration.slices import slices
 from calibrate.diagnostics.probe import edited, formatted, probe
 from calibrate.gating.rules import Limits
 from calibrate.gating.run import bias_violations
@@ -104,6 +105,29 @@ def test_a_live_probe_finds_the_one_edit_that_sways_a_jittery_judge(name, sign):
     cases = [Case(id=str(i), actual_output=["bad", "good"][i % 2]) for i in range(60)]
     result = calibrate_judge(judge, cases, [i % 2 for i in range(60)], repeats=2)
     assert probe(result, judge).flagged == [name]
+
+
+@pytest.mark.parametrize("whole", [3, 4])
+def test_a_half_point_differs_by_half_from_the_level_on_either_side(whole):
+    async def judge(case):
+        return Score.on(Scale.parse("1-5"), whole if "To sum up" in case.actual_output else 3.5)
+
+    cases = [Case(id=str(i), actual_output=f"Answer {i}.") for i in range(30)]
+    result = calibrate_judge(judge, cases, [1, 3, 5] * 10, repeats=2)
+    assert probe(result, judge).probes["padding"].changed == pytest.approx(0.5)
+    assert agree([1, 5], [[whole, 3.5], [whole, 3.5]]).jitter.flip_rate == pytest.approx(0.5)
+
+
+def test_slices_of_half_points_are_the_same_upside_down():
+    people = np.array([3.5, 4] * 15 + [1, 5] * 30)
+    judge = np.roll(people, 1)
+    cases = [Case(id=str(i), input=str(i), metadata={"part": f"p{i // 30}"}) for i in range(90)]
+    one, mirror = (
+        {found.value: found.kappa.value for found in slices(agree(a, b, cases=cases))}
+        for a, b in ((people, judge), (6 - people, 6 - judge))
+    )
+    assert sorted(one) == ["p1", "p2"]
+    assert one == pytest.approx(mirror)
 
 
 def test_an_edit_keeps_every_word_and_reaches_a_conversations_last_answer():
