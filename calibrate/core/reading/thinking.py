@@ -20,7 +20,7 @@ _CONVENTIONS = (
     ("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),  # Apriel
 )
 _UNMARKED = re.compile(r"\A\s*(?=analysis[A-Z])")
-_WRAPPING = re.compile(r"<\|\w+\|>|</?response>|\[END FINAL RESPONSE\]")
+_WRAPPING = re.compile(r"<\|\w+\|>|</?response>|</s>|\[END(?: FINAL RESPONSE)?\]")
 
 
 def after_thinking(text: str, judged: str, masked: Callable[[str], str]) -> str:

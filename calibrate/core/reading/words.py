@@ -27,7 +27,9 @@ _SIDE = r"(?:output|response|answer|assistant|option)[ _]"
 _DENIAL = re.compile(r"\b(?:not|never|cannot|neither|nor)\b|n['’]t\b", re.IGNORECASE)
 _CONDITION = re.compile(r"\b(?:if|unless|whether|otherwise|(?:might|could) (?:say|argue))\b", re.I)
 _ASPECT = re.compile(r"\b(?:in terms of|regarding|when it comes to|as for|while|although)\b", re.I)
-_MARKUP = re.compile(r"[*`#]+|(?<!\w)_+|(?<!_)_+(?!\w)")
+_MARKUP = re.compile(
+    r"[*`#]+|\\(?=[\[\]]\\[\[\]])|(?<=\\[\[\]])\\(?=[\[\]])|(?<!\w)_+|(?<!_)_+(?!\w)"
+)
 _RANGE = re.compile(
     r" ?\(?\b(?:(?:on|using) (?:a|the) )?(?:scale (?:of |from )?(-?\d+) ?(?:-|–|to) ?(\d+)"
     r"|(\d{1,3}) ?(?:-|–|to) ?(\d{1,3}) scale)\)?",
@@ -165,11 +167,11 @@ def _hedged(found: re.Match[str], rank: Rank, scale: Scale) -> bool:
     """Whether a verdict is denied, supposed, or of a pair given for one aspect alone."""
     at = found.start("verdict")
     sentence = re.split(r"[.!?\n]", found.string[max(0, at - 160) : at])[-1]
+    clause = re.split(r"[,;]|\b(?:so|therefore|thus)\b", sentence)[-1]
     if rank >= Rank.FINAL:
         supposed = re.match(r"""["']?,? (?:if|unless|for a tie)\b""", found.string[found.end() :])
-        clause = re.split(r"[,;:]", sentence)[-1]
-        return bool(supposed or _CONDITION.search(sentence) or _DENIAL.search(clause[-20:]))
-    clause = re.split(r"[,;]|\b(?:so|therefore|thus)\b", sentence)[-1]
+        denied = _DENIAL.search(clause.rpartition(":")[2][-20:])
+        return bool(supposed or _CONDITION.search(sentence) or denied)
     aspect = scale.kind == "pairwise" and _ASPECT.match(sentence.lstrip())
     conceded = aspect and aspect[0].lower() in ("while", "although") and clause != sentence
     return bool(_DENIAL.search(clause) or _CONDITION.search(sentence) or (aspect and not conceded))
@@ -218,7 +220,7 @@ def _patterns(scale: Scale) -> list[tuple[Rank, re.Pattern[str]]]:
     opening = r"""["'(\[]{0,3}"""
     marks = [
         rf"(?<![\w\])])\[\[ ?{marked} ?\]\]",
-        rf"\[RESULT\]:?\s{{0,9}}{opening}{headed}{ends}",
+        rf"\[(?:RESULT|SCORE)\]:?\s{{0,9}}(?:(?:score|result)(?::| of)? )?{opening}{headed}{ends}",
         rf"<(?:verdict|score|rating|answer)>\s*{headed}\s*</",
     ]
     finals = [
@@ -245,7 +247,7 @@ def _patterns(scale: Scale) -> list[tuple[Rank, re.Pattern[str]]]:
         places += [
             r"\b(?:I|we)(?:'d| would| will)? (?:rate|give|assign|award|score)\b"
             rf"[^.\d\n]{{0,120}}?(?<!out of )(?<![\w-]){verdict}{ends}",
-            r"\b(?:(?:deserves|earns|merits|receives|gets) an? (?:(?:rating|score) of )?"
+            r"\b(?:(?:deserves|earns|merits|receives|gets|scores) an? (?:(?:rating|score) of )?"
             rf"|(?:is|be) rated (?:as |at )?(?:an? )?){verdict}{ends}",
             rf"^[ -]*(?:[a-z]+ )?{_QUALITY}(?: \(\d+ ?(?:-|to) ?\d+\))? ?: ?{verdict}\.? ?$",
         ]
