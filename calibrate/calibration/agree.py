@@ -12,7 +12,7 @@ from calibrate.core.inputs import CasesLike, ColumnNames, RatingsLike
 from calibrate.core.ratings import Ratings
 from calibrate.core.scale import Scale
 from calibrate.core.verdict import Note
-from calibrate.data.files import as_path
+from calibrate.data.files import as_path, shared_name
 from calibrate.data.frames import Origin
 from calibrate.data.kept_scale import kept_scale
 from calibrate.data.labels import infer_scale, read_labels, refuse_unsure_range
@@ -176,7 +176,7 @@ def _compare(
             ratings, mismatch = reader.unread(sheet), str(error)
         if not (reference.locate(sheet.case) >= 0).any():
             mismatch = (
-                f"{name} and the labels share no case id: {sheet.source} has "
+                f"{name} and the labels share no case id: {shared_name(sheet.source)} has "
                 f"{listing(sheet.case.counts(), 3)}, and the labels {listing(reference.ids, 3)}."
             )
         yield Calibration(name=name, verdicts=ratings, mismatch=mismatch, **shared)

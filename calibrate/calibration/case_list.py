@@ -7,10 +7,11 @@ from statistics import fmean, multimode
 
 import numpy as np
 
-from calibrate.calibration.findings import Finding, JudgeCall
+from calibrate.calibration.findings import Finding, JudgeCall, findings
 from calibrate.calibration.human_labels import ADJUDICATORS
 from calibrate.calibration.levels import Levels
 from calibrate.calibration.result import Calibration
+from calibrate.data.loading import Texts
 from calibrate.render import charts
 from calibrate.render.labels import distinct
 from calibrate.render.text import clip, count
@@ -27,14 +28,24 @@ Calls = Mapping[str, Sequence[JudgeCall]]
 def case_examples(result: Calibration, most: int) -> Iterator[Section]:
     """The worst disagreements and the flakiest cases, for text."""
     broken = result.progress.broken[:most] if result.progress else []
-    worst = [one for one in result.worst(most + len(broken)) if one.id not in broken]
-    for title, found in (
-        ("Broken since the last run:", result.findings(broken)),
-        (f"Worst of {count(result.disagreement_count, 'disagreement')}:", worst[:most]),
-        ("Flakiest cases:", result.jitter.flakiest(most) if result.jitter else []),
+    worst = [case for case in result.worst_ids(most + len(broken)) if case not in broken][:most]
+    flakiest = result.jitter.flakiest_ids(most) if result.jitter else []
+    for title, ids in (
+        ("Broken since the last run:", broken),
+        (f"Worst of {count(result.disagreement_count, 'disagreement')}:", worst),
+        ("Flakiest cases:", flakiest),
     ):
-        if found:
-            yield Section(title, items=list(map(_example, found)), headed=True)
+        if found := findings(ids, result.reference.labels, result.verdicts, {}):
+            items = [_example(one, _texts(result, one.id)) for one in found]
+            yield Section(title, items=items, headed=True)
+
+
+def _texts(result: Calibration, case_id: str) -> tuple[str | None, str | None]:
+    """A case's input and output. A sheet's are not made into a case, which would load pydantic."""
+    if isinstance(result.texts, Texts):
+        return result.texts.cells(case_id) if case_id in result.texts else (None, None)
+    case = result.texts.get(case_id)
+    return (case.input, case.actual_output) if case else (None, None)
 
 
 def problem_cases(
@@ -97,7 +108,7 @@ def _order_dependent(result: Calibration) -> list[str]:
     return [case for case, modes in usual.items() if not set.intersection(*modes)]
 
 
-def _example(found: Finding) -> Section:
+def _example(found: Finding, texts: tuple[str | None, str | None]) -> Section:
     """A case's labels and verdicts, its text, and one reason for each different verdict."""
     verdicts = list(map(_verdict, found.calls))
     labels = _tally(Counter(found.labels.values()))
@@ -105,8 +116,8 @@ def _example(found: Finding) -> Section:
     if scores := [call.score for call in found.calls if call.score is not None]:
         ends = dict.fromkeys([f"{min(scores):.2f}", f"{max(scores):.2f}"])
         title += f" (score {' to '.join(ends)})"
-    texts = {"input": found.case.input, "output": found.case.actual_output} if found.case else {}
-    lines = [f"{name}: {clip(text, 200)}" for name, text in texts.items() if text]
+    named = zip(("input", "output"), texts, strict=True)
+    lines = [f"{name}: {clip(text, 200)}" for name, text in named if text]
     for annotator, note in islice(found.notes.items(), _MOST_NOTES):
         by = f" by {clip(annotator, 24)}" if len(found.labels) > 1 else ""
         lines.append(f"note{by}: {clip(note, 260)}")

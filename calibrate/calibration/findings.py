@@ -89,7 +89,8 @@ def units(verdicts: Ratings) -> Ints:
 class Jitter:
     """Jitter over every unit with two or more valid calls, labelled or not.
 
-    Verdicts are compared after cutting at the threshold, or rounding to a level.
+    Verdicts are compared after cutting at the threshold, or rounding to a level. A half point
+    counts half for the level on each side.
     """
 
     verdicts: Ratings
@@ -201,13 +202,13 @@ class Jitter:
 
     @cached_property
     def unstable_ids(self) -> list[str]:
-        return self._flakiest_ids(None)
+        return self.flakiest_ids(None)
 
     def flakiest(self, most: int | None) -> list[Finding]:
-        ids = self._flakiest_ids(most)
+        ids = self.flakiest_ids(most)
         return findings(ids, self.reference.labels, self.verdicts, self.cases)
 
-    def _flakiest_ids(self, most: int | None) -> list[str]:
+    def flakiest_ids(self, most: int | None) -> list[str]:
         cases = self._cases_of(self._repeated)
         flips = totals(cases.codes, self._flips, len(cases.values))
         return heaviest(cases.values, flips, most, self.reference.split.hidden)

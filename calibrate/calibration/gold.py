@@ -8,22 +8,18 @@ from functools import partial
 from heapq import nsmallest
 from typing import Any
 
-import numpy as np
-
 from calibrate.calibration.blinding import blinded
 from calibrate.calibration.holdout import Side, divide
 from calibrate.calibration.human_labels import HumanLabels, shared_inputs
 from calibrate.calibration.locked_labels import Lines, with_locked
 from calibrate.calibration.quotes import quoted_cases
 from calibrate.core.case import Case
-from calibrate.core.column import Column
 from calibrate.core.errors import InputError, listing
 from calibrate.core.inputs import ColumnNames, names_for
 from calibrate.core.scale import ANSWERS, Scale, canonical, number
 from calibrate.core.spill import SpillList
 from calibrate.core.verdict import Note
 from calibrate.data.cases import CaseSet, read_cases
-from calibrate.data.columns import Columns
 from calibrate.data.frames import Origin
 from calibrate.data.labels import infer_scale, read_labels
 from calibrate.data.layout import Layout
@@ -236,8 +232,7 @@ def _labels(
         for c in case_set.cases
     )
     table = from_records(zip(case_set.rows, own, strict=True), case_set.source, paths)
-    layout = Layout(Columns(table, columns, [criterion] if criterion else []))
-    return layout.labels(Column(np.arange(len(ids)), ids))
+    return Layout(table, columns, wanted=[criterion] if criterion else []).labels_of_cases(ids)
 
 
 def _scale(metric: Metric, sheet: Sheet, spec: str | Scale | None, pass_label: str | None) -> Scale:

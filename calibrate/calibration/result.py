@@ -274,7 +274,7 @@ class Calibration(Displayable):
 
     @cached_property
     def disagreement_ids(self) -> list[str]:
-        return heaviest(self.reference.ids, self._gaps, None, self.reference.split.hidden)
+        return self.worst_ids(None)
 
     @property
     def disagreement_count(self) -> int:
@@ -282,8 +282,11 @@ class Calibration(Displayable):
 
     def worst(self, most: int | None) -> list[Finding]:
         """The first few `disagreements`."""
+        return self.findings(self.worst_ids(most))
+
+    def worst_ids(self, most: int | None) -> list[str]:
         people = self.reference
-        return self.findings(heaviest(people.ids, self._gaps, most, people.split.hidden))
+        return heaviest(people.ids, self._gaps, most, people.split.hidden)
 
     def findings(self, ids: list[str]) -> list[Finding]:
         return findings(ids, self.reference.labels, self.verdicts, self.texts)

@@ -1,6 +1,5 @@
 """A column of text that keeps each distinct cell once."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,16 +18,20 @@ class Coder:
     """Numbers cells in order of first appearance, a batch at a time."""
 
     def __init__(self) -> None:
-        self._codes: dict[Hashable, int] = defaultdict(count().__next__)
+        self._first_row: dict[Hashable, int] = {}
+        self._rows = count()
         self._batches: list[Ints] = [np.empty(0, np.intp)]
 
     def add(self, cells: Iterable[Hashable]) -> "Coder":
-        self._batches.append(np.fromiter(map(self._codes.__getitem__, cells), np.intp))
+        first_rows = map(self._first_row.setdefault, cells, self._rows)
+        self._batches.append(np.fromiter(first_rows, np.intp))
         return self
 
     def column(self) -> "Column":
-        values: list[Any] = list(self._codes)
-        return Column(np.concatenate(self._batches), values)
+        first_rows = np.concatenate(self._batches)
+        distinct_so_far = np.cumsum(first_rows == np.arange(len(first_rows)))
+        values: list[Any] = list(self._first_row)
+        return Column(distinct_so_far[first_rows] - 1, values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +52,8 @@ class Column:
     @classmethod
     def stack(cls, columns: Sequence["Column"]) -> "Column":
         """The columns' rows, one column after another."""
+        if len(columns) == 1:
+            return columns[0]
         if all(column.values is columns[0].values for column in columns):
             return cls(np.concatenate([column.codes for column in columns]), columns[0].values)
         merged = cls.of(value for column in columns for value in column.values)
@@ -82,10 +87,14 @@ class Column:
 
     def where(self, holds: Callable[[str], bool]) -> Mask:
         """Which rows have a cell for which `holds` is true."""
+        if len(self.values) == 1:
+            return np.full(len(self), bool(holds(self.values[0])))
         return np.fromiter(map(holds, self.values), np.bool_, len(self.values))[self.codes]
 
     def equals(self, cell: str) -> Mask:
         """Which rows hold `cell`."""
+        if len(self.values) == 1:
+            return np.full(len(self), self.values[0] == cell)
         code = self.values.index(cell) if cell in self.values else -1
         same: Mask = self.codes == code
         return same
@@ -111,7 +120,7 @@ class Column:
 
     def _tally(self) -> Ints:
         if len(self.values) in (1, 2):  # bincount is slowest when every row hits the same bin
-            second = np.count_nonzero(self.codes)
+            second = np.count_nonzero(self.codes) if len(self.values) == 2 else 0
             return np.array([len(self) - second, second][: len(self.values)], np.intp)
         return np.bincount(self.codes, minlength=len(self.values))
 

@@ -1,9 +1,7 @@
-"""Which columns hold ids, labels and verdicts: those the user names, or whose whole name says."""
+"""Gives each column its part: by the user's word, or by a whole name that has no rival."""
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -13,136 +11,69 @@ from calibrate.core.scale import BINARY_WORDS, canonical, number
 from calibrate.data import names
 from calibrate.data.table import Table
 
-PARTS = tuple(dict.fromkeys(("label", "verdict", "score", *names.ROLES, *names.CASE_FIELDS)))
+SIDES = ("label", "verdict")
+PARTS = tuple(dict.fromkeys((*SIDES, "score", *names.ROLES, *names.CASE_FIELDS)))
+ROW, NONE = "row", "none"
+"""In place of a name: every row is a case of its own, or no column plays the part."""
 
-_USUAL = {**names.CASE_FIELDS, **names.ROLES, "score": "score"}
-_MAYBE_JUDGE = "model model_name llm evaluator grader"
+_REMARK = re.compile(r" [-–(]|[:,;]|\.(?!\d)")
+_OUR_VERDICTS = {"judge", "criterion", "repeat", "label"}
 _SAMPLE = 200
 
 
-@dataclass(frozen=True)
 class Columns:
-    """A table, and what is known of its columns. Cells can rule a column out, but never in.
+    """`roles` has the columns of each part, and none for a side on which two readings are possible.
 
-    `labels` and `verdicts` give no columns where that would take a guess.
+    The table holds one of the `sides` or both. From the user or the other file come the names of
+    `criteria`, the `words` that people used, and the headers that stand `beside` these. Cases'
+    `metadata` may hold anything, so there a column is no rival of `label` by its cells alone.
     """
 
-    table: Table
-    overrides: ColumnNames
-    criteria: Collection[str] = ()
-    """The criteria that the user or the other file names."""
-    beside: Collection[str] = ()
-    """The other file's headers."""
+    def __init__(
+        self,
+        table: Table,
+        given: ColumnNames,
+        sides: Collection[str],
+        criteria: Collection[str] = (),
+        words: Collection[str] = (),
+        beside: Collection[str] = (),
+        metadata: bool = False,
+    ) -> None:
+        self.table, self.sides, self.beside = table, sides, beside
+        self.metadata, self.alone = metadata, len(sides) == 1 and not metadata
+        self.criteria, self.words = list(criteria), set(map(canonical, words))
+        self.roles: dict[str, list[str]] = {}
+        for part in given:
+            self._take_given(part, names_for(given, part))
+        self.given = set(self.roles)
+        for part, usual in {**names.CASE_FIELDS, **names.ROLES}.items():
+            header = names.find(usual, self.unused)
+            if header and part != "judge_name" and self._fits(part, header):
+                self._take(part, header)
+        if "label" in sides:
+            labels = self.roles["label"] = self.roles.get("label") or self._ratings("label")
+            self.words = {cell for header in labels for cell in self.cells(header)}
+            self.criteria += labels
+        if "verdict" in sides:
+            if self.alone and _OUR_VERDICTS.issubset(table.columns):
+                self._take("verdict", "label")
+            self.roles["verdict"] = self.roles.get("verdict") or self._ratings("verdict")
+        if self.roles.get("verdict"):
+            self._take("judge_name", self._judge_name())
+            self._take("score", names.find("score judge_score llm_score", self.unused))
 
-    def __post_init__(self) -> None:
-        for part in self.overrides:
-            if part not in PARTS:
-                raise unknown("kind of column", part, PARTS)
+    def role(self, part: str) -> str | None:
+        return next(iter(self.roles.get(part, ())), None)
 
-    @cached_property
-    def headers(self) -> list[str]:
-        return list(self.table.columns)
+    @property
+    def unused(self) -> list[str]:
+        used = {header for headers in self.roles.values() for header in headers}
+        return [header for header in self.table.columns if header not in used]
 
-    def without(self, part: str) -> "Columns":
-        """The same, less the names that the user gave for a part that another file plays."""
-        return replace(self, overrides={k: v for k, v in self.overrides.items() if k != part})
-
-    def named(self, name: str) -> list[str]:
-        """The column that the user means by a name, or the columns of a list's items."""
-        found = [header for header in self.headers if name in (header, names.SLOT.sub("", header))]
-        return found or [h for h in self.headers if names.key(h) == names.key(name)][:1]
-
-    def given(self, part: str, strict: bool = False) -> list[str]:
-        """The columns that the user named. Unless `strict`, a name may be for another file."""
-        wanted = names_for(self.overrides, part)
-        for name in (name for name in wanted if strict and not self.named(name)):
-            raise unknown("column", name, [*self.headers, *self.table.paths], self.table.source)
-        return list(dict.fromkeys(header for name in wanted for header in self.named(name)))
-
-    def role(self, part: str, taken: Collection[str] = ()) -> str | None:
-        if given := self.given(part):
-            return given[0]
-        free = [header for header in self.headers if header not in {*taken, *self._named}]
-        return names.find(_USUAL[part], free)
-
-    @cached_property
+    @property
     def free(self) -> list[str]:
-        """The columns that play no other part, and so may hold ratings."""
-        roles = {self.role(part) for part in _USUAL if part not in ("score", "judge_name")}
-        unnamed = (h for h in self.headers if h not in roles and h not in self._named)
-        return [header for header in unnamed if not names.is_aside(header)]
-
-    def labels(self, alone: bool) -> list[str]:
-        """People's columns. The table is `alone` if the user gave it as a file of labels."""
-        if given := self.given("label", strict=True):
-            return given
-        sided = [h for h in self.free if names.side(h) == "label"]
-        if about := self._about(sided, self.criteria):
-            return about
-        whole = [header for header in sided if not names.topic(header)]
-        plain = [h for h in self.free if names.is_plain(h, names.HUMAN_VALUES)]
-        people = [header for header in whole if not names.settles(header)]
-        theirs = {cell for header in people or plain for cell in self.cells(header)}
-        # `ground_truth` may be the reference answer, and `final_label` the application's.
-        settled = [h for h in whole if h not in people and (not theirs or self.like(h, theirs))]
-        if people:
-            numbered = len(people) > 1 or names.series(people[0]) != names.key(people[0])
-            sure = self._one_series(people) and len(settled) <= numbered
-            return people + settled if sure else []
-        if own := settled + plain:
-            return own if self._sure_labels(own, whole) else []
-        paired = [names.topic(h) for h in self.free if names.side(h) == "verdict"]
-        own = self._about([h for h in sided if not names.settles(h)], paired)
-        own = own or self._about([h for h in self.free if not names.side(h)], self.criteria)
-        return own or (self._only("label") if alone else [])
-
-    def verdicts(self, labels: list[str], vocabulary: Collection[str]) -> list[str]:
-        """The judges' columns, beside any `labels`. `vocabulary` is what people wrote."""
-        if given := self.given("verdict", strict=True):
-            return given
-        free = [h for h in self.free if h not in labels and names.side(h) != "label"]
-        sided = [h for h in free if names.side(h) == "verdict"]
-        if about := self._about(sided, [*self.criteria, *map(names.topic, labels)]):
-            return about
-        usual = names.PREDICTED if labels else names.JUDGE_VALUES
-        plain = [header for header in free if names.is_plain(header, usual)]
-        whole = [h for h in sided if not names.topic(h) and names.key(h) != "judgemodel"]
-        if (name := self.role("judge_name")) in whole:
-            others = [h for h in whole + plain if h != name]
-            scores = self.like(name, vocabulary) or self.numeric(name)
-            constant = len(self.table.columns[name].values) == 1
-            few = self.rated(name) and not any(" " in cell for cell in self.cells(name))
-            listed = others and (not scores or self._lists_judges(name))
-            if listed or (vocabulary and not scores and (constant or few)):
-                whole.remove(name)
-            elif others and constant and not names.is_score(others[0]):
-                return []
-        if all(names.whose(header, "judge") != "judge" for header in whole):
-            # With no plain `judge`, columns such as `judge_big` and `judge_cheap` are one each.
-            named = [h for h in sided if names.names_a_judge(h) and self.like(h, vocabulary)]
-            whole = [h for h in sided if h in whole + named] if len(whole + named) > 1 else whole
-        if whole:
-            return self._judges(whole, vocabulary)
-        if plain:
-            return self._unrivalled(plain, labels, vocabulary)
-        own = self._about([h for h in free if h not in {*sided, *self.beside}], self.criteria)
-        return own or ([] if labels else self._only("verdict"))
-
-    def judge_name(self, ratings: Collection[str]) -> str | None:
-        """The column that names each verdict's judge. `model` may be who answered instead."""
-        name = self.role("judge_name", ratings)
-        if name is None or self.given("judge_name") or not names.find(_MAYBE_JUDGE, [name]):
-            return name
-        verdicts = [header for header in ratings if names.side(header) != "label"]
-        if len(self.table.columns[name].values) == 1:  # beside `judge_score`, it is not the judge
-            return None if any(names.whose(header, "") for header in verdicts) else name
-        ids = self.role("id")
-        again = ids and len(self.table.columns[ids].values) < len(self.table.rows)
-        return (
-            name
-            if again and len(ratings) == len(verdicts) == 1 and name not in self.beside
-            else None
-        )
+        """The unused columns that may hold ratings."""
+        return [header for header in self.unused if not names.is_aside(header)]
 
     def cells(self, header: str) -> list[str]:
         """Filled cells from all over a column or a nested field, in canonical form."""
@@ -151,96 +82,99 @@ class Columns:
         filled = np.flatnonzero(~column.equals(""))
         return [canonical(column[row][:200]) for row in filled[:: len(filled) // _SAMPLE + 1]]
 
-    def like(self, header: str, words: Collection[str]) -> bool:
-        """Whether most cells are one of `words` or begin with one. All yeses are alike."""
-        graded = BINARY_WORDS.issuperset(words) or BINARY_WORDS & {*words} - {"0", "1"}
-        known = {*words, *(BINARY_WORDS if graded else ())}
-        cells = [re.split(r" [-–(]|[:,;]|\.(?!\d)", cell)[0] for cell in self.cells(header)]
-        return sum(cell in known for cell in cells) * 2 > len(cells)
+    def like(self, header: str, words: Collection[str], loosely: bool = False) -> bool:
+        """Whether most cells begin with one of `words` or, `loosely`, with any rating at all."""
+        cells = [_REMARK.split(cell)[0] for cell in self.cells(header)]
+        rated = {cell for cell in cells if cell in BINARY_WORDS or number(cell) is not None}
+        return sum(cell in words or (loosely and cell in rated) for cell in cells) * 2 > len(cells)
 
-    def numeric(self, header: str) -> bool:
-        cells = self.cells(header)
-        return sum(number(cell) is not None for cell in cells) * 2 > len(cells)
+    def _take(self, part: str, header: str | None) -> None:
+        if header:
+            self.roles.setdefault(part, [header])
 
-    def rated(self, header: str) -> bool:
-        """Whether the cells could be ratings: numbers, or a few short words."""
-        some = set(cells := self.cells(header))
-        few = 0 < len(some) <= max(3, len(cells) / 2) and max(map(len, some)) <= 40
-        return few or self.numeric(header) or self.like(header, ())
+    def _take_given(self, part: str, wanted: list[str]) -> None:
+        """A name that this table lacks may be for another file, unless it is of its ratings."""
+        table = self.table
+        if part not in PARTS:
+            raise unknown("kind of column", part, PARTS)
+        if part in self.sides and (lacking := [name for name in wanted if not table.named(name)]):
+            raise unknown("column", lacking[0], [*table.columns, *table.paths], table.source)
+        found = list(dict.fromkeys(header for name in wanted for header in table.named(name)))
+        empty = wanted == [NONE] or (wanted == [ROW] and len(self.sides) == 2)
+        if (found or empty) and (part in self.sides or part not in SIDES):
+            self.roles[part] = found
 
-    @cached_property
-    def _named(self) -> set[str]:
-        return {header for part in self.overrides for header in self.given(part)}
+    def _fits(self, part: str, header: str) -> bool:
+        """A `criteria` may hold each case's own rubric, and an `order` an order's number."""
+        cells = self.table.columns[header].values
+        if part == "order":
+            return {"ab", "ba", ""}.issuperset(map(str.lower, cells))
+        return part != "criterion" or max(map(len, cells)) <= 80
 
-    def _about(self, headers: list[str], criteria: Collection[str]) -> list[str]:
-        """Those that are named for one of the `criteria`, as `tone` and `human_tone` are."""
-        wanted = {names.key(names.topic(name)) for name in criteria} - {""}
-        found = [header for header in headers if names.key(names.topic(header)) in wanted]
-        return [] if self.role("criterion") else found
+    def _ratings(self, part: str) -> list[str]:
+        """Those with the firmest name, if they go together and no other could be meant as well."""
+        free = [header for header in self.free if names.side(header) in ("", part)]
+        usual = _called(names.USUAL[part], free)
+        any_value = " ".join(names.VALUE_WORDS) if self.alone else ""
+        possible = _called(f"{names.POSSIBLE[part]} {any_value}", free)
+        certain = [header for header in free if names.says_who(header)]
+        if len({*certain, *usual, *possible}) > 1:  # `judge` may say whose the other column is
+            judges = _called(names.ROLES["judge_name"], certain)
+            certain = [h for h in certain if h not in judges or self.like(h, self.words, True)]
+        if about := self._about(free, part, only_sided=bool(certain or usual or possible)):
+            return [] if certain or usual else about
+        named = [h for h in free if names.words(h)[:1] == ["judge"] and self.like(h, self.words)]
+        if len(named) > 1 and names.go_together(named) and not names.are_qualities(named):
+            certain, usual = [], named  # `judge_big` and `judge_cheap`
+        if not (own := certain or usual or possible) or not names.go_together(own):
+            return []
+        final = _called(names.FINAL, possible)
+        if certain and len(final) == 1 and not usual and names.series(own[0]) != names.key(own[0]):
+            return own + final  # `rater 1`, `rater 2` and `gold`
+        if certain:
+            rivals = dict.fromkeys(usual + final + self._long_label(own[0], possible), True)
+        else:
+            rivals = self._rivals(part, free, firm=bool(usual))
+        words = self.words.union(*map(self.cells, own))
+        return [] if any(self.like(h, words, rivals[h]) for h in rivals if h not in own) else own
 
-    def _one_series(self, headers: list[str]) -> bool:
-        """Whether they are one column, or differ only as `rater 1` and `rater 2` do."""
-        return len(set(map(names.series, headers))) == 1
+    def _long_label(self, judge: str, possible: list[str]) -> list[str]:
+        """In the long form, `judge` says who gave the `label`, and a judge may be named `1`."""
+        rates = self.like(judge, self.words) and self.table.distinct([judge]) > 1
+        names_one = names.find(names.ROLES["judge_name"], [judge]) and not rates
+        return _called("label", possible) if names_one else []
 
-    def _sure_labels(self, own: list[str], whole: list[str]) -> bool:
-        """A `label` is in doubt beside a name like `my_label`, and a `gold` beside any ratings."""
-        others = [h for h in self.free if h not in own + whole and names.side(h) != "verdict"]
-        rivals = [h for h in others if names.hint(h, "label") and self.rated(h)]
-        if not names.is_plain(own[0], "label labels"):
-            unsided = (h for h in others if not names.is_plain(h, names.PREDICTED))
-            rivals += [h for h in unsided if self.like(h, self.cells(own[0])) or self.like(h, ())]
-        return self._one_series(own) and not rivals and "final" not in names.words(own[0])
+    def _rivals(self, part: str, free: list[str], firm: bool) -> dict[str, bool]:
+        """The rivals of a name that does not say who rated, and whether each counts `loosely`."""
+        other = "verdict" if part == "label" else "label"
+        theirs = _called(f"{names.USUAL[other]} {names.POSSIBLE[other]}", free)
+        output = self.roles.get("actual_output", []) if "label" not in self.sides else []
+        if not firm:
+            return {h: True for h in free + output if self.alone or h not in theirs}
+        hinted = {h: bool(names.side(h)) or part in names.words(h) for h in free if h not in theirs}
+        return {header: hint for header, hint in hinted.items() if hint or not self.metadata}
 
-    def _only(self, part: str) -> list[str]:
-        """The one column of a file of labels, or of verdicts, that has no other use."""
-        used = {self.role(role) for role in names.ROLES} | {self.role("input")}
-        left = [header for header in self.headers if header not in used]
-        if part == "label":  # the cases' text may stand beside labels, but not beside raw replies
-            saying = [h for h in left if names.may_answer(h) and self.rated(h)]
-            left = [h for h in left if h in self.free or h in saying]
-        sure = len(left) == 1 and left[0] in self.free and names.side(left[0]) in ("", part)
-        return left if sure or (left and left == self.free == ["verdict"]) else []
+    def _about(self, free: list[str], part: str, only_sided: bool) -> list[str]:
+        """Those named for a criterion, as `human_tone` is beside `judge_tone`."""
+        paired = [h for h in self.free if names.side(h) == "verdict" and part == "label"]
+        known = {names.key(names.topic(name)) for name in self.criteria} - {""}
+        either = known | {names.key(names.topic(header)) for header in paired} - {""}
+        topics = {h: names.key(names.topic(h)) for h in free if not self.role("criterion")}
+        own = [header for header in topics if names.side(header) and topics[header] in either]
+        plain = [h for h in topics if topics[h] in known and h not in self.beside]
+        beside_labels = part == "verdict" and not self.alone  # there, `tone` could be anyone's
+        return own if own or only_sided or beside_labels else plain
 
-    def _lists_judges(self, name: str) -> bool:
-        """Whether this is the long form, though its judges have names such as `1` or `correct`."""
-        ids, judges = self.table.columns[self.role("id") or name], self.table.columns[name]
-        pairs = np.unique(ids.codes * len(judges.values) + judges.codes)
-        ours = self.role("repeat") and self.role("criterion")
-        return bool(ours) or len(pairs) >= 2 * len(ids.values) - 1 > 1
+    def _judge_name(self) -> str | None:
+        """`model` may be who answered. It is not the judge beside people's labels, if it varies."""
+        name = names.find(names.ROLES["judge_name"], self.unused)
+        if name is None or (self.like(name, self.words) and not self.role("repeat")):
+            return None
+        if not names.find("model model_name", [name]):
+            return name
+        answered = self.table.distinct([name]) > 1 and (not self.alone or name in self.beside)
+        return None if answered or any(map(names.side, self.roles["verdict"])) else name
 
-    def _judges(self, whole: list[str], vocabulary: Collection[str]) -> list[str]:
-        """One column for each judge: its score if people gave scores, and otherwise its label."""
-        rated = [h for h in whole if self.like(h, vocabulary) or self.rated(h) or not self.cells(h)]
-        judges: dict[str, list[str]] = {}
-        for header in rated or whole:
-            judges.setdefault(names.whose(header, "judge") + names.topic(header), []).append(header)
-        scored = any(number(word) not in (None, 0, 1) for word in vocabulary)
-        chosen = [[h for h in own if names.is_score(h) == scored] or own for own in judges.values()]
-        return [own[0] for own in chosen] if all(len(own) == 1 for own in chosen) else []
 
-    def _unrivalled(self, plain: list[str], labels: list[str], words: Collection[str]) -> list[str]:
-        """A `label` or a `score` could be anyone's, so no other column may look like verdicts."""
-        own = [header for header in plain if not names.is_score(header)] or plain
-        roles = {self.role(part) for part in names.ROLES} | {*own, *labels}
-        known = {*words, *self.cells(own[0])}
-        rivals = [
-            header
-            for header in self.headers
-            if header not in roles and names.side(header) != "label"
-            if self.like(header, known)
-            or (header in self.free and (names.hint(header, "verdict") or header in plain))
-        ]
-        if self.role("judge_name") and self.role("repeat") and own != plain:
-            rivals = [header for header in rivals if header not in plain]  # as `run --out` writes
-        rivals = [h for h in rivals if not (h in plain and self._cut_from(own[0], h))]
-        return own if self._one_series(own) and not rivals else []
-
-    def _cut_from(self, verdict: str, score: str) -> bool:
-        """Whether the verdicts are the scores, cut at some threshold."""
-        said, scores = self.table.columns[verdict].map(canonical), self.table.columns[score]
-        values = np.array(list(map(number, scores.values)), np.float64)[scores.codes]
-        known = ~np.isnan(values) & ~said.equals("")
-        ranked = said.codes[known][np.argsort(values[known], kind="stable")]
-        pairs = set(zip(ranked.tolist(), np.sort(values[known]).tolist(), strict=True))
-        steps = int(np.count_nonzero(np.diff(ranked))) < len(set(ranked.tolist()))
-        return not self.cells(score) or (steps and len(pairs) == len(set(values[known].tolist())))
+def _called(usual: str, headers: list[str]) -> list[str]:
+    return [header for header in headers if names.find(usual, [names.series(header)])]

@@ -24,6 +24,12 @@ def as_path(source: object) -> Path | None:
     return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
 
 
+def shared_name(source: str) -> str:
+    """A file as a result names it: from the working folder, or else without its folders."""
+    path, here = Path(os.path.normpath(Path(source).absolute())), Path.cwd()
+    return path.relative_to(here).as_posix() if path.is_relative_to(here) else path.name
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[BinaryIO]:
     """A file or a pipe, within the limit, in a form that can be read twice."""

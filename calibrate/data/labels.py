@@ -110,7 +110,7 @@ def read_labels(sheet: Sheet, scale: Scale) -> Ratings:
         repeat=empty,
         order=empty,
         value=value,
-        problem=Column(lost.astype(np.intp), ["", "missing"]),
+        problem=Column(lost.astype(np.intp), ["", "missing"]) if lost.any() else empty,
         reason=_notes(sheet),
     )
 

@@ -1,7 +1,7 @@
 """From whatever the user has to sheets of labels and verdicts, and the criteria that they share."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import count
@@ -14,11 +14,10 @@ from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.inputs import ColumnNames, names_for
 from calibrate.data import names
 from calibrate.data.cells import cell_text
-from calibrate.data.columns import Columns
-from calibrate.data.files import as_path
+from calibrate.data.columns import NONE, ROW
+from calibrate.data.files import as_path, shared_name
 from calibrate.data.importers import Export, label_studio, read_export
 from calibrate.data.layout import Layout
-from calibrate.data.questions import ROW
 from calibrate.data.sheet import Sheet, aligned
 from calibrate.data.table import open_source, table_of, text_column
 
@@ -73,13 +72,14 @@ def both_sheets(
     _check_names([table for table in (ours, theirs) if table], columns, cases)
     wanted = [criterion] if criterion else []
     if isinstance(ours, Layout):
-        ours = ours.knowing(wanted or (theirs.criteria() if theirs else []), theirs)
+        ours = replace(ours, wanted=wanted or (theirs.criteria() if theirs else []))
     humans = ours.labels() if ours else bare_sheet(labels, "labels", by_judge=False, ids=ids)
     humans = _with_ids(humans, cases)
     if isinstance(theirs, Layout):
-        theirs = theirs.knowing(wanted or [*humans.criterion.values, *humans.header.values], ours)
+        theirs = replace(theirs, wanted=wanted or [*humans.criterion.values, *humans.header.values])
     if theirs:
-        judges = theirs.verdicts([label for label in humans.label.values[:1000] if label])
+        beside = ours.table.columns if isinstance(ours, Layout) else ()
+        judges = theirs.verdicts([label for label in humans.label.values[:1000] if label], beside)
     else:
         judges = bare_sheet(verdicts, "verdicts", by_judge=True, ids=ids or humans.case.values)
     return aligned(humans, _with_ids(judges, cases))
@@ -89,24 +89,19 @@ def _check_names(
     tables: list[Layout | Export], given: ColumnNames, cases: Sequence["Case"]
 ) -> None:
     """A name that no file has must not give way to a usual one."""
-    found = [table.columns for table in tables if isinstance(table, Layout)]
+    found = [table.table for table in tables if isinstance(table, Layout)]
     if cases or len(found) < len(tables):  # the name may be of the cases' fields
         return
     for part, name in ((key, one) for key in given for one in names_for(given, key)):
-        if found and (part, name) != ("id", ROW) and not any(one.named(name) for one in found):
-            table = found[-1 if part == "verdict" else 0].table
+        if found and name not in (ROW, NONE) and not any(one.named(name) for one in found):
+            table = found[-1 if part == "verdict" else 0]
             raise unknown("column", name, [*table.columns, *table.paths], table.source)
 
 
 def by_criterion(sheet: Sheet, wanted: str | None) -> dict[str, Sheet]:
     """The sheet's rows for each criterion, or for the one wanted. No criterion is ``""``."""
     if wanted is not None:
-        sheet = _columns_as_criteria(sheet, [wanted])
-        topics = sheet.header.map(names.topic)
-        if not any(sheet.criterion.values) and {*map(names.key, topics.values)} == {
-            names.key(wanted)
-        }:
-            sheet = replace(sheet, criterion=Column.constant(wanted, len(topics)))
+        sheet = _columns_as_criteria(sheet, [wanted], least=1)
     spelled: dict[str, str] = {}
     parts = sheet.split(sheet.criterion.map(lambda c: spelled.setdefault(names.key(c), c)))
     if wanted is None or list(parts) == [""]:
@@ -166,7 +161,8 @@ def what_was_read(labels: Sheet, verdicts: Sheet) -> str:
     parts: dict[str, list[str]] = {}
     for sheet in (labels, verdicts):
         parts.setdefault(sheet.source, []).extend(sheet.read)
-    said = (f"{name} ({', '.join(dict.fromkeys(read))})" for name, read in parts.items() if read)
+    named = ((shared_name(source), dict.fromkeys(read)) for source, read in parts.items() if read)
+    said = (f"{name} ({', '.join(read)})" for name, read in named)
     return f"Read {cases:,} case{'' if cases == 1 else 's'} from {' and '.join(said)}."
 
 
@@ -182,12 +178,19 @@ class Texts(Mapping[str, "Case"]):
         codes, rows = np.unique(case.codes, return_index=True)
         return dict(zip(map(case.values.__getitem__, codes.tolist()), rows.tolist(), strict=True))
 
-    def __getitem__(self, case_id: str) -> "Case":
+    def cells(self, case_id: str) -> tuple[str, str]:
+        """A case's input and output."""
         row = self._rows[case_id]
+        return self._sheets[0].input[row], self._sheets[0].output[row]
+
+    def __contains__(self, case_id: object) -> bool:
+        return case_id in self._rows
+
+    def __getitem__(self, case_id: str) -> "Case":
+        given, output = self.cells(case_id)
         from calibrate.core.case import Case
 
-        sheet = self._sheets[0]
-        return Case(id=case_id, input=sheet.input[row], actual_output=sheet.output[row] or None)
+        return Case(id=case_id, input=given, actual_output=output or None)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._rows)
@@ -203,11 +206,10 @@ def open_table(
     source, criteria = open_source(given, name, encoding), [criterion] if criterion else []
     if label_studio.is_flat(source.first):
         table = label_studio.unwrapped(table_of(source))
-        own = names.find(names.ROLES["id"], [h for h in table.columns if h != "id"])
-        columns = {"id": own, **columns} if own else columns
-        return Layout(Columns(table, columns, criteria), "own" if "id" in columns else "borrowed")
+        columns = {**label_studio.flat_columns(table), **columns}
+        return Layout(table, columns, "own" if "id" in columns else "borrowed", criteria)
     export = read_export(source, columns)
-    return export or Layout(Columns(table_of(source, columns), columns, criteria))
+    return export or Layout(table_of(source, columns), columns, wanted=criteria)
 
 
 def _with_ids(sheet: Sheet, cases: Sequence["Case"]) -> Sheet:
@@ -222,24 +224,22 @@ def _with_ids(sheet: Sheet, cases: Sequence["Case"]) -> Sheet:
     return aligned(Sheet.of("the cases", np.arange(1, len(cases) + 1), **texts), sheet)[1]
 
 
-def _columns_as_criteria(labels: Sheet, criteria: Collection[str]) -> Sheet:
-    """Columns that were taken for annotators are criteria, if one has a criterion's name."""
+def _columns_as_criteria(labels: Sheet, criteria: Collection[str], least: int = 2) -> Sheet:
+    """Columns are criteria, and not annotators, if one has a criterion's name."""
     topics = labels.header.map(names.topic)
-    if any(labels.criterion.values) or len(topics.values) < 2 or not all(topics.values):
+    named = all(topics.values) and any(_criterion_in(name, topics.values) for name in criteria)
+    if any(labels.criterion.values) or len(topics.values) < least or not named:
         return labels
-    if not any(_criterion_in(name, topics.values) for name in criteria):
-        return labels
-    return replace(labels, criterion=topics, rater=labels.header.map(names.whose))
+    rater = labels.header.map(names.whose) if len(topics.values) > 1 else labels.rater
+    return replace(labels, criterion=topics, rater=rater)
 
 
 def _judges_as_criteria(verdicts: Sheet, criteria: Collection[str]) -> Sheet:
     """A judge such as `Faithfulness` or `judge_tone` is for the criterion of that name."""
-    found = verdicts.rater.map(lambda judge: _criterion_in(judge, criteria))
-    if any(verdicts.criterion.values) or not any(found.values):
+    found = {judge: _criterion_in(judge, criteria) for judge in verdicts.rater.values}
+    if any(verdicts.criterion.values) or not any(found.values()):
         return verdicts
-    return replace(
-        verdicts, criterion=verdicts.rater.map(lambda j: _criterion_in(j, criteria) or j)
-    )
+    return replace(verdicts, criterion=verdicts.rater.map(lambda judge: found[judge] or judge))
 
 
 def _criterion_in(name: str, criteria: Collection[str]) -> str:
@@ -274,59 +274,39 @@ def bare_sheet(source: Any, name: str, *, by_judge: bool, ids: Sequence[str] | N
 
     A dict's keys are the ids. A list's entries belong to `ids` in order, or are numbered from 0.
     """
-    label = _few_values(source)
     if isinstance(source, Mapping):
         case, entries = text_column(list(source)), list(source.values())
+    elif isinstance(entries := source.tolist() if hasattr(source, "tolist") else source, Iterable):
+        entries = entries if isinstance(entries, list) else list(entries)
+        case = Column(np.arange(len(entries)), ids or Numbered(range(len(entries))))
     else:
-        try:
-            entries = source if label else getattr(source, "tolist", lambda: list(source))()
-        except TypeError:
-            raise InputError(
-                f"{name}: expected a list, a frame or a path: {source!r:.60}"
-            ) from None
-        if ids is not None and len(ids) != len(entries):
-            raise InputError(
-                f"{len(entries):,} {name} for {len(ids):,} cases. Lists are joined by position, so "
-                "put None where one is missing, or give dicts by id."
-            )
-        case = Column(
-            np.arange(len(entries)), Numbered(range(len(entries))) if ids is None else ids
+        raise InputError(f"{name}: expected a list, a frame or a path: {source!r:.60}")
+    if len(case.values) != len(entries) and not isinstance(source, Mapping):
+        raise InputError(
+            f"{len(entries):,} {name} for {len(case.values):,} cases. Lists are joined by "
+            "position, so put None where one is missing, or give dicts by id."
         )
-    if not len(entries):
+    if not entries:
         raise InputError(f"there are no {name}.")
-    row, slot = np.arange(len(entries)), np.zeros(len(entries), np.intp)
-    several = (list, tuple, np.ndarray)
-    if label is None and any(issubclass(kind, several) for kind in set(map(type, entries))):
-        entries = [entry if isinstance(entry, several) else [entry] for entry in entries]
-        row = np.repeat(row, list(map(len, entries)))
-        slot = np.array([i for entry in entries for i in range(len(entry))], np.intp)
-        case, entries = case.take(row), [label for entry in entries for label in entry]
-    slots = range(slot.max(initial=0) + 1)
+    row, slot, slots = np.arange(1, len(entries) + 1), np.zeros(len(entries), np.intp), range(1)
+    if (label := _few_values(entries)) is None:
+        each = [one if isinstance(one, list | tuple | np.ndarray) else [one] for one in entries]
+        row, slots = np.repeat(row, list(map(len, each))), range(max(1, *map(len, each)))
+        slot = np.array([at for entry in each for at in range(len(entry))], np.intp)
+        case, label = case.take(row - 1), text_column([one for entry in each for one in entry])
     if by_judge:
         own = {"rater": Column.constant("judge", len(row)), "repeat": Column(slot, Numbered(slots))}
     else:
         own = {"rater": Column(slot, [f"a{i + 1}" for i in slots] if len(slots) > 1 else ["human"])}
-    return Sheet.of(name, row + 1, case=case, label=label or text_column(entries), **own)
+    return Sheet.of(name, row, case=case, label=label, **own)
 
 
-def _few_values(source: Any) -> Column | None:
-    """A list or an array of a few distinct single labels as text, found in one pass over it."""
-    if isinstance(source, list):
-        numbers: dict[Any, int] = defaultdict(count().__next__)
-        try:
-            codes = np.frombuffer(bytes(map(numbers.__getitem__, source)), np.uint8)
-        except (TypeError, ValueError):  # an entry is itself a list, or there are over 256 values
-            return None
-        several = any(isinstance(value, tuple) for value in numbers)
-        return None if several else Column(codes.astype(np.intp), list(numbers)).map(cell_text)
-    array = np.asarray(source if getattr(source, "ndim", 0) == 1 else ())
-    if not len(array) or array.dtype.kind not in "biufU":
+def _few_values(entries: list[Any]) -> Column | None:
+    """Single labels as text, found in one pass over them."""
+    numbers: dict[Any, int] = defaultdict(count().__next__)
+    try:
+        codes = np.frombuffer(bytearray(map(numbers.__getitem__, entries)), np.uint8)
+    except (TypeError, ValueError):  # an entry is itself a list, or there are over 256 values
         return None
-    left, codes, values = np.ones(len(array), np.bool_), np.zeros(len(array), np.uint8), []
-    for _ in range(12):
-        values.append(array[left.argmax()].item())
-        left &= array != values[-1]
-        if not left.any():
-            return Column(codes.astype(np.intp), values).map(cell_text)
-        codes += left
-    return None
+    several = any(isinstance(value, tuple) for value in numbers)
+    return None if several else Column(codes.astype(np.intp), list(numbers)).map(cell_text)

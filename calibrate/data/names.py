@@ -6,7 +6,7 @@ from functools import lru_cache
 
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_COUNTER = re.compile(r"\d+|(?<=annotator )[a-z]\b|(?<=rater )[a-z]\b")
+_COUNTER = re.compile(r"\d+|(?<= )[a-z]\b")
 
 SLOT = re.compile(r"\[\d+\]$")
 """How the columns of a list's items end."""
@@ -43,41 +43,6 @@ ROLES = {
 JUDGE_MODEL = "judge_model grader_model evaluator_model"
 """The column that says which model gave a verdict. A plain `model` may be the application's."""
 
-HUMAN_VALUES = "label labels rating ratings grade annotation annotations judgment judgement"
-PREDICTED = (
-    "score scores pred preds prediction predictions y_pred predicted_label ai_label ai_score"
-)
-JUDGE_VALUES = f"{HUMAN_VALUES} decision result {PREDICTED}"
-VALUE_WORDS = frozenset(
-    f"{HUMAN_VALUES} verdict verdicts score scores decision class result value".split()
-)
-_FINAL = frozenset(
-    {"gold", "ground", "truth", "true", "adjudicated", "final", "consensus", "majority"}
-)
-_PEOPLE = frozenset(
-    {"human", "humans", "annotator", "rater", "expert", "manual", "reviewer", "labeler", "labeller"}
-)
-_JUDGES = frozenset(
-    {"judge", "judges", "llm", "evaluator", "grader", "run", "repeat", "trial", "gpt", "claude"}
-    | {"gemini", "gemma", "mistral", "llama", "qwen", "deepseek", "haiku", "sonnet", "opus"}
-)
-_MACHINES = frozenset(
-    {"model", "ai", "auto", "bot", "predicted", "prediction", "pred", "preds"}
-    | {"mini", "flash", "pro"}
-)
-"""These may be the judge or the application, so they settle nothing."""
-LABEL_WORDS = VALUE_WORDS | _PEOPLE | _FINAL
-RATING_WORDS = LABEL_WORDS | _JUDGES | _MACHINES
-TEXT_WORDS = frozenset(
-    {"id", "name", "reason", "reasoning", "rationale", "explanation", "critique", "note", "notes"}
-    | {"comment", "comments", "confidence", "date", "time", "timestamp", "at", "by", "email"}
-    | {"input", "question", "prompt", "answer", "output", "response", "context", "text", "version"}
-    | {"cost", "tokens", "latency", "temperature", "error", "index", "unnamed", "metadata"}
-    | {"source", "hash", "turns", "tools", "contexts", "query", "completion", "reference", "url"}
-    | {"feedback", "justification", "remarks", "threshold", "seconds", "layer", "flaky"}
-)
-"""A column whose name ends in one of these holds no labels, unless the user says so."""
-
 CASE_FIELDS = {
     "id": _IDS,
     "input": "input question query prompt user_input instruction text",
@@ -94,13 +59,48 @@ CASE_FIELDS = {
     "flaky": "flaky",
 }
 
-_KNOWN = frozenset(" ".join([*ROLES.values(), *CASE_FIELDS.values()]).replace("_", "").split()) - {
-    *NOTES[:4]
+HUMAN_VALUES = "label labels rating ratings grade annotation annotations judgment judgement"
+FINAL = "gold gold_label gold_labels ground_truth y_true true_label final final_label adjudicated"
+USUAL = {"label": "label labels rating ratings", "verdict": "verdict verdicts"}
+"""A side's own names, which do not say who rated."""
+POSSIBLE = {
+    "label": f"{HUMAN_VALUES} {FINAL} consensus majority",
+    "verdict": "score scores pred preds prediction y_pred predicted_label ai_label ai_score",
 }
+"""Names under which a column as often holds something else."""
+_WHO = {
+    "label": frozenset(
+        {"human", "humans", "annotator", "rater", "expert", "manual", "reviewer", "labeler"}
+        | {"labeller"}
+    ),
+    "verdict": frozenset(
+        {"judge", "judges", "llm", "evaluator", "grader", "run", "repeat", "trial", "gpt", "claude"}
+        | {"gemini", "gemma", "mistral", "llama", "qwen", "deepseek", "haiku", "sonnet", "opus"}
+    ),
+}
+_FINAL = frozenset(
+    {"gold", "ground", "truth", "true", "adjudicated", "final", "consensus", "majority"}
+)
+_MACHINES = frozenset(
+    {"model", "ai", "auto", "bot", "predicted", "prediction", "pred", "preds", "mini", "flash"}
+    | {"pro"}
+)
+VALUE_WORDS = frozenset(
+    f"{HUMAN_VALUES} verdict verdicts score scores decision class result value".split()
+)
+LABEL_WORDS = VALUE_WORDS | _WHO["label"] | _FINAL
+RATING_WORDS = LABEL_WORDS | _WHO["verdict"] | _MACHINES
+TEXT_WORDS = frozenset(
+    {"id", "name", "reason", "reasoning", "rationale", "explanation", "critique", "note", "notes"}
+    | {"comment", "comments", "confidence", "date", "time", "timestamp", "at", "by", "email"}
+    | {"input", "question", "prompt", "answer", "output", "response", "context", "text", "version"}
+    | {"cost", "tokens", "latency", "temperature", "error", "index", "unnamed", "metadata", "ms"}
+    | {"source", "hash", "turns", "tools", "contexts", "query", "completion", "reference", "url"}
+    | {"feedback", "justification", "remarks", "threshold", "seconds", "layer", "flaky"}
+)
 
-
+_KNOWN = frozenset(" ".join([*ROLES.values(), *CASE_FIELDS.values()]).replace("_", "").split())
 _SURE = frozenset(f"{_IDS} input question".replace("_", "").split())
-_FACT = re.compile(r"(dis)?agree|match|right|wrong|ok$|pass|fail|valid|sure|confiden|.*ed$")
 _QUALITY = re.compile(
     r"\b(accura|correct|relevan|faithful|grounded|helpful|harm|toxic|safe|tone|fluen|coheren|"
     r"cohes|complete|concis|clarity|quality|style|gramma|factual|consisten|polite|hallucinat)"
@@ -124,9 +124,10 @@ def find(usual: str, headers: list[str]) -> str | None:
 
 
 def is_usual(name: str) -> bool:
-    """Whether a cell reads like one of the headers that we know."""
+    """Whether a cell reads like a header that we know. Each annotator may have a `notes`."""
     parts = set(words(name))
-    return key(name) in _KNOWN or (bool(parts) and parts <= RATING_WORDS)
+    known = key(name) in _KNOWN and key(name) not in NOTES[:4]
+    return known or (bool(parts) and parts <= RATING_WORDS)
 
 
 def likeness(cells: list[str]) -> int:
@@ -141,19 +142,17 @@ def likeness(cells: list[str]) -> int:
 
 def side(name: str) -> str:
     """`label` if a name speaks of people alone, `verdict` if of a judge alone, or else nothing."""
-    own = set(words(name))
-    if own & _PEOPLE:
-        return "" if own & (_JUDGES | _MACHINES) else "label"
-    if own & _JUDGES or (own & {"verdict", "verdicts"} and not own & _FINAL):
-        return "verdict"
-    return "label" if own & _FINAL and not own & _MACHINES else ""
+    found = [part for part, raters in _WHO.items() if not raters.isdisjoint(words(name))]
+    return found[0] if len(found) == 1 else ""
+
+
+def says_who(name: str) -> bool:
+    """Whether a whole name says who rated, as `human_label`, `judge` and `gpt-4` do."""
+    return bool(side(name)) and not topic(name) and not find(JUDGE_MODEL, [name])
 
 
 def topic(name: str) -> str:
-    """What a name says beyond whose values it holds: `tone`, of `human_tone_2`.
-
-    A name with a side and no topic is a whole name for that side.
-    """
+    """What a name says beyond whose values it holds: `tone`, of `human_tone_2`."""
     own = [word for word in words(name) if word not in RATING_WORDS and not word.isdigit()]
     return " ".join(word for word in own if len(word) > 1 or not word.isascii())
 
@@ -166,11 +165,14 @@ def whose(name: str, otherwise: str = "human") -> str:
 
 def series(name: str) -> str:
     """A name's key without what counts its columns: `rater`, of `Rater 2` and of `rater_b`."""
-    return key(_COUNTER.sub("", " ".join(words(name))).strip())
+    return key(_COUNTER.sub("", " ".join(words(name))))
 
 
-def is_plain(name: str, usual: str) -> bool:
-    return series(name) in usual.replace("_", "").split()
+def go_together(headers: list[str]) -> bool:
+    """Whether they are one column, a numbered series, or a column for each of some named judges."""
+    raters = {whose(header, "judge") + topic(header) for header in headers}
+    judges = all(side(h) == "verdict" for h in headers) and raters.isdisjoint({"judge", "llm"})
+    return len(raters) == len(headers) and (judges or len(set(map(series, headers))) == 1)
 
 
 def settles(name: str) -> bool:
@@ -178,51 +180,20 @@ def settles(name: str) -> bool:
     return not _FINAL.isdisjoint(words(name))
 
 
-def names_a_judge(name: str) -> bool:
-    """Whether it is `judge` and one word, which is neither a quality nor a fact about the call."""
-    own = topic(name)
-    return words(name)[0] == "judge" and own.isalpha() and not (quality(name) or _FACT.match(own))
-
-
-def is_score(name: str) -> bool:
-    return not {"score", "scores"}.isdisjoint(words(name))
-
-
 def is_id(name: str) -> bool:
-    return _last(name) in ("id", "qid", "idx", "uid", "uuid")
+    return words(name)[-1:] in (["id"], ["qid"], ["idx"], ["uid"], ["uuid"])
 
 
 def is_aside(name: str) -> bool:
-    return _last(name) in TEXT_WORDS or is_id(name)
+    """Whether it names an id, a text or a fact about the call, and so no rating."""
+    return is_id(name) or not TEXT_WORDS.isdisjoint([w for w in words(name) if w.isalpha()][-1:])
 
 
-def may_answer(name: str) -> bool:
-    """Whether a column of text by this name might be a rating all the same."""
-    return _last(name) in ("answer", "feedback", "response", "output", "reply", "text")
+def are_qualities(headers: list[str]) -> bool:
+    """Whether they name different things rated, such as accuracy and tone, and so no raters."""
+    return len({found[1] if (found := _QUALITY.search(topic(h))) else "" for h in headers}) > 1
 
 
 def is_about(name: str, criterion: str) -> bool:
     """Whether a name holds a criterion's, as `bot_tone_score` does `tone`."""
     return bool(criterion) and f" {' '.join(words(criterion))} " in f" {' '.join(words(name))} "
-
-
-def hint(name: str, part: str) -> int:
-    """How much a name suggests labels or verdicts. It orders suggestions, and reads no column."""
-    own = set(words(name))
-    mine = own & {"my", "annotations"} and not own & _JUDGES
-    told = "label" if mine else side(name) or ("verdict" if own & _MACHINES else "")
-    if told not in ("", part) or (part == "label" and not told and is_score(name)):
-        return 0
-    valued = not own.isdisjoint(VALUE_WORDS | _FINAL)
-    if (told or valued) and not topic(name):
-        return 4 if told else 3
-    return (2 if told and not settles(name) else 0) + valued
-
-
-def quality(name: str) -> str:
-    """What a name says is rated, such as accuracy, if it is a usual quality."""
-    return found[1] if (found := _QUALITY.search(topic(name))) else ""
-
-
-def _last(name: str) -> str:
-    return next((word for word in reversed(words(name)) if not word.isdigit()), "")

@@ -1,191 +1,14 @@
-"""Asks which column is which, where no name says. A guess here only ever makes a suggestion."""
+"""Asks which column is which, where no name says. A guess here only ever orders the answers."""
 
-from collections.abc import Collection, Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterator, Sequence
 
 from calibrate.core.choices import Choice, ColumnError
-from calibrate.core.column import Ints
 from calibrate.core.errors import InputError, listing
 from calibrate.data import names
-from calibrate.data.columns import Columns
-
-ROW = "row"
-"""As the id, it says that every row is a case of its own."""
+from calibrate.data.columns import NONE, ROW, Columns
 
 _HOLDS = {"label": "people's labels", "verdict": "the judge's verdicts"}
-_MOST_SHOWN = 12
-
-
-def which_ratings(
-    columns: Columns, part: str, labels: Sequence[str] = (), vocabulary: Collection[str] = ()
-) -> InputError:
-    """The question of which columns hold the labels, or the verdicts beside any `labels`."""
-    table, other = columns.table, "verdict" if part == "label" else "label"
-    refuse_one_object(columns)
-    taken = {*labels, *columns.given(other), *(columns.role(role) for role in ("id", "input"))}
-    paths = [p for p in table.paths if p.removeprefix("metadata.") not in table.columns]
-    flat = [h for h in columns.headers if "[" not in h or not paths]
-    every = [h for h in flat + paths if h not in taken and columns.cells(h)]
-    every = [h for h in every if not any(names.SLOT.sub("", one) == h for one in labels)]
-    spare = [h for h in every if h in columns.free or (h in paths and not names.is_aside(h))]
-    likely = [
-        h for h in spare if columns.rated(h) and (names.side(h) != other or names.hint(h, part))
-    ]
-    if part == "verdict":
-        likely += [h for h in every if h not in likely and _may_judge(columns, h, vocabulary)]
-    else:
-        likely += [
-            h for h in every if h not in spare and names.side(h) == part and columns.like(h, ())
-        ]
-    likely.sort(key=lambda header: -names.hint(header, part))
-    question = f"{table.source}: which column holds {_HOLDS[part]}? No name says so for certain."
-    if labels or (not likely and part == "label" and spare):
-        question += " If they are in another file, give that one too."
-    if part == "label":
-        choices = _label_choices(columns, likely)
-    else:
-        choices = _verdict_choices(columns, likely, labels, vocabulary)
-    # Where people's own column is still empty, any other would give a kappa that is not theirs.
-    empty = [h for h in columns.free if names.side(h) == part and not columns.cells(h)]
-    if any(
-        names.hint(h, part) > max([0, *(names.hint(one, part) for one in likely)]) for h in empty
-    ):
-        choices = []
-    shown = _values(columns, empty + likely + spare + every)
-    return ColumnError(question, part, shown, list(dict.fromkeys(choices)))
-
-
-def refuse_one_object(columns: Columns) -> None:
-    """A JSON report is one record. Read as one case, it would give a kappa of no meaning."""
-    table = columns.table
-    lists = dict.fromkeys(path.partition("[]")[0] for path in table.paths if "[]" in path)
-    if len(table.rows) == 1 and lists and not columns.role("id") and not columns.role("input"):
-        raise InputError(
-            f"{table.source} is one object, not a table of cases. Its lists are {listing(lists)}. "
-            f"If a part of it has every labelled case, name that part, as in '{table.source}#PART'."
-        )
-
-
-def which_id(columns: Columns, why: str, ratings: Sequence[str], rows: bool) -> ColumnError:
-    """The question of what names a case. With `rows`, the answer may be that nothing need."""
-    named = [h for h in columns.headers if names.is_id(h) and h != columns.role("annotator")]
-    named.sort(key=lambda header: header not in columns.beside)
-    spare = [h for h in columns.headers if h not in {*named, *ratings}]
-    choices = [Choice(f"{header!r} names the case", (("id", header),)) for header in named[:3]]
-    question = f"{columns.table.source}: which column names the case? {why}"
-    return ColumnError(
-        question, "id", _values(columns, named + spare), [*choices, _EACH_ROW] if rows else choices
-    )
-
-
-def check_ids(
-    columns: Columns, ids: list[str], labels: Sequence[str], verdicts: Sequence[str]
-) -> None:
-    """Ask what it means if a case has several rows that some unexplained column tells apart."""
-    cells, size = columns.table.columns, len(columns.table.rows)
-    if len(cells[ids[0]].values) == size:
-        return
-    ratings = [*labels, *verdicts]
-    key = [*ids, *long_form(columns, ratings)]
-    if (count := distinct(columns, key)) == size:
-        return
-    texts = {columns.role("input"), columns.role("actual_output")}
-    spare = [h for h in columns.headers if h in {*columns.free, *texts} or names.is_id(h)]
-    spare = [h for h in spare if h not in key + ratings and distinct(columns, [*key, h]) > count]
-    if not spare:
-        return
-    few = [header for header in spare if len(cells[header].values) * 2 <= size]
-    apart = _telling_apart(columns, key, few) or _telling_apart(columns, key, spare)
-    own = () if columns.given("id") else tuple(("id", header) for header in ids)
-    choices = list(_meanings(columns, key, apart, own, labels, verdicts)) if apart else []
-    if labels and verdicts and len(key) == len(ids) and own:
-        choices.insert(len(choices) if set(apart) <= set(few) and apart else 0, _EACH_ROW)
-    raise ColumnError(
-        f"{columns.table.source}: several rows have the same {listing(ids)}, and differ in "
-        f"{listing(apart or spare)}. What does a row stand for?",
-        "id",
-        _values(columns, [*ids, *apart, *spare]),
-        choices,
-    )
-
-
-def check_rows(
-    columns: Columns, ids: list[str], labels: Sequence[str], verdicts: Sequence[str]
-) -> None:
-    """Where every row seems a case of its own, ask if another column says that they share cases."""
-    size = len(columns.table.rows)
-    long = long_form(columns, [*labels, *verdicts])
-    output = [header] if (header := columns.role("actual_output")) else []
-    for name in filter(names.is_id, columns.headers):
-        if name in long or not 1 < (count := len(columns.table.columns[name].values)) < size:
-            continue
-        sides = [labels, verdicts] if labels and verdicts else []
-        steady = any(distinct(columns, [name, *side, *output]) == count for side in sides)
-        if distinct(columns, [name, *long]) == size if long else steady and count * 1.5 <= size:
-            same = Choice(f"rows with the same {name!r} are one case", (("id", name),))
-            each = _EACH_ROW._replace(columns=(("id", ids[0] if ids else ROW),))
-            question = f"{columns.table.source}: which column names the case? {name!r} repeats."
-            raise ColumnError(question, "id", _values(columns, [name, *ids]), [same, each])
-
-
-def long_form(columns: Columns, ratings: Sequence[str]) -> list[str]:
-    """The columns that are known to tell a case's rows apart."""
-    parts = ("annotator", "criterion", "repeat", "order")
-    found = [*(columns.role(part, ratings) for part in parts), columns.judge_name(ratings)]
-    return [header for header in found if header and len(columns.table.columns[header].values) > 1]
-
-
-def distinct(columns: Columns, headers: Sequence[str]) -> int:
-    """How many different rows these columns have between them."""
-    return int(row_codes(columns, headers).max()) + 1
-
-
-def row_codes(columns: Columns, headers: Sequence[str]) -> Ints:
-    codes = np.zeros(len(columns.table.rows), np.intp)
-    for column in map(columns.table.columns.__getitem__, headers):
-        codes = np.unique(codes * len(column.values) + column.codes, return_inverse=True)[1]
-    return codes
-
-
-_EACH_ROW = Choice("every row is a case of its own", (("id", ROW),))
-
-
-def _telling_apart(columns: Columns, key: list[str], spare: list[str]) -> list[str]:
-    """A few of the `spare` columns that, with `key`, differ in every row."""
-    found: list[str] = []
-    while spare and len(found) < 3:
-        found.append(max(spare, key=lambda header: distinct(columns, [*key, *found, header])))
-        if distinct(columns, key + found) == len(columns.table.rows):
-            return found
-    return []
-
-
-def _meanings(
-    columns: Columns,
-    key: list[str],
-    apart: list[str],
-    own: tuple[tuple[str, str], ...],
-    labels: Sequence[str],
-    verdicts: Sequence[str],
-) -> Iterator[Choice]:
-    """A column across which one side never changes may name the other side's raters."""
-    sides = [(verdicts, labels, "annotator"), (labels, verdicts, "judge_name")]
-    sides += [(labels, verdicts, "repeat")]
-    readings = []
-    for header in apart:
-        rest = [*key, *(other for other in apart if other != header)]
-        for steady, rated, part in sides:
-            unused = not (columns.given(part) or columns.role(part) in key)
-            if rated and unused and distinct(columns, [*rest, *steady]) == distinct(columns, rest):
-                readings.append({**dict.fromkeys(apart, "id"), header: part})
-    readings.insert(len(readings) if labels and verdicts else 0, dict.fromkeys(apart, "id"))
-    readings += [{**dict.fromkeys(apart, "id"), header: "criterion"} for header in apart[:1]]
-    for reading in readings:
-        said = " and ".join(f"each {h!r} is {_MEANS[part]}" for h, part in reading.items())
-        yield Choice(said, (*own, *((part, header) for header, part in reading.items())))
-
-
+_REPEATS = "repeats of one and the same call"
 _MEANS = {
     "id": "a case of its own",
     "annotator": "an annotator",
@@ -193,73 +16,182 @@ _MEANS = {
     "repeat": "a repeat of one judge",
     "criterion": "a criterion",
 }
+_EACH_ROW = Choice("every row is a case of its own", (("id", ROW),))
+_MOST_SHOWN = 12
 
 
-def _may_judge(columns: Columns, header: str, vocabulary: Collection[str]) -> bool:
-    replies = names.hint(header, "verdict") and names.may_answer(header)
-    return names.side(header) != "label" and bool(replies or columns.like(header, vocabulary))
+def settle(columns: Columns) -> None:
+    """Raise the first question that must be answered before the table can be read."""
+    table, roles = columns.table, columns.roles
+    lists = dict.fromkeys(path.partition("[]")[0] for path in table.paths if "[]" in path)
+    if len(table.rows) == 1 and lists and not (columns.role("id") or columns.role("input")):
+        first = next(iter(lists))
+        raise InputError(
+            f"{table.source} is one object, not a table of cases. Its lists are {listing(lists)}. "
+            f"If one has every labelled case, name it after the file: '{table.source}#{first}'."
+        )
+    for side in columns.sides:
+        if not roles[side]:
+            raise which_ratings(columns, side)
+    if both := set(roles.get("label", ())) & set(roles.get("verdict", ())):
+        raise InputError(f"{table.source}: {listing(both)} cannot be label and verdict.")
+    if needs_id(columns) and not columns.role("input"):
+        raise _which_id(columns)
+    if roles.get("id") and table.distinct(roles["id"]) < len(table.rows):
+        _check_shared_ids(columns)
+    elif not needs_id(columns):
+        _check_single_rows(columns)
 
 
-def _label_choices(columns: Columns, likely: list[str]) -> list[Choice]:
-    hinted = [header for header in likely if names.hint(header, "label")]
-    others = [header for header in columns.headers if header not in hinted]
-    topics = [h for h in hinted if any(names.is_about(other, names.topic(h)) for other in others)]
-    topics = [header for header in topics if not names.settles(header)] or topics
-    choices = []
-    if len(topics) > 1 and len(set(map(names.topic, topics))) > 1:
-        choices.append(_all("label", topics, "are people's labels, each for its criterion"))
-    people = [h for h in likely if names.hint(h, "label") == names.hint(likely[0], "label")]
-    first = columns.cells(people[0]) if people else []
-    if len(people) > 1 and not choices and all(columns.like(header, first) for header in people):
-        judged = set(map(names.key, people)) <= set(map(names.key, columns.beside))
-        topics_of = judged or columns.role("annotator") or len(set(map(names.quality, people))) > 1
-        each = "criterion" if topics_of else "annotator"
-        choices.append(_all("label", people, f"are people's labels, one column for each {each}"))
-    singles = hinted or (likely if len(likely) <= 3 else [])
-    return choices + [_all("label", [header], "holds people's labels") for header in singles]
+def needs_id(columns: Columns) -> bool:
+    """Whether rows that have no id must be joined, to each other or to another file's."""
+    return "id" not in columns.roles and (len(columns.sides) == 1 or bool(_long_form(columns)))
 
 
-def _verdict_choices(
-    columns: Columns, likely: list[str], labels: Sequence[str], vocabulary: Collection[str]
-) -> list[Choice]:
-    if not (labels or vocabulary or columns.given("label") or len(likely) == 1):
-        likely = [header for header in likely if names.hint(header, "verdict")]
-    # A column that the labels' file has too may well be a copy of the labels.
-    copies = [h for h in likely if h in columns.beside and columns.like(h, vocabulary)]
-    own = [header for header in likely if header not in columns.beside]
-    topics = list(map(names.topic, [*columns.criteria, *labels]))
-    about = [h for h in own or copies if any(names.is_about(h, topic) for topic in topics)]
-    hinted = [header for header in own if names.hint(header, "verdict")]
-    alike = [header for header in own if columns.like(header, vocabulary)]
-    several = about or [
-        h for h in hinted or alike if h in alike and _alike(h, (hinted or alike)[0])
-    ]
-    choices = [_all("verdict", several, "are verdicts")] if len(several) > 1 else []
-    singles = about or hinted + alike or (own if len(own) == 1 else [])
-    singles = [] if len(about) > 1 else [header for header in singles if header in own]
-    for header in singles:
-        # A list's later calls may have seen a pair the other way round, so the first comes first.
-        choices.append(_all("verdict", [header.replace("[]", "[0]")], "holds the judge's verdicts"))
-        if "[]" in header:
-            choices.append(_all("verdict", [header], "holds repeats of one and the same call"))
-    return choices + [
-        _all("verdict", [h], "is no copy of the labels, but verdicts") for h in copies
-    ]
+def which_ratings(columns: Columns, part: str) -> ColumnError:
+    table = columns.table
+    taken = [h for role in ("id", "input", *_HOLDS) for h in columns.roles.get(role, ())]
+    taken += [names.SLOT.sub("", header) for header in taken]
+    paths = [path for path in table.paths if path.removeprefix("metadata.") not in table.columns]
+    every = [h for h in table.columns if "[" not in h or not paths] + paths
+    every = [header for header in every if header not in taken]
+    spare = {*columns.free, *(path for path in paths if not names.is_aside(path))}
+
+    def likelihood(header: str) -> tuple[bool, ...]:
+        words, side, cells = set(names.words(header)), names.side(header), columns.cells(header)
+        alike = columns.like(header, columns.words)
+        few = 0 < len(set(cells)) <= max(3, len(cells) / 2) and max(map(len, cells)) <= 40
+        rated = header in spare and (few or columns.like(header, (), loosely=True))
+        return (
+            side in ("", part) and (rated or alike or (side == part and not names.is_id(header))),
+            header not in columns.beside,
+            header in spare,
+            any(names.is_about(header, names.topic(name)) for name in columns.criteria),
+            side == part,
+            alike,
+            bool(words & (names.LABEL_WORDS if part == "label" else names.RATING_WORDS)),
+            not names.topic(header),
+            bool(names.find(names.USUAL[part], [header])),
+        )
+
+    ranks = {header: likelihood(header) for header in every}
+    every.sort(key=ranks.__getitem__, reverse=True)
+    likely = [header for header in every if ranks[header][0]]
+    # A list's later calls may have seen a pair the other way round, so the first comes first.
+    firsts = [header.replace("[]", "[0]") for header in likely if part == "verdict"]
+    singles = [*firsts[:1], *likely]
+    holds = {h: _REPEATS if "[]" in h and part == "verdict" else _HOLDS[part] for h in singles}
+    choices = [Choice(f"{header!r} holds {holds[header]}", ((part, header),)) for header in holds]
+    if len(tied := [header for header in likely if ranks[header] == ranks[likely[0]]]) > 1:
+        rest = [h for h in (*every, *taken, *columns.criteria) if h not in tied]
+        paired = all(any(names.is_about(h, names.topic(one)) for h in rest) for one in tied)
+        topics = len(set(map(names.topic, tied))) > 1 and (paired or columns.role("annotator"))
+        unit = "criterion" if topics or names.are_qualities(tied) else "rater"
+        each = f"{listing(tied)} hold {_HOLDS[part]}, one for each {unit}"
+        choices.insert(0, Choice(each, tuple((part, header) for header in tied)))
+    if likely and not columns.cells(likely[0]):  # any other would give a kappa that is not theirs
+        choices = []
+    question = f"which column holds {_HOLDS[part]}? No name says so for certain."
+    if not likely or (part == "verdict" and not columns.alone):
+        question += " If they are in another file, give that one too."
+    return _question(columns, question, part, every, choices)
 
 
-def _alike(one: str, other: str) -> bool:
-    return names.hint(one, "verdict") == names.hint(other, "verdict")
+def _which_id(columns: Columns) -> ColumnError:
+    named = sorted(filter(names.is_id, columns.unused), key=lambda h: h not in columns.beside)
+    choices = [Choice(f"{header!r} names the case", (("id", header),)) for header in named[:3]]
+    why = "Two files are joined by id or by their inputs, never by position."
+    if len(columns.sides) == 2:
+        why, choices = "A case may have several rows.", [*choices, _EACH_ROW]
+    question = f"which column names the case? {why}"
+    return _question(columns, question, "id", named + columns.unused, choices)
 
 
-def _all(part: str, headers: Sequence[str], holds: str) -> Choice:
-    return Choice(f"{listing(headers)} {holds}", tuple((part, header) for header in headers))
+def _check_single_rows(columns: Columns) -> None:
+    """Every row seems a case of its own. Ask if another id, or a judge's name, says otherwise."""
+    table, long, size = columns.table, _long_form(columns), len(columns.table.rows)
+    output = columns.roles.get("actual_output", [])
+    for name in filter(names.is_id, () if "id" in columns.given else columns.unused):
+        count = table.distinct([name])
+        steady = len(columns.sides) == 2 and any(
+            table.distinct([name, *columns.roles[side], *output]) == count for side in columns.sides
+        )
+        shared = table.distinct([name, *long]) == size if long else steady and count * 1.5 <= size
+        if 1 < count < size and shared:
+            same = Choice(f"rows with the same {name!r} are one case", (("id", name),))
+            each = _EACH_ROW._replace(columns=(("id", columns.role("id") or ROW),))
+            question = f"which column names the case? {name!r} repeats."
+            raise _question(columns, question, "id", [name], [same, each])
+    if (judge := columns.role("judge_name")) in long and "judge_name" not in columns.given:
+        one = Choice("the verdicts are all of one judge", (("judge_name", NONE),))
+        several = Choice(f"each {judge!r} is a judge", (("judge_name", judge),))
+        question = f"does {judge!r} name the judge? It varies, but no case has two."
+        raise _question(columns, question, "judge_name", [judge], [one, several])
 
 
-def _values(columns: Columns, headers: Sequence[str]) -> dict[str, str]:
-    """A few values of each of the first columns."""
+def _check_shared_ids(columns: Columns) -> None:
+    """Ask what it means if a case has several rows that some unexplained column tells apart."""
+    table, ids, size = columns.table, columns.roles["id"], len(columns.table.rows)
+    key = [*ids, *_long_form(columns)]
+    texts = [h for part in ("input", "actual_output") for h in columns.roles.get(part, ())]
+    spare = [*columns.free, *filter(names.is_id, columns.unused), *texts]
+    count = table.distinct(key)
+    if not (spare := [h for h in spare if count < size and table.distinct([*key, h]) > count]):
+        return
+    few = [header for header in spare if table.distinct([header]) * 2 <= size]
+    apart = _telling_apart(columns, key, few) or _telling_apart(columns, key, spare)
+    choices = list(_meanings(columns, key, apart))
+    if len(columns.sides) == 2 and key == ids and "id" not in columns.given:
+        choices.insert(len(choices) if apart and set(apart) <= set(few) else 0, _EACH_ROW)
+    question = f"several rows have the same {listing(ids)}, and differ in {listing(apart or spare)}"
+    raise _question(columns, f"{question}. What does a row stand for?", "id", ids + spare, choices)
+
+
+def _long_form(columns: Columns) -> list[str]:
+    """The columns that are known to tell a case's rows apart."""
+    found = map(columns.role, ("annotator", "criterion", "repeat", "order", "judge_name"))
+    return [header for header in found if header and columns.table.distinct([header]) > 1]
+
+
+def _telling_apart(columns: Columns, key: list[str], spare: list[str]) -> list[str]:
+    """A few of the `spare` columns that, with `key`, differ in every row."""
+    table, found = columns.table, list[str]()
+    while spare and len(found) < 3:
+        found.append(max(spare, key=lambda header: table.distinct([*key, *found, header])))
+        if table.distinct(key + found) == len(table.rows):
+            return found
+    return []
+
+
+def _meanings(columns: Columns, key: list[str], apart: list[str]) -> Iterator[Choice]:
+    """A column across which one side never changes may name the other side's raters."""
+    table, roles, cases = columns.table, columns.roles, dict.fromkeys(apart, "id")
+    raters = [("annotator", "label", "verdict"), ("judge_name", "verdict", "label")]
+    readings = []
+    for header in apart:
+        rest = [*key, *(other for other in apart if other != header)]
+        for part, rated, steady in (*raters, ("repeat", "verdict", "label")):
+            unused = rated in roles and part not in columns.given and columns.role(part) not in key
+            theirs = [h for h in table.columns if steady in roles and names.side(h) == steady]
+            same = [*rest, *roles.get(steady, ()), *theirs, *roles.get("actual_output", ())]
+            if unused and table.distinct(same) == table.distinct(rest):
+                readings.append({**cases, header: part})
+    if apart:
+        readings.insert(len(readings) if len(columns.sides) == 2 else 0, cases)
+        readings.append({**cases, apart[0]: "criterion"})
+    own = [] if "id" in columns.given else [("id", header) for header in roles["id"]]
+    for reading in readings:
+        said = " and ".join(f"each {h!r} is {_MEANS[part]}" for h, part in reading.items())
+        yield Choice(said, (*own, *((part, header) for header, part in reading.items())))
+
+
+def _question(
+    columns: Columns, question: str, part: str, headers: Sequence[str], choices: list[Choice]
+) -> ColumnError:
+    """The question, with a few values of each of the first `headers`."""
     table, shown = columns.table, {}
     for header in list(dict.fromkeys(headers))[:_MOST_SHOWN]:
         cells = table.columns[header].values if header in table.columns else table.paths[header]
         some = dict.fromkeys(" ".join(cell[:80].split())[:24] for cell in cells[:50] if cell)
         shown[header] = listing(some, 3) or "(empty)"
-    return shown
+    return ColumnError(f"{table.source}: {question}", part, shown, choices)

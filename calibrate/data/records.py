@@ -37,17 +37,19 @@ def json_part(path: Path, part: str, encoding: str | None = None) -> Iterator[Re
 def json_records(path: Path, encoding: str | None = None) -> Iterator[Record]:
     """The objects of JSON Lines, numbered by line, or of one JSON document, numbered from 1."""
     with open_text(path, encoding) as file:
-        lines = ((row, line) for row, line in enumerate(file, 1) if not line.isspace())
-        row, first = next(lines, (0, ""))
+        lines = enumerate(file, 1)
+        filled = ((row, line) for row, line in lines if not line.isspace())
+        row, first = next(filled, (0, ""))
         if first.lstrip().startswith("{") and first.rstrip().endswith("}"):
-            if (second := next(lines, None)) is None:
+            if (second := next(filled, None)) is None:
                 yield from _unpacked(_parse(first, path, row), str(path), row)
                 return
             for at, line in chain([(row, first), second], lines):
                 if len(line) > MAX_CELL_CHARS:
                     raise InputError(f"{path}, line {at}: over the limit of 16 million characters.")
-                record = _parse(line, path, at)
-                yield at, record if type(record) is dict else _object(record, str(path), at)
+                if not line.isspace():
+                    record = _parse(line, path, at)
+                    yield at, record if type(record) is dict else _object(record, str(path), at)
         elif first:
             # Indented objects one after another are what jq writes.
             whole = first + file.read()
@@ -102,7 +104,9 @@ def _columns(document: dict[str, Any], source: str) -> dict[str, list[Any]]:
         "id case_id input question", [k for k in document if k not in lists]
     ):
         return {}
-    rated = [key for key in lists if names.side(key) or names.key(key) in names.RATING_WORDS]
+    rated = [
+        key for key in lists if names.side(key) or (names.is_usual(key) and not names.topic(key))
+    ]
     if len(lengths := {len(lists[key]) for key in rated}) > 1:
         raise InputError(f"{source}: {listing(rated)} must have one length; got {sorted(lengths)}.")
     size = max(lengths or map(len, lists.values()))
@@ -112,7 +116,8 @@ def _columns(document: dict[str, Any], source: str) -> dict[str, list[Any]]:
 
 def _parse(text: str, path: Path, line: int) -> Any:
     try:
-        return from_json(text.encode(), catch_duplicate_keys=not text.startswith(_OTLP))
+        strict = not text.startswith(_OTLP)
+        return from_json(text.encode(), catch_duplicate_keys=strict, cache_mode="keys")
     except ValueError as error:
         found = _PLACE.fullmatch(str(error))
         problem, down, column = found.groups() if found else (str(error), "1", "1")

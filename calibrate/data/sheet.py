@@ -1,7 +1,9 @@
 """Ratings in long form, before a scale is applied, and matching two sheets' rows by their text."""
 
-from collections import Counter
+from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, fields, replace
+from itertools import count
 from typing import Any, Literal
 
 import numpy as np
@@ -9,6 +11,7 @@ import numpy as np
 from calibrate.core.column import Column, Ints, Mask
 from calibrate.core.errors import InputError, listing
 from calibrate.core.scale import canonical
+from calibrate.data.files import shared_name
 
 Ids = Literal["own", "borrowed", "none"]
 """Whether the cases' ids are the user's, another tool's own numbering, or only row numbers."""
@@ -105,7 +108,7 @@ class Sheet:
         if not (copies := len(filled)):
             return self.take(keep)
         return self.take(keep).noting(
-            f"{self.source} repeats {copies:,} of its ratings, first in row "
+            f"{shared_name(self.source)} repeats {copies:,} of its ratings, first in row "
             f"{self.row[filled].min()}. Each counts once."
         )
 
@@ -130,12 +133,13 @@ def aligned(one: Sheet, other: Sheet) -> tuple[Sheet, Sheet]:
         other.case[row] if (text, other.case[row]) in same else ids.get(text)
         for row, text in enumerate(theirs)
     ]
-    strays = (f"{other.case[row]} of {other.source}" for row in range(len(found)))
+    source = shared_name(other.source)
+    strays = (f"{other.case[row]} of {source}" for row in range(len(found)))
     other = _renamed(other, [case or stray for case, stray in zip(found, strays, strict=True)])
     if one.ids != "own":
         one = _renamed(one, [ids.get(text, one.case[row]) for row, text in enumerate(ours)])
     how = "inputs and outputs" if both else "inputs"
-    note = f"Joined {other.source} to {one.source} by the text of their {how}."
+    note = f"Joined {source} to {shared_name(one.source)} by the text of their {how}."
     return one, replace(other, ids=one.ids).noting(note)
 
 
@@ -154,7 +158,7 @@ def _by_id(one: Sheet, other: Sheet, texts: bool) -> Sheet:
         return other
     ours, theirs = set(one.case.values), set(other.case.values)
     if other.ids == "borrowed" and one.ids != "none" and (ours <= theirs or theirs <= ours):
-        return other.noting(f"Joined by the ids that the tool gave in {other.source}.")
+        return other.noting(f"Joined by the ids that the tool gave in {shared_name(other.source)}.")
     why = (
         f"and none of its cases ({listing(other.input.values, 2)}) has the text of one in "
         f"{one.source} ({listing(one.input.values, 2)})"
@@ -189,10 +193,7 @@ def _renamed(sheet: Sheet, ids: list[str]) -> Sheet:
 
 def occurrences(sheet: Sheet) -> Column:
     """For each row, how many before it have the same judge on the same case."""
-    keys = np.stack([c.codes for c in (sheet.case, sheet.rater, sheet.criterion, sheet.order)], 1)
-    seen: Counter[tuple[int, ...]] = Counter()
-    counts = []
-    for key in map(tuple, keys.tolist()):
-        counts.append(seen[key])
-        seen[key] += 1
-    return Column.of(counts).map(str)
+    parts = (sheet.case, sheet.rater, sheet.criterion, sheet.order)
+    seen: dict[tuple[int, ...], Iterator[int]] = defaultdict(count)
+    keys = zip(*(part.codes.tolist() for part in parts), strict=True)
+    return Column.of(next(seen[key]) for key in keys).map(str)

@@ -14,7 +14,7 @@ from calibrate.core.errors import InputError
 from calibrate.core.inputs import ColumnNames, names_for
 from calibrate.data import names, nested
 from calibrate.data.cells import cell_text, is_plain, passage_text, unguard
-from calibrate.data.files import JSON_FILES, as_path
+from calibrate.data.files import JSON_FILES, as_path, shared_name
 from calibrate.data.grid import BATCH, Grid, check_width, frame_grid, read_grid
 from calibrate.data.records import Record, json_part, json_records, numbered
 
@@ -105,6 +105,24 @@ class Table:
         """The nested fields that could be named, with some of their values."""
         return nested.offered(self.sample)
 
+    def named(self, name: str) -> list[str]:
+        """The column that the user means by a name, or the columns of a list's items."""
+        found = [header for header in self.columns if name in (header, names.SLOT.sub("", header))]
+        return found or [h for h in self.columns if names.key(h) == names.key(name)][:1]
+
+    def codes(self, headers: Sequence[str]) -> Ints:
+        """A number from 0 for each row, which is the same where these columns are."""
+        codes = np.zeros(len(self.rows), np.intp)
+        for column in map(self.columns.__getitem__, headers):
+            codes = np.unique(codes * len(column.values) + column.codes, return_inverse=True)[1]
+        return codes
+
+    def distinct(self, headers: Sequence[str]) -> int:
+        """How many different rows these columns have between them."""
+        if len(headers) == 1:
+            return len(self.columns[headers[0]].values)
+        return int(self.codes(headers).max()) + 1
+
 
 def read_table(source: Any, name: str) -> Table:
     """Read a file, a frame, a dict of columns or a list of dicts. Messages call the last `name`."""
@@ -168,8 +186,10 @@ def _table(batches: Iterable[_Batch], source: str) -> Table:
     while coders:
         name = next(iter(coders))
         table[name] = _as_text(coders.pop(name).add(repeat("", count - filled[name])).column())
-        blank &= table[name].equals("")
-        again &= table[name].equals(name) | name.startswith("unnamed ")
+        if blank.any():
+            blank &= table[name].equals("")
+        if again.any() and not name.startswith("unnamed "):
+            again &= table[name].equals(name)
     if not (keep := ~(blank | again)).any():
         raise InputError(f"{source} has no rows.")
     every, last = np.concatenate(numbers), np.flatnonzero(keep)[-1]
@@ -177,7 +197,9 @@ def _table(batches: Iterable[_Batch], source: str) -> Table:
     notes = []
     if names.find(_SUMS, [first[last]]) and keep.sum() > 1 == first.equals(first[last]).sum():
         keep[last] = False
-        notes = [f"Did not read row {every[last]} of {source}, which says {first[last]!r}."]
+        notes = [
+            f"Did not read row {every[last]} of {shared_name(source)}, which says {first[last]!r}."
+        ]
     if not keep.all():
         table = {name: column.take(keep).compact() for name, column in table.items()}
     return Table(source, table, every[keep], tuple(notes))

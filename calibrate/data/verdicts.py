@@ -48,6 +48,9 @@ class VerdictReader:
     def read(self, sheet: Sheet) -> Ratings:
         """One judge's rows as ratings. Raises `MismatchError` if they are on some other scale."""
         label, scale = sheet.label.compact(), self.scale
+        plain = all(canonical(cell) in scale.spellings for cell in label.values)
+        if plain and not (any(sheet.error.values) or any(sheet.score.values)):
+            return _ratings(sheet, scale, values_on(label, scale), Column.constant("", len(label)))
         distinct = np.array(list(map(number, label.values)), np.float64)
         if replies := self._replies(label, distinct):
             sheet = self._with_replies_read(sheet, label.where(replies.__contains__))

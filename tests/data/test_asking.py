@@ -13,6 +13,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from calibrate import Dataset, InputError, agree, calibrate_judge
 from calibrate.cli import main
+from calibrate.core.choices import ColumnError
 from tests.support.commands import command
 from tests.support.sheets import followed, labels_in, saved
 
@@ -26,7 +27,8 @@ NAMES = (
     "model topic true_nli human_checked judge_cached model_score auto_flag final_answer "
     "gpt_latency reviewed correct output answer result value class is_gold user_id run_date "
     "prediction ground_truth final_verdict ai_generated llm_output match score grade a1 "
-    "expert_level label_source human_notes judge_agrees decision rating"
+    "expert_level label_source human_notes judge_agrees decision rating "
+    "label verdict judge_name judge_model gold labels verdicts"
 )
 BYSTANDERS = st.dictionaries(
     st.sampled_from(NAMES.split()),
@@ -54,6 +56,7 @@ def test_bystanders_and_shapes_give_the_same_kappa_or_a_refusal(
     def mixed(columns):
         return dict(random.sample(list(columns.items()), len(columns)))
 
+    extra = {name: cells for name, cells in extra.items() if name not in (label, verdict)}
     ours, theirs = {key: IDS, label: PEOPLE, **extra}, {key: IDS, verdict: JUDGE, **extra}
     rows = rows_of(mixed(ours | theirs))
     random.shuffle(rows)
@@ -71,6 +74,26 @@ def test_bystanders_and_shapes_give_the_same_kappa_or_a_refusal(
         assert extra or key == "ticket_id" or shape == "nested"
     else:
         assert found == [(8, KAPPA)]
+
+
+@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@given(
+    side=st.sampled_from(["label", "verdict"]),
+    name=st.sampled_from(["QA result", "ok", "bot_says", "Ann", "passed", "check 2"]),
+    bystander=st.sampled_from(["label", "verdict", "rating", "score", "gold", "pred", "is_hard"]),
+    one_sheet=st.booleans(),
+)
+def test_a_bystander_with_a_usual_name_never_stands_in_for_a_column_with_an_unusual_one(
+    side, name, bystander, one_sheet
+):
+    tables = {"label": {"id": IDS, "human": PEOPLE}, "verdict": {"id": IDS, "judge": JUDGE}}
+    tables[side] = {"id": IDS, bystander: OTHER, name: PEOPLE if side == "label" else JUDGE}
+    sources = [tables["label"] | tables["verdict"]] if one_sheet else [*tables.values()]
+    with pytest.raises(ColumnError) as asked:
+        agree(*sources)
+    offered = [choice.added_to({}) for choice in asked.value.choices]
+    named = next(one for one in offered if one.get(side) == [name])
+    assert agree(*sources, columns=named).kappa.value == KAPPA
 
 
 @pytest.mark.parametrize(
@@ -123,6 +146,16 @@ def test_the_result_begins_with_what_was_read():
     assert outcome.out.startswith(f"{first}\n")
     assert outcome.out.count(first) == 1
     assert (agree("s.csv").disagreement_ids, agree("s.csv").errors) == (["8"], 0)
+
+
+def test_a_result_names_no_folder_of_its_owner(tmp_path, monkeypatch):
+    labels = saved(tmp_path / "work/data/l.csv", "input,label\nx,pass\ny,fail\ny,fail\n")
+    verdicts = saved(tmp_path / "private/v.csv", "input,verdict\nx,pass\ny,fail\nTotal,\n")
+    monkeypatch.chdir(tmp_path / "work")
+    result = agree(labels, verdicts)
+    assert "from data/l.csv (" in repr(result)
+    assert "Joined v.csv to data/l.csv" in repr(result)
+    assert tmp_path.name not in result._repr_html_()
 
 
 def test_a_terminal_offers_a_choice(monkeypatch, capsys):
@@ -189,7 +222,7 @@ def test_an_object_of_lists_is_a_table_and_a_report_is_not():
         agree(saved("a.json", {**lists, "judge": JUDGE[1:]}))
     saved("r.json", {"n": 8, "each": rows_of({"human": PEOPLE, "judge": JUDGE})})
     for columns in ({}, {"label": "each[].human", "verdict": "each[].judge"}):
-        with pytest.raises(InputError, match=r"r\.json#PART"):
+        with pytest.raises(InputError, match=r"r\.json#each"):
             agree("r.json", columns=columns)
     assert agree("r.json#each").kappa.value == KAPPA
 

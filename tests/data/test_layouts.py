@@ -4,6 +4,7 @@ import pytest
 
 from calibrate import InputError, agree
 from calibrate.data.loading import both_sheets, matched
+from tests.support.commands import command
 from tests.support.sheets import followed, labels_in, ratings, saved
 
 
@@ -32,7 +33,8 @@ def table(header, *constants):
         (table("id,label,verdict"), ["human"], [("judge", "")]),
         (table("id,y_true,y_pred"), ["y_true"], [("y_pred", "")]),
         (table("id,Rater A,Rater B,judge"), ["Rater A", "Rater B"], [("judge", "")]),
-        (table("id,human,judge_score,judge_label"), ["human"], [("judge_label", "")]),
+        (table("id,human,judge_x1,judge_big"), ["human"], [("judge_big", ""), ("judge_x1", "")]),
+        (table("id,score,human,verdict", "0.7"), ["human"], [("judge", "")]),
         (table("id,human,mistral,qwen"), ["human"], [("mistral", ""), ("qwen", "")]),
         (table("id,human,run 1,run 2"), ["human"], [("judge", "1"), ("judge", "2")]),
         (table("id,human,gpt_run1,gpt_run2"), ["human"], [("gpt", "1"), ("gpt", "2")]),
@@ -55,11 +57,10 @@ def test_side_by_side(text, humans, judges):
         (table("id,judge,run1,run2", "v2"), [("v2", "1"), ("v2", "2")]),
         (table("id,judge,criterion,repeat,label", "correct", "", "0"), [("correct", "0")]),
         ("id,model,verdict\na,big,pass\na,small,fail\n", [("big", ""), ("small", "")]),
-        ("id,model,verdict\na,big,pass\nb,small,fail\n", [("judge", "")]),
-        ("id,label,score\na,pass,0.9\nb,fail,0.2\n", [("judge", "")]),
-        (table("id,passed"), [("passed", "")]),
+        (table("id,label"), [("judge", "")]),
+        (table("id,judge,label", "v2"), [("v2", "")]),
+        (table("id,label,verdict"), [("judge", "")]),
         ("id,judge,verdict\na,a,pass\na,b,fail\n", [("a", ""), ("b", "")]),
-        ("id,judge,label\na,1,1\na,2,0\nb,1,1\nb,2,1\n", [("1", ""), ("2", "")]),
     ],
 )
 def test_verdicts_in_a_file_of_their_own(text, judges):
@@ -80,6 +81,30 @@ def test_columns_named_alike_on_both_sides_are_criteria(labels, verdicts):
         "fit": (["human"], 1),
         "wit": (["human"], 1),
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "readings"),
+    [
+        (table("id,passed"), ["verdict=passed"]),
+        ("id,label,score\na,pass,0.9\nb,fail,0.2\n", ["verdict=label", "verdict=score"]),
+        (table("id,judge_label,judge_score"), ["verdict=judge_label", "verdict=judge_score"]),
+        (table("id,verdict,bot"), ["verdict=verdict", "verdict=bot"]),
+        (table("id,judge,verdict"), ["verdict=verdict", "verdict=judge"]),
+        ("id,judge,label\na,1,1\na,2,0\nb,1,1\nb,2,1\n", ["verdict=label"]),
+        ("id,model,verdict\na,x,pass\nb,y,fail\n", ["judge_name=none", "judge_name=model"]),
+    ],
+)
+def test_each_possible_reading_has_its_command(text, readings):
+    outcome = command("agree", saved("l.csv", table("id,label")), saved("v.csv", text))
+    assert outcome.code == 2
+    for reading in readings:
+        assert f"  calibrate agree l.csv v.csv --column {reading}\n" in outcome.err
+
+
+def test_a_flat_export_from_label_studio_needs_no_name_for_its_one_question():
+    text = "annotation_id,annotator,created_at,id,text,lead_time,tone\n7,2,today,1,Hi,3.5,warm\n"
+    assert labels_in(saved("export.csv", text)) == [("1", "2", "warm")]
 
 
 def test_one_sheet_given_twice_is_not_compared_with_itself():
@@ -114,7 +139,7 @@ def test_lists_in_json_are_annotators_and_repeats():
 
 
 def test_what_a_labelling_page_adds_is_carried_and_never_taken_for_labels():
-    text = "case_id,note,case_hash,stratum,weight,settled_by,ok\na,x,ff,low,2,Bo,pass\n"
+    text = "case_id,note,case_hash,stratum,weight,settled_by,label\na,x,ff,low,2,Bo,pass\n"
     parts = ("label", "case_hash", "stratum", "weight")
     assert labels_in(saved("labels.csv", text), *parts) == [("pass", "ff", "low", "2")]
 

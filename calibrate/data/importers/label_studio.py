@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from calibrate.data import names
 from calibrate.data.cells import cell_text
+from calibrate.data.columns import Columns
 from calibrate.data.records import Item, Rating, Record
 from calibrate.data.table import Table
 
@@ -50,6 +52,16 @@ def unwrapped(table: Table) -> Table:
         for header, column in table.columns.items()
     }
     return replace(table, columns=columns)
+
+
+def flat_columns(table: Table) -> dict[str, str]:
+    """A flat export's own id, and its question where only one column can be that."""
+    found = {}
+    if own := names.find(names.ROLES["id"], [header for header in table.columns if header != "id"]):
+        found["id"] = own
+    if len(questions := Columns(table, {}, sides=()).free) == 1:
+        found["label"] = questions[0]
+    return found
 
 
 def _unwrapped(cell: str) -> str:
