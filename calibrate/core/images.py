@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -55,6 +55,12 @@ def mark(image: str) -> str:
     if image.startswith(ABSENT):
         return _UNRECORDED
     return f"[image {hashlib.sha256(image.encode(errors='replace')).hexdigest()[:16]}]"
+
+
+def numbered(text: str, images: Sequence[str]) -> str:
+    """The text with the marks of these images as `[image 1]`, `[image 2]` and so on."""
+    numbers = {mark(image): f"[image {number}]" for number, image in enumerate(images, 1)}
+    return _MARK.sub(lambda found: numbers.get(found[0], found[0]), text)
 
 
 def with_images(request: Request, images: Mapping[str, str]) -> Request:

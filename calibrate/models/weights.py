@@ -13,6 +13,7 @@ from transformers.utils import logging
 
 from calibrate.core.errors import NoVerdictError, ProviderError
 from calibrate.core.identity import digest
+from calibrate.core.images import numbered
 
 MAX_TOKENS = 4096
 """The longest prompt for a model that declares no limit, such as T5."""
@@ -150,14 +151,20 @@ class Weights:
         return self._encode(chat, add_special_tokens=False)["input_ids"], {}
 
     def _pictured(self, messages: list[Any], images: Sequence[str]) -> tuple[Any, dict[str, Any]]:
-        """The images open the last message, where such models were trained to find them."""
+        """The images open the last message, where such models were trained to find them.
+
+        Each mark becomes its image's number, since nothing else would say which one it means.
+        """
         from PIL import Image
 
         if not all(image.startswith("data:") for image in images):
             raise NoVerdictError("cannot_see", "a local model does not fetch an image's address")
         files = (io.BytesIO(base64.b64decode(image.partition(",")[2])) for image in images)
         pictures = [Image.open(file).convert("RGB") for file in files]
-        chat = [{**one, "content": [{"type": "text", "text": one["content"]}]} for one in messages]
+        chat: list[Any] = [
+            {**one, "content": [{"type": "text", "text": numbered(one["content"], images)}]}
+            for one in messages
+        ]
         chat[-1]["content"][:0] = [{"type": "image"} for _ in pictures]
         text = self.processor.apply_chat_template(chat, tokenize=False, add_generation_prompt=True)
         inputs = self._fitting(

@@ -1,6 +1,7 @@
 """Real hub models, which these tests download."""
 
 import json
+import math
 import shutil
 import sys
 
@@ -14,6 +15,7 @@ from tests.support.places import ROOT
 
 SMALL = "google/flan-t5-small"
 CHAT = "HuggingFaceTB/SmolLM2-135M-Instruct"
+VISION = "HuggingFaceTB/SmolVLM-256M-Instruct"
 CONTEXT = "Refunds are paid within 30 days. Shipping is free."
 CASES = [
     Case(id="true", retrieval_context=CONTEXT, actual_output="Shipping is free."),
@@ -103,3 +105,23 @@ def test_a_local_model_whose_branch_has_moved_is_another_judge(monkeypatch):
     monkeypatch.setattr(LocalModel, "_cached_commit", lambda _: "f" * 40)
     done = command("gate", "--max-calls", 0)
     assert (done.code, "not re-measured" in done.out) == (3, False)
+
+
+@pytest.mark.real_model
+def test_a_vision_model_is_scored_on_the_words_that_it_would_write():
+    from PIL import Image
+
+    from calibrate.models.weights import Weights
+
+    weights = Weights(VISION, None, "cpu")
+    weights.processor.image_processor.do_image_splitting = False  # one tile in place of 17
+    chances = {}
+    for colour in ("red", "blue"):
+        Image.new("RGB", (64, 64), colour).save("square.png")
+        ((mark, image),) = Case(images=["square.png"]).images_by_mark().items()
+        logs, _ = weights.rank(
+            f"{mark} Is the image red? Answer yes or no.", ("yes", "no"), [image]
+        )
+        chances[colour] = [math.exp(log) for log in logs]
+    assert min(map(sum, chances.values())) > 0.8
+    assert chances["red"][0] > 0.5 > 0.1 > chances["blue"][0]

@@ -130,7 +130,7 @@ def _inner(value: Any, key: str) -> Any:
 def span_error(span: Mapping[str, Any], known: Mapping[str, Any]) -> str | None:
     """Why a span failed, or None if it did not."""
     status = span.get("status") or {}
-    if status.get("code") not in (2, "STATUS_CODE_ERROR", "ERROR"):
+    if status.get("code") not in (2, "2", "STATUS_CODE_ERROR", "ERROR"):
         return None
     raised = (_attributes(event).get("exception.message") for event in span.get("events") or ())
     cause = status.get("message") or next(filter(None, raised), known.get("error.type"))

@@ -173,6 +173,8 @@ def _exchange(models: Sequence[Step], at: int) -> Conversation:
             asked = [{"role": "user", "content": text}]
         if not replied and (text := _first_text(_answer(said), said)):
             replied = [{"role": "assistant", "content": text}]
+        if step.error and Conversation(replied).turns == [{"role": "assistant", "content": ""}]:
+            replied = []  # LangChain records an empty reply for a call that failed
         messages = [*asked, *replied, *messages]
         if not asked or not all(isinstance(m, dict) and "call_id" in m for m in asked[-1:]):
             break
