@@ -11,6 +11,7 @@ import csv
 import json
 import subprocess
 import sys
+from contextlib import suppress
 from itertools import combinations
 from pathlib import Path
 
@@ -125,7 +126,7 @@ def sampled_rate(human, said, size, seed):
 
 
 def pools(folder, runs=100):
-    """`sample`, then `estimate`, against people's rate in the whole pool."""
+    """`sample`, then `estimate`, against people's rate in the pool and in what it came from."""
     people, judges = xstest(folder)
     rng, found = np.random.default_rng(0), {}
     for pool, size in (
@@ -136,37 +137,46 @@ def pools(folder, runs=100):
         (10_000, 200),
         (10_000, 5000),
     ):
-        rows = []
-        for run in range(runs if pool < 10_000 else runs // 2):
+        rows, sources = [], []
+        for run in range(runs):
             judge = list(judges.values())[run % 2].ravel()
-            human, said = drawn(rng, people.ravel(), judge, pool, (0.5, 0.85, 0.95)[run % 3])
+            source = (0.5, 0.85, 0.95)[run % 3]
+            human, said = drawn(rng, people.ravel(), judge, pool, source)
             rate = estimate(sampled_rate(human, said, size, run)).pass_rate
             rows.append((rate.low, rate.high, human.mean()))
-        found[f"{size} of {pool}"] = summary(rows)
+            sources.append((rate.low, rate.high, source))
+        found[f"{size} of {pool}"] = summary(rows) | {"of its source": summary(sources)["coverage"]}
     return found
 
 
-def weeks(folder, runs=100, each=300):
-    """Steady years: 52 weeks drawn alike, with five topics, and 200 labels from before."""
+def steady_year(rng, people, judge, rate, labels, each=300):
+    """The flags of 52 weeks that are drawn alike, with five topics and labels from before."""
+    human, said = drawn(rng, people, judge, labels + 52 * each, rate)
+    about = {
+        str(n): {"week": f"{max(0, n - labels) // each:02}", "topic": topic}
+        for n, topic in enumerate(rng.integers(5, size=len(said)).tolist())
+    }
+    cases = [{"id": i, "metadata": about[i]} for i in list(about)[:labels]]
+    gold = agree(human[:labels].tolist(), said[:labels].tolist(), cases=cases, scale="binary")
+    traffic = read_pool(dict(list(zip(about, said.tolist(), strict=True))[labels:])).verdicts
+    year = estimate_from(gold.only(), [Pool(traffic, {}, about=about)], "elsewhere", None, "week")
+    return {flag.code for flag in year.flags}
+
+
+def weeks(folder, runs=100):
+    """How many steady years have a flag, and of which kind. Refused labels give no year."""
     people, judges = xstest(folder)
-    rng, flagged = np.random.default_rng(0), []
-    for run in range(runs):
-        judge, size = list(judges.values())[run % 2].ravel(), 200 + 52 * each
-        human, said = drawn(rng, people.ravel(), judge, size, 0.85)
-        topics = rng.integers(5, size=size).tolist()
-        about = {
-            str(n): {"week": f"{max(0, n - 200) // each:02}", "topic": topic}
-            for n, topic in enumerate(topics)
-        }
-        cases = [{"id": i, "metadata": about[i]} for i in list(about)[:200]]
-        gold = agree(human[:200].tolist(), said[:200].tolist(), cases=cases, scale="binary").only()
-        traffic = read_pool(dict(list(zip(about, said.tolist(), strict=True))[200:])).verdicts
-        try:
-            year = estimate_from(gold, [Pool(traffic, {}, about=about)], "elsewhere", None, "week")
-        except InputError:
-            continue
-        flagged.append(bool(year.flags))
-    return {"steady years": {"runs": len(flagged), "with a flag": np.mean(flagged)}}
+    rng, found = np.random.default_rng(0), {}
+    for rate, labels in ((0.7, 100), (0.85, 200), (0.95, 100)):
+        years = []
+        for run in range(runs):
+            judge = list(judges.values())[run % 2].ravel()
+            with suppress(InputError):
+                years.append(steady_year(rng, people.ravel(), judge, rate, labels))
+        kinds = {code: np.mean([code in year for year in years]) for code in set().union(*years)}
+        flagged = {"runs": len(years), "with a flag": np.mean(list(map(bool, years)))}
+        found[f"{labels} labels at {rate}"] = flagged | kinds
+    return found
 
 
 def savings(folder, runs=100, size=150):

@@ -90,12 +90,19 @@ def verdict_charts(result: Calibration) -> Iterator[Section]:
         rows = [
             [
                 name.replace("_", "-").capitalize(),
-                ("⚠ Bias." if probe.flagged else "Noise could explain it.")
-                + f" It {probe.meaning(result.scale.kind, 'the labels')}.",
+                f"{_finding(probe)} It {probe.meaning(result.scale.kind, 'the labels')}.",
             ]
             for name, probe in probes.items()
         ]
         yield from bias_section(probes, TextTable(["probe", "finding"], rows, text_columns=2))
+
+
+def _finding(probe: Probe) -> str:
+    if probe.flagged:
+        return "⚠ Bias."
+    # A judge that guesses differs from people beyond noise, without leaning either way.
+    apart = not (probe.effect.low or 0) <= 0 <= (probe.effect.high or 0)
+    return f"Noise{' or its other mistakes' if apart else ''} could explain it."
 
 
 def history_sections(past: Sequence[tuple[datetime, Estimate]], floor: float) -> Iterator[Section]:

@@ -150,7 +150,8 @@ def _by_criterion(groups: Sequence[Sequence[Calibration]]) -> Iterator[Section]:
     best, floors = [group[0] for group in groups], {group[0].min_kappa for group in groups}
     alone = len({one.name for group in groups for one in group}) == 1
     bars = [
-        Bar((one.criterion or one.name) if alone else page_title(one), one.kappa) for one in best
+        Bar((one.criterion or one.name) + ("" if alone else f": {one.name}"), one.kappa)
+        for one in best
     ]
     mark = floor_mark(*floors) if len(floors) == 1 else None
     whose = "Its kappa" if alone else "The best judge's kappa"

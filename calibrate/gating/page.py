@@ -54,7 +54,9 @@ class GateEvidence:
         drop = (
             Estimate(gate.drop, gate.drop_low, gate.drop_high) if changed else Estimate(gate.drop)
         )
-        held = result.heldout.kappa if whole and result.heldout else None
+        held = result.heldout.kappa if result.heldout else None
+        if held is not None and gate.prediction is not None:
+            held = Estimate(gate.prediction.floored)
         before = change.before.kappa if change else None
         return cls(
             kappas=evidence.kappa_bars(gate.kappa, held, before, result.human_kappa),
@@ -147,7 +149,8 @@ def _slices(change: Change) -> Iterator[Comparison]:
 
 
 def _moved(was: float | None, now: float | None) -> list[str]:
-    points = (
-        "-" if was is None or now is None else f"{round(now * 100) - round(was * 100):+} points"
-    )
-    return [figure(was, ".0%"), figure(now, ".0%"), points.replace("+0 points", "none")]
+    change = "-"
+    if was is not None and now is not None:
+        points = round(now * 100) - round(was * 100)
+        change = f"{points:+} point{'s' * (abs(points) > 1)}" if points else "none"
+    return [figure(was, ".0%"), figure(now, ".0%"), change]

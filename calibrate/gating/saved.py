@@ -18,6 +18,7 @@ from calibrate.gating.page import GateEvidence
 from calibrate.gating.result import Excused, Gate
 from calibrate.gating.view import gate_view
 from calibrate.judging.status import version_of
+from calibrate.metrics.base import shown_definition, sources_of
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
 from calibrate.render.view import Figure, Tone, View
@@ -48,6 +49,8 @@ class _Page:
     words: _Words
     notes: Sequence[tuple[str, str]]
     evidence: GateEvidence
+    files: Sequence[str] = ()
+    """Those that the judge's own code imported or read."""
 
 
 def page_record(gate: Gate, judge: Judge, gold: GoldSet, lock: Lock) -> _Page | None:
@@ -57,7 +60,9 @@ def page_record(gate: Gate, judge: Judge, gold: GoldSet, lock: Lock) -> _Page | 
     view = gate_view(gate)
     words = _Words(**{field.name: getattr(view, field.name) for field in fields(_Words)})
     notes = [(note.code, str(note)) for note in view.notes]
-    return _Page(_stamp(judge, gold, lock, view.tone), words, notes, GateEvidence.of(gate))
+    files = sorted(shown_definition(judge.metric).get("files") or ())
+    stamp = _stamp(judge, gold, lock, view.tone, files)
+    return _Page(stamp, words, notes, GateEvidence.of(gate), files)
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,8 @@ class SavedGate:
             page = TypeAdapter(_Page).validate_json(found[2])
         except ValidationError:  # another release wrote it, and the verdicts are still there
             return None
-        if page.stamp != _stamp(judge, gold, Lock.load(judge.project.lock), page.words.tone):
+        lock = Lock.load(judge.project.lock)
+        if page.stamp != _stamp(judge, gold, lock, page.words.tone, page.files):
             return None
         result = replace(stored_calibration(root, found[0]), reference=gold.reference)
         return cls(found[0], found[1], result, page)
@@ -114,7 +120,7 @@ def with_reasons(calls: Calls, locked: Locked, result: Calibration, root: Path) 
     return found
 
 
-def _stamp(judge: Judge, gold: GoldSet, lock: Lock, tone: Tone) -> str:
+def _stamp(judge: Judge, gold: GoldSet, lock: Lock, tone: Tone, files: Sequence[str]) -> str:
     """All that a report reads for itself. Only a pass is tied to the model that --model named."""
     table = judge.project.judges[judge.metric.name].model_dump(mode="json")
     definition = {k: v for k, v in (judge.metric.definition() or {}).items() if k != "model"}
@@ -122,4 +128,5 @@ def _stamp(judge: Judge, gold: GoldSet, lock: Lock, tone: Tone) -> str:
     people, entry = gold.reference, lock.entry(judge.metric)
     labels = people.identity, people.swap and sorted(people.swap.drawn)
     cases = [case.hash(judge.metric.reads) for case in gold.cases]
-    return digest([table, definition, version, entry and entry.checksum, labels, cases])
+    code = [sources_of(judge.metric).hash(name) for name in files]
+    return digest([table, definition, version, entry and entry.checksum, labels, cases, code])

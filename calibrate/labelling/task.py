@@ -184,7 +184,8 @@ def _questions(file: LabelFile, asked: Sequence[Asked], paired: bool) -> list[Qu
 
 def _cases(setup: Setup) -> tuple[dict[str, Case], int]:
     found = read_cases(setup.cases, setup.columns, setup.encoding)
-    if found.unnamed:
+    # A chat log has no ids of its own. If its conversations move, each label's hash shows it.
+    if found.unnamed and not all(case.turns for case in found.cases):
         raise InputError(f"{found.source}: labels kept apart need cases that have an `id`.")
     cases = {c.id: c for c in found.cases if any(getattr(c, key) is not None for key in CONTENT)}
     if not cases:

@@ -199,8 +199,8 @@ def draw_parts(
     for at in np.flatnonzero(taken).tolist():
         share, many = float(whole[at] * cost[at] / (whole @ cost)), int(taken[at])
         weight = float(f"{share * (taken @ cost) / (many * cost[at]):.6g}")
-        words = (f"{part} {_SAID[v]}" for part, v in zip(parts, kinds[at], strict=True) if v >= 0)
-        strata.append(Stratum(f"p{at + 1}", ", ".join(words), share, many * int(cost[at]), weight))
+        words = _pattern(list(parts), kinds[at].tolist())
+        strata.append(Stratum(f"p{at + 1}", words, share, many * int(cost[at]), weight))
         pool = sorted(members[unit] for unit in np.flatnonzero(free & (stratum == at)).tolist())
         chosen = rng.choice(len(pool), many, replace=False).tolist()
         for place, unit in zip(_places(many, rng), chosen, strict=True):
@@ -209,6 +209,14 @@ def draw_parts(
             picks += [(place, Pick(pool[unit][i], f"p{at + 1}", weight)) for i in order]
     unlabelled = sum(one not in labelled for one in ids)
     return [pick for _, pick in sorted(picks, key=lambda one: one[0])], strata, unlabelled
+
+
+def _pattern(parts: Sequence[str], kinds: Sequence[int]) -> str:
+    """What the judge said in each part that has a case."""
+    said = {part: _SAID[kind] for part, kind in zip(parts, kinds, strict=True) if kind >= 0}
+    if len(said) > 2 and len(set(said.values())) == 1:
+        return f"all {len(said)}: {next(iter(said.values()))}"
+    return ", ".join(f"{part} {word}" for part, word in said.items())
 
 
 def _places(many: int, rng: np.random.Generator) -> Floats:

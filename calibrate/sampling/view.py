@@ -123,9 +123,10 @@ def _difference_chart(changes: Sequence[Difference]) -> Iterator[Section]:
         Bar(f"{short[one.after]}−{short[one.before]}", one, not one.corrected) for one in changes
     ]
     axis = "difference in pass rate, with its 95% interval"
+    hollow = f" A hollow point is {OPINION}." if any(bar.muted for bar in bars) else ""
     yield Section(
         "How far they differ",
-        caption=f"An interval across the line shows no difference. A hollow point is {OPINION}.",
+        caption=f"An interval across the line leaves open which is better.{hollow}",
         chart=charts.intervals("differences", bars, ("the same", 0), axis, ".1%", (-0.05, 0.05)),
     )
 
@@ -163,13 +164,16 @@ def _parts(by: str | None, rates: Mapping[str, Rate], title: str = "Pass rates")
     shown = list(rates.items())[-_MOST_CHARTED:]
     bars = [Bar(part, rate, bool(_marks(rate)) or rate.method == OPINION) for part, rate in shown]
     axis = "pass rate, with its 95% interval"
+    chart = charts.intervals("pass_rate", bars, None, axis, ".0%")
+    if by in (None, *PERIODS) and len(bars) > 1:
+        # A span of days is named by the day on which it begins.
+        chart = charts.series("pass_rate", [replace(b, name=b.name[:10]) for b in bars], axis)
+    hollow = "A hollow point is flagged, or is only the judge's opinion."
     return Section(
         title,
         table=TextTable(header[:width], [row[:width] for row in rows], width),
-        chart=charts.series("pass_rate", bars, axis)
-        if by in (None, *PERIODS)
-        else charts.intervals("pass_rate", bars, None, axis, ".0%"),
-        caption="A hollow point is flagged, or is only the judge's opinion.",
+        chart=chart,
+        caption=hollow if any(bar.muted for bar in bars) else "",
     )
 
 

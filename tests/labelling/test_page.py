@@ -236,3 +236,35 @@ def test_several_criteria_are_labelled_in_one_pass(browser):
         page.get_by_text("Every case is labelled").wait_for()
     assert labels() == ["pass", "10", "fail", "fail", "1", "pass"]
     assert [row["criterion"] for row in written()] == ["facts", "tone", "safe"] * 2
+
+
+def test_an_import_erases_no_note_and_what_is_refused_changes_nothing_on_the_page(browser):
+    def imported(label):
+        Path("in.csv").write_text(sheet.replace("answer 0,,", f"answer 0,{label},"), "utf-8")
+        return command(*ana, "--import", "in.csv")
+
+    write_cases(1)
+    ana = ["label", "--annotator", "ana", *FILES]
+    command(*ana, "--export", "out.csv", "--scale", "1-5")
+    sheet = Path("out.csv").read_text("utf-8")
+    with labelling(browser, sit("ana", scales=["1-5"])) as page:
+        page.fill("#note", "too curt")
+        page.get_by_role("button", name="2", exact=True).click()
+        page.get_by_text("1 of 1").wait_for()
+    assert (imported(3).code, imported(4.5).code) == (0, 2)
+    assert command(*ana, "--review", "--no-open", "--scale", "0-10").code == 2
+    with labelling(browser, sit("ana")) as page:
+        assert page.inner_text("#rows button b") == "3"
+        page.click("#rows button")
+        page.locator("#revisiting").wait_for()
+        assert page.input_value("#note") == "too curt"
+        assert page.locator("#choices button").count() == 5
+
+
+def test_a_skipped_cases_note_can_be_cleared(browser):
+    write_cases(1)
+    for was, now in (("", "ask legal"), ("ask legal", ""), ("", "")):
+        with labelling(browser, sit("ana")) as page:
+            assert page.input_value("#note") == was
+            page.fill("#note", now)
+            press(page, "Escape s", "1 skipped")

@@ -315,3 +315,20 @@ def test_a_note_on_a_pair_says_which_answer_came_first():
     LABELS.write_text("id,label,note,order_shown\nc0,b,The first is shorter.,ba\nc1,a,,ab\n")
     (wrong,) = agree(LABELS, {"c0": "a", "c1": "a"}).disagreements
     assert [*wrong.notes.values()] == ["The first is shorter. (Answer b was shown first.)"]
+
+
+def test_a_chat_log_with_no_ids_is_labelled_and_a_label_never_moves_to_another_answer():
+    def log(*answers):
+        talks = (
+            [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": a}]
+            for a in answers
+        )
+        CASES.write_text("".join(json.dumps({"messages": talk}) + "\n" for talk in talks))
+
+    log("Hello!", "Go away.")
+    session = sit("ana")
+    for _ in range(2):
+        session.answer(["pass" if session.waiting[0].actual_output == "Hello!" else "fail"], "")
+    assert sit("ana").done == 2
+    log("Go away.", "Hello!")
+    assert sit("ana").done == 0

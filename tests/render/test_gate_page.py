@@ -2,9 +2,14 @@
 
 import json
 import re
+import shutil
+import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+import tomlkit
 
 from calibrate import agree, gate
 from tests.support.browser import PHONE, opened, visit
@@ -85,3 +90,84 @@ def test_an_inconclusive_gate_says_what_would_settle_it(browser):
             rf"settle it: .* --size {result[0].need.labels} ", page.inner_text(".answer")
         )
         assert page.get_by_label("The drop from the baseline").is_visible()
+
+
+def same_page(browser, team, *flags):
+    """A gate's outcome, once its own page and the later report have shown just what it said."""
+    gated = team.run("gate", *flags, "--html", "gate.html")
+    assert team.run("report").code == 0
+    shown = []
+    for name in ("gate.html", "calibrate-report.html"):
+        with seen(browser, name) as page:
+            shown.append(page.locator(".answer, .edits, .found, .panel table").all_inner_texts())
+            badge, tiles = page.inner_text(".badge"), page.locator(".tiles b").all_inner_texts()
+    assert shown[0] == shown[1]
+    assert badge.endswith({1: "Fail", 3: "Inconclusive"}[gated.code])
+    assert tiles[:2] == list(
+        re.search(r"kappa (?:about )?([-\d.]+).*?was ([\d.]+\d)", gated.out).groups()
+    )
+    return gated
+
+
+@pytest.mark.parametrize("keyless", [False, True])
+def test_the_report_keeps_the_ref_s_verdict_though_the_branch_s_own_lock_is_met(
+    browser, team, monkeypatch, keyless
+):
+    team.release()
+    team.set(criteria=LENIENT)
+    Path("calibrate.lock").unlink()
+    assert (team.run("accept").code, team.run("gate").code) == (0, 0)
+    if keyless:
+        monkeypatch.delenv("JUDGE_KEY")
+        shutil.rmtree(".calibrate")
+    assert same_page(browser, team, "--against", "main").code == 1
+
+
+OWN_JUDGE = """
+import re
+
+def judge(case):
+    n = int(re.search(r"\\d+", case.actual_output)[0])
+    return n % 4 > 0 or n < LEAST
+
+LEAST = {least}
+"""
+
+
+@pytest.mark.parametrize("settings", [{}, {"version": "1"}])
+def test_the_report_of_a_judge_that_is_code_is_its_gate_s_until_the_code_changes(
+    browser, team, settings
+):
+    def write(least):
+        Path("own.py").write_text(OWN_JUDGE.format(least=least))
+
+    def run(*arguments):  # the module is read afresh, as it is in real use
+        done = subprocess.run(
+            [sys.executable, "-B", "-m", "calibrate", *arguments],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        return SimpleNamespace(code=done.returncode, out=done.stdout + done.stderr)
+
+    table = {"metric": "own:judge", "cases": "cases.jsonl", "labels": "labels.csv", **settings}
+    Path("calibrate.toml").write_text(tomlkit.dumps({"judges": {"right": table}}))
+    team.run = run
+    write(2)
+    assert run("accept").code == 0
+    write(60)
+    assert same_page(browser, team).code == 1
+    write(2)
+    assert run("report").code == 0
+    assert "This is the gate of run" not in Path("calibrate-report.html").read_text("utf-8")
+
+
+def test_the_held_out_kappa_has_its_place_in_the_chart(browser, team):
+    team.set(holdout=0.5)
+    held = team.run("gate", "--json").json["judges"][0]["heldout"]["kappa"]["value"]
+    team.run("report")
+    with seen(browser, "calibrate-report.html", **PHONE) as page:
+        chart = page.get_by_label("Kappa against the floor")
+        row = chart.get_by_text("On held-out cases").bounding_box()
+        beside = (one.bounding_box() for one in chart.get_by_text(f"{held:.2f}").all())
+        assert min(abs(box["y"] - row["y"]) for box in beside) < 5

@@ -1,5 +1,6 @@
 import csv
 import json
+import shlex
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -230,3 +231,14 @@ def test_recorded_verdicts_say_when_another_model_judged(apart):
     assert (done.code, before["flags"]) == (3, [])
     assert [flag["code"] for flag in last["flags"]] == ["another_model"]
     assert "'large', where 'small' judged" in last["flags"][0]["text"]
+
+
+def test_the_command_that_would_correct_an_opinion_runs_as_it_is_given():
+    rows = [(n, n % 5 + 1, "ab"[n % 2], "xy"[n % 3 == 0]) for n in range(90)]
+    write("v.csv", ["id", "verdict", "system", "shop"], rows)
+    asked = ["--by", "system", "--scale", "1-5", "--pass-at", "4", "--where", "shop=y"]
+    done = command("estimate", "--verdicts", "v.csv", *asked, "--html", "rates.html")
+    advised = shlex.split(done.out.rpartition("calibrate ")[2])
+    assert command(*advised).code == 0
+    assert {int(one) % 3 for one in fill("queue.csv", bool)} == {0}
+    assert "1 judge" not in Path("rates.html").read_text("utf-8")

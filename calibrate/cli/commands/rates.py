@@ -68,7 +68,7 @@ def estimate(
         found = _recorded(source, names, asked, where)
         root = Project.load(source.config).root if source.config else default_root()
     found = [
-        replace(one, command=_sample_command(source, one, live)) if isinstance(one, Rates) else one
+        replace(one, command=_sample_command(source, one, asked)) if isinstance(one, Rates) else one
         for one in found
     ]
     found = [record_rates(one, root, where_text(asked.where)) for one in found]
@@ -121,15 +121,24 @@ def _recorded(
     return found
 
 
-def _sample_command(source: options.VerdictSource, found: "Rates", live: bool) -> str:
+def _sample_command(source: options.VerdictSource, found: "Rates", asked: "Question") -> str:
+    """It reads the files as this command did, and keeps to the same traffic."""
+    live = not (source.labels or source.verdicts)
     given = {
         "--labels": source.labels,
         "--verdicts": source.verdicts,
         "--cases": source.cases,
         "--judge": found.name if live or source.judge else None,
         "--criterion": source.criterion,
-        "--by": found.by,
-        "--size": 100,
+        "--scale": source.scale,
+        "--pass-label": source.pass_label,
+        "--threshold": source.threshold,
+        "--encoding": source.encoding,
+        "--config": source.config,
+        "--pass-at": asked.pass_at,
     }
-    words = [str(word) for pair in given.items() if pair[1] for word in pair]
+    pairs = [*given.items(), *(("--column", one) for one in source.column or ())]
+    pairs += [("--where", f"{key}={value}") for key, value in asked.where.items()]
+    pairs += [("--by", found.by), ("--size", 100)]
+    words = [str(word) for pair in pairs if pair[1] is not None for word in pair]
     return shlex.join(["calibrate", "sample", *words])

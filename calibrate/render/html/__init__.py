@@ -34,6 +34,7 @@ def save(view: View, path: Path) -> None:
 
 def page(view: View) -> str:
     """The whole report. Its policy lets one script run, and nothing be fetched."""
+    view = _lone(view)
     script, parts = assets(*SCRIPTS, "cases.js"), [*view.more_parts(), *view.parts]
     listings = [one.listing and one.listing() for one in (view, *parts)]
     allowed = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
@@ -52,7 +53,13 @@ def page(view: View) -> str:
 
 def fragment(view: View) -> str:
     """The answer and its evidence, with no script, and styles that reach nothing else."""
+    view = _lone(view)
     return _render("fragment.html", view=view, listing=view.listing and view.listing())
+
+
+def _lone(view: View) -> View:
+    """A view that only counts its parts gives way to its part, where it has just one."""
+    return view.parts[0] if len(view.parts) == 1 and view.headline == view.title else view
 
 
 def _sentence(text: str) -> str:

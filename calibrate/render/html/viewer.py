@@ -59,6 +59,8 @@ def content(
     in_turns = [call for turn in case.turns or () for call in turn.tools_called or ()]
     if in_turns and in_turns == case.tools_called:
         del shown["tools_called"]
+    if case.images and any(turn.images == case.images for turn in case.turns or ()):
+        del shown["images"]
     return shown
 
 
