@@ -158,7 +158,7 @@ def steady_year(rng, people, judge, rate, labels, each=300):
     }
     cases = [{"id": i, "metadata": about[i]} for i in list(about)[:labels]]
     gold = agree(human[:labels].tolist(), said[:labels].tolist(), cases=cases, scale="binary")
-    traffic = read_pool(dict(list(zip(about, said.tolist(), strict=True))[labels:])).verdicts
+    traffic = read_pool({"id": list(about)[labels:], "verdict": said[labels:].tolist()}).verdicts
     year = estimate_from(gold.only(), [Pool(traffic, {}, about=about)], "elsewhere", None, "week")
     return {flag.code for flag in year.flags}
 

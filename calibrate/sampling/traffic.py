@@ -143,7 +143,8 @@ def part_name(about: Mapping[str, Any], by: str) -> str:
     """Empty where the case does not say. A key of its own named `week` stands as it is."""
     if by in about or by not in PERIODS:
         return cell_text(about.get(by))
-    time = seconds_of(next((about[key] for key in TIME_KEYS if about.get(key)), None))
+    given = next((about[key] for key in TIME_KEYS if about.get(key)), None)
+    time = given and seconds_of(given)
     return "" if time is None else period_of(time, by)
 
 
