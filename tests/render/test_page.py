@@ -215,7 +215,7 @@ def test_criteria_are_charted_together_and_their_sections_stay_together(browser)
         for name, said in (("good", row["label"]), ("bad", row["id"] // 2 % 2))
     ]
     with opened(browser, agree(rows, verdicts)) as page:
-        assert "good on tone" in page.get_by_label("Kappa by criterion").text_content()
+        assert "tone: good" in page.get_by_label("Kappa by criterion").text_content()
         assert page.locator(".part > summary bdi").all_inner_texts() == [
             f"{name} on {criterion}" for criterion in ("facts", "tone") for name in ("good", "bad")
         ]
