@@ -41,7 +41,7 @@ def case_examples(result: Calibration, most: int) -> Iterator[Section]:
 
 
 def _texts(result: Calibration, case_id: str) -> tuple[str | None, str | None]:
-    """A case's input and output. A sheet's are not made into a case, which would load pydantic."""
+    """A case's input and output. A sheet's are not made into a case, a class slow to import."""
     if isinstance(result.texts, Texts):
         return result.texts.cells(case_id) if case_id in result.texts else (None, None)
     case = result.texts.get(case_id)

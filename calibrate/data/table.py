@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice, repeat
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -208,6 +209,8 @@ def _table(batches: Iterable[_Batch], source: str) -> Table:
 def _by_key(objects: Sequence[Mapping[Any, Any]], source: str) -> dict[Any, Sequence[Any]]:
     keys = dict.fromkeys(chain.from_iterable(objects))
     check_width(len(keys), source)
+    if sum(map(len, objects)) == len(objects) * len(keys):  # every object has every key
+        return {key: list(map(itemgetter(key), objects)) for key in keys}
     return {key: [one.get(key) for one in objects] for key in keys}
 
 
