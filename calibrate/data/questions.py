@@ -41,6 +41,7 @@ def settle(columns: Columns) -> None:
         _check_shared_ids(columns)
     elif not needs_id(columns):
         _check_single_rows(columns)
+    _check_judges(columns)
 
 
 def needs_id(columns: Columns) -> bool:
@@ -108,7 +109,7 @@ def _which_id(columns: Columns) -> ColumnError:
 
 
 def _check_single_rows(columns: Columns) -> None:
-    """Every row seems a case of its own. Ask if another id, or a judge's name, says otherwise."""
+    """Every row seems a case of its own. Ask if another id says otherwise."""
     table, long, size = columns.table, _long_form(columns), len(columns.table.rows)
     output = columns.roles.get("actual_output", [])
     for name in filter(names.is_id, () if "id" in columns.given else columns.unused):
@@ -122,7 +123,15 @@ def _check_single_rows(columns: Columns) -> None:
             each = _EACH_ROW._replace(columns=(("id", columns.role("id") or ROW),))
             question = f"which column names the case? {name!r} repeats."
             raise _question(columns, question, "id", [name], [same, each])
-    if (judge := columns.role("judge_name")) in long and "judge_name" not in columns.given:
+
+
+def _check_judges(columns: Columns) -> None:
+    """Where no case has two judges, a column that seems to name them may mean something else."""
+    table, judge = columns.table, columns.role("judge_name")
+    if not judge or "judge_name" in columns.given or table.distinct([judge]) == 1:
+        return
+    key = columns.roles.get("id", columns.roles.get("input"))
+    if not key or table.distinct([*key, judge]) == table.distinct(key):
         one = Choice("the verdicts are all of one judge", (("judge_name", NONE),))
         several = Choice(f"each {judge!r} is a judge", (("judge_name", judge),))
         question = f"does {judge!r} name the judge? It varies, but no case has two."

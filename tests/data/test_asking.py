@@ -126,6 +126,13 @@ def test_several_rows_for_a_case_are_never_several_cases(who, numbered):
     assert (judge["cases"], judge["kappa"]["value"]) == (8, KAPPA)
 
 
+def test_a_judges_name_that_only_divides_the_cases_is_asked_about_in_the_long_form_too():
+    rows = rows_of({"id": IDS, "judge_name": [*"xy"] * 4, "human": PEOPLE, "verdict": JUDGE})
+    rows = [{**row, "annotator": who} for who in ("Ann", "Bo") for row in rows]
+    (judge,) = followed(saved("s.jsonl", rows))
+    assert (judge["cases"], judge["kappa"]["value"]) == (8, KAPPA)
+
+
 def test_an_id_of_two_columns_is_suggested_and_joins_files_and_cases():
     key = {"id": [1, 2, 3, 4] * 2, "system": [*"aaaabbbb"]}
     labels = saved("l.jsonl", rows_of({**key, "label": PEOPLE}))
