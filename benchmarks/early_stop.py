@@ -2,9 +2,9 @@
 
     python benchmarks/early_stop.py [RUNS] [SETTING...]
 
-Each setting tries a simulated judge that is no worse, one that drops 0.06 (the hardest to call),
-and one that drops 0.2. Drops take turns at larger errors, more jitter and lenience. In a swap, the
-new judge errs on other cases. Exits 1 if a setting agrees in under 99% of its runs.
+Each setting tries a simulated judge that is no worse, one that drops 0.06 (the hardest to call, so
+three times as often), and one that drops 0.2. Drops take turns at larger errors, more jitter and
+lenience. In a swap, the new judge errs on other cases. Exits 1 if a setting agrees in under 99%.
 """
 
 import asyncio
@@ -132,8 +132,8 @@ async def main(runs, names):
     worst = 1.0
     for name in names:
         rng, cells = np.random.default_rng(2027), []
-        for drop in (0, 0.06, 0.2):
-            trials = [await trial(rng, SETTINGS[name], KINDS[at % 3], drop) for at in range(runs)]
+        for drop, times in ((0, runs), (0.06, 3 * runs), (0.2, runs)):
+            trials = [await trial(rng, SETTINGS[name], KINDS[at % 3], drop) for at in range(times)]
             cells.append(np.mean(trials, axis=0))
         print(
             f"{name}: " + "; ".join(f"{same:.1%} / {1 - made:.0%}" for same, made in cells),

@@ -114,4 +114,4 @@ def swaps(folder, name):
         share = (low + high) / 2
         worse = replace(equal, new=np.where(luck < share, np.vstack([poor, poor]), equal.new))
         low, high = (share, high) if worse.drop() < 0.2 else (low, share)
-    return equal, replace(equal, new=np.where(luck < high, np.vstack([poor, poor]), equal.new))
+    return equal, worse

@@ -24,7 +24,7 @@ FEWEST_CASES = 50
 REPEATS = range(2, 11)
 MOST_LEVELS = 5
 
-SDS = 2.75
+SDS = 3.0
 """Standard deviations by which a prediction must clear a limit."""
 WORTH_SAVING = 0.85
 """Past this share of the calls, the run is finished rather than predicted."""

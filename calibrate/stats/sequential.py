@@ -77,9 +77,9 @@ class Predictor:
         standing = totals(self._kind, np.sqrt(self._variance(step)) * left * (self._seen == 0), 0)
         variance += standing**2 @ (1 / np.maximum(self._called, 1))
         # Late in a run the spread is far from normal, so leave room for one more flip.
-        room = sds * math.sqrt(variance) + np.ptp(step, axis=1)[left > 0].max(initial=0)
+        flip, room = np.ptp(step, axis=1)[left > 0].max(initial=0), sds * math.sqrt(variance)
         fills = (gains - (self._completed * gains).sum(axis=1)[:, None])[self._silent]
-        below, above = self._missed_flips(step)
+        below, above = (max(flip, way) for way in self._missed_flips(step))
         return room + below - fills.min(axis=1).sum(), room + above + fills.max(axis=1).sum()
 
     def attend_to(self, gains: Floats) -> None:
@@ -149,10 +149,10 @@ class Predictor:
     def _variance(
         self, step: Floats, kind: Ints | None = None, evidence: Floats | None = None
     ) -> Floats:
-        """Of one more call on each case: its kind's calls so far, one as usual, and one flip."""
+        """Of one more call on each case: its kind's calls so far, and one that is half a flip."""
         kind = self._kind if kind is None else kind
         calls = _sums(kind, self._evidence if evidence is None else evidence)
-        calls += self._usual + self._usual @ self._near
+        calls += (self._usual + self._usual @ self._near) / 2
         shares = calls / calls.sum(axis=1, keepdims=True)
         variance: Floats = (shares * (step - (shares * step).sum(axis=1)[:, None]) ** 2).sum(axis=1)
         return variance
