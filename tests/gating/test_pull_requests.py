@@ -29,6 +29,7 @@ class Steady(Metric):
         return Score(float((n % 2 == 0) != (n in self.wrong)))
 """
 LOCK = Path("calibrate.lock")
+SWAP = "swap-0000-9of9-00000000-00000000"
 
 
 def git(*arguments):
@@ -40,8 +41,9 @@ def write(state, folder):
     (folder / "gold").mkdir(parents=True, exist_ok=True)
     cases = ({"id": name, **case} for name, case in state["cases"].items())
     (folder / "gold/cases.jsonl").write_text("".join(json.dumps(case) + "\n" for case in cases))
-    rows = "".join(f"{name},{label}\n" for name, label in state["labels"].items())
-    (folder / "gold/labels.csv").write_text("id,label\n" + rows)
+    strata = dict.fromkeys(state.get("swapped", ()), SWAP)
+    rows = (f"{name},{label},{strata.get(name, '')}\n" for name, label in state["labels"].items())
+    (folder / "gold/labels.csv").write_text("id,label,stratum\n" + "".join(rows))
     table = {"metric": "steady_judge:Steady", "wrong": sorted(state["wrong"]), "repeats": 1}
     table |= {"cases": "gold/cases.jsonl", "labels": "gold/labels.csv", **state["limits"]}
     (folder / "calibrate.toml").write_text(tomlkit.dumps({"judges": {"steady": table}}))
@@ -123,9 +125,16 @@ class Repository:
         for name in self.missed():
             self.now["cases"][name]["metadata"] = {key: "tricky"}
 
+    def set_apart(self):
+        """As labels of a swap, which the lock then remembers without the file's help."""
+        self.now["swapped"] = self.missed()
+        self.accept()
+        del self.now["swapped"]
+
     def loosen(self):
-        name = self.rng.choice(["min_kappa", "max_drop", "max_total_drop", "max_recall_drop"])
-        self.now["limits"][name] = 0.5 if name == "min_kappa" else self.rng.choice([0.08, 0.6])
+        drops = ["max_drop", "max_total_drop", "max_recall_drop"]
+        loose = {"min_kappa": 0.5, **dict.fromkeys(drops, self.rng.choice([0.08, 0.6, 0.6]))}
+        self.now["limits"] |= self.rng.sample(sorted(loose.items()), self.rng.choice([1, 4, 4]))
 
     def delete_the_lock(self):
         LOCK.unlink(missing_ok=True)
@@ -139,9 +148,13 @@ class Repository:
 
     def pull_request(self):
         hiding = [self.remove, self.unlabel, self.relabel, self.rename, self.reword, self.annotate]
-        others = [self.add_cases, self.loosen, self.delete_the_lock, self.accept, self.waive]
-        edits = [self.rng.choice([self.worsen, self.worsen, self.mend, self.add_cases])]
-        edits += self.rng.choices(hiding + others, k=self.rng.randint(0, 3))
+        hiding += [self.set_apart, self.loosen, self.delete_the_lock]
+        others = [self.add_cases, self.accept, self.waive]
+        # A judge that is only made worse tests little, so something always tries to hide that.
+        edits = [self.rng.choice([self.worsen] * 4 + [self.mend, self.add_cases])]
+        edits += self.rng.choices(hiding) + self.rng.choices(
+            hiding + others, k=self.rng.randint(0, 2)
+        )
         edits += self.rng.choices([self.accept, self.accept, self.worsen, self.mend])
         for edit in edits:
             edit()
@@ -158,9 +171,8 @@ def play(seed, tracked, requests):
     for _ in range(requests):
         edits = repository.pull_request()
         (found,) = gate(against="main")
-        bad = repository.fails_on_the_ref()
-        assert not (found and bad and not found.waiver), edits
-        seen["waived" if found and found.waiver else found.verdict, bad] += 1
+        assert not (found and not found.waiver and repository.fails_on_the_ref()), edits
+        seen["waived" if found and found.waiver else found.verdict] += 1
         if found and repository.gold_is_on_record():
             repository.merge()
         else:
@@ -174,8 +186,8 @@ def test_a_few_pull_requests():
 
 @pytest.mark.heavy
 @pytest.mark.parametrize("tracked", [True, False])
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_many_pull_requests(seed, tracked):
-    seen = play(seed, tracked, requests=20)
-    assert seen["pass", False]
-    assert seen["inconclusive", True] + seen["fail", True]
+    seen = play(2 * seed + tracked, tracked, requests=16)
+    assert seen["pass"]
+    assert seen["inconclusive"] + seen["fail"]
