@@ -49,10 +49,9 @@ class Candidate(Entry):
     """One judge of a comparison. Cost and latency are None where they are not known."""
 
     difference: Estimate | None
-    """Its kappa less the best judge's, a skipped case counting as wrong. None for the best.
-
-    Where the gate goes by swap labels for these two, so does this.
-    """
+    """Its kappa less the best judge's, a skipped case counting as wrong. None for the best."""
+    by_swap: bool
+    """Whether `difference` is from swap labels, as it is wherever the gate's drop would be."""
     worse: bool
     """Whether it is shown to be worse than the best, allowing for the number of judges."""
     gate: Gate | None
@@ -158,7 +157,8 @@ class Comparisons(ResultSet[Comparison], _AsOne):
 
 def _candidate(one: Entry, ranked: Sequence[Entry], held_to: Entry, by_rank: bool) -> Candidate:
     best, gate, verdict = ranked[0], None, None
-    difference = None if one is best else _difference(one.result, best.result)
+    swapped = None if one is best else _by_swap(one.result, best.result)
+    difference = None if one is best else swapped or _difference(one.result, best.result)
     if one.measured:
         gate = gate_results([one.result], None if one is held_to else [held_to.result], one.limits)[
             0
@@ -170,7 +170,14 @@ def _candidate(one: Entry, ranked: Sequence[Entry], held_to: Entry, by_rank: boo
         if contrast.on_kappa(one.limits.max_drop, one.limits.ruled_out)[0] is not Verdict.PASS:
             verdict = Verdict.INCONCLUSIVE
     worse = difference is not None and _shown_below_zero(difference, len(ranked))
-    return Candidate(**vars(one), difference=difference, worse=worse, gate=gate, verdict=verdict)
+    return Candidate(
+        **vars(one),
+        difference=difference,
+        by_swap=swapped is not None,
+        worse=worse,
+        gate=gate,
+        verdict=verdict,
+    )
 
 
 def _shown_below_zero(difference: Estimate, judges: int) -> bool:
@@ -199,8 +206,6 @@ def _beats(one: Entry, other: Entry) -> bool:
 
 
 def _difference(result: Calibration, best: Calibration) -> Estimate:
-    if (by_swap := _by_swap(result, best)) is not None:
-        return by_swap
     best, result = on_same_labels(best, result)
     people, distance = result.reference, result.distance
     if not varies(people.shares, distance):

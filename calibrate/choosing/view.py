@@ -45,7 +45,7 @@ def comparisons_view(comparisons: Comparisons) -> View:
         more_parts=lambda: [_as_compared(part, comparisons) for part in view.more_parts()],
         sections=list(map(_ranking, comparisons)),
         remarks=[*read, *_spent(candidates)],
-        notes=list(dict.fromkeys([*notes, *(n for each in comparisons for n in _looks(each))])),
+        notes=list(dict.fromkeys([*notes, *(n for each in comparisons for n in _caveats(each))])),
         data=lambda: {
             "comparisons": list(map(_comparison_data, comparisons)),
             "judges": list(map(_candidate_data, candidates)),
@@ -176,7 +176,10 @@ def _spent(candidates: Sequence[Candidate]) -> Iterator[str]:
     yield from dict.fromkeys(doubt for usage in usages for doubt in usage.doubts)
 
 
-def _looks(comparison: Comparison) -> Iterator[Note]:
+def _caveats(comparison: Comparison) -> Iterator[Note]:
+    if swapped := [one for one in comparison.ranking if one.by_swap]:
+        text = f"For {_names(swapped)}, the difference is by swap labels, which kappa leaves out."
+        yield Note("by_swap_labels", text)
     if (looks := max(len(one.result.looks) for one in comparison.ranking)) >= MANY_LOOKS:
         text = f"{looks} judges have been measured on the held-out cases, which flatters the best."
         yield Note("many_looks", text)

@@ -140,10 +140,7 @@ def gate_results(
             baseline = _baseline_for(result, baselines, alone=len(results) == 1)
             same = baseline.version is not None and baseline.version == result.version
             change, notes = Change(*on_same_labels(baseline, result), changed=not same), []
-            names = [result.name, baseline.name] if result.name != baseline.name else ["NEW", "OLD"]
-            command = "calibrate sample --verdicts POOL --judge {} --baseline {}".format(
-                *map(shlex.quote, names)
-            )
+            command = _swap_command(result, baseline)
             known = baseline.definition is not None and result.definition is not None
             edited = list(edits({"judge": baseline.name}, {"judge": result.name}))
             edited = list(edits(baseline.definition, result.definition)) if known else edited
@@ -161,6 +158,14 @@ def gate_results(
             )
         )
     return Gates(gates)
+
+
+def _swap_command(result: Calibration, baseline: Calibration) -> str:
+    """With the labels, so that no gold case is drawn and so taken out of kappa."""
+    new, old = (result.name, baseline.name) if result.name != baseline.name else ("NEW", "OLD")
+    words = ["--verdicts", "POOL", "--judge", new, "--baseline", old, "--labels", "LABELS"]
+    words += ["--criterion", result.criterion] if result.criterion else []
+    return shlex.join(["calibrate", "sample", *words])
 
 
 async def gate_judges(

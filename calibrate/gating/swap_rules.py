@@ -68,24 +68,29 @@ def _regression(change: Change, limits: Limits) -> Iterator[Violation]:
         remedy = more_labels(labels_needed(sides.answered, limits.max_drop, limits.ruled_out))
         if change.contrast.swap_labels and change.contrast.swap is None:
             remedy = "Some strata of the swap's queue have no label yet: go on labelling it."
+        elif change.after.reference.swap and not change.contrast.swap_labels:
+            remedy = f"The swap labels so far were drawn on other judges' verdicts. {remedy}"
         elif not sides.by_verdicts and change.jitter_share > 0.5:
             more = 4 * change.after.repeats
             remedy = f"Most of that doubt is this judge's jitter, so try repeats = {more}. {remedy}"
         yield unsettled(drop, sides, limits, remedy)
 
 
-def measured(drop: Drop, sides: Sides) -> str:
-    """The drop with its bounds, as the start of a sentence."""
+def measured(drop: Drop, sides: Sides, limits: Limits) -> str:
+    """The drop with its bounds, as the start of a sentence. None is rounded onto its limit."""
     kind, by = "90% interval", ""
     if sides.by_verdicts:
         kind, by = "95% interval", f", by {count(sides.labels.size, 'swap label')}"
-    if drop.value < -0.005:
-        return f"Rose {-drop.value:.2f} ({kind} {-drop.high:z.2f} to {-drop.low:z.2f}{by})"
-    return f"Dropped {drop.value:z.2f} ({kind} {drop.low:z.2f} to {drop.high:z.2f}{by})"
+    pairs = zip(drop, (limits.max_drop, 0, limits.ruled_out), strict=True)
+    form = ".3f" if any(TOLERANCE < abs(one - limit) < 0.005 for one, limit in pairs) else ".2f"
+    verb, (value, low, high) = "Dropped", drop
+    if value < -0.005:
+        verb, value, low, high = "Rose", -value, -high, -low
+    return f"{verb} {value:z{form}} ({kind} {low:z{form}} to {high:z{form}}{by})"
 
 
 def shown(drop: Drop, sides: Sides, limits: Limits) -> Violation:
-    message = f"{measured(drop, sides)}, and max_drop allows {limits.max_drop:g}."
+    message = f"{measured(drop, sides, limits)}, and max_drop allows {limits.max_drop:g}."
     return Violation("regression", Verdict.FAIL, message)
 
 
@@ -93,7 +98,9 @@ def unsettled(drop: Drop, sides: Sides, limits: Limits, remedy: str) -> Violatio
     why = f"a drop of {limits.ruled_out:g} is not ruled out"
     if drop.value > limits.max_drop + TOLERANCE:
         why = f"that is over max_drop ({limits.max_drop:g}), but an equal judge might do the same"
-    return Violation(UNSETTLED, Verdict.INCONCLUSIVE, f"{measured(drop, sides)}: {why}. {remedy}")
+    return Violation(
+        UNSETTLED, Verdict.INCONCLUSIVE, f"{measured(drop, sides, limits)}: {why}. {remedy}"
+    )
 
 
 def more_labels(need: Need) -> str:

@@ -224,7 +224,7 @@ def _why(gate: Gate) -> list[str]:
             lines.append(f"A drop of over {gate.allowed_drop:.2f} would fail.")
         elif not gate.waiver and gate.sides and (drop := gate.sides.drop):
             ruled_out = f"a drop of {gate.limits.ruled_out:g} is ruled out"
-            lines.append(f"{swap_rules.measured(drop, gate.sides)}: {ruled_out}.")
+            lines.append(f"{swap_rules.measured(drop, gate.sides, gate.limits)}: {ruled_out}.")
     if not gate.stopped_early and "slice_drop" not in broken:
         slices = [f"Agreement on {clip(str(one), 160)}." for one in change.worse_slices]
         lines += capped(slices, _MOST_SLICES, "... ")
@@ -289,7 +289,7 @@ def _notes(gate: Gate) -> list[Note]:
     if len(gate.result.verdicts):
         by_design = ("unanswered",) if gate.stopped_early else ()
         found += [note for note in evidence.notes(gate.result) if note.code not in by_design]
-    was = gate.change.was if gate.change else None
+    was = gate.change.was if gate.change and not gate.change.changed else None
     if was and gate.noise and 0 <= was - gate.limits.min_kappa < Z * gate.noise:
         text = "The baseline is within repeat noise of the floor, so a rerun may fail it."
         found.append(Note("near_floor", text))

@@ -54,7 +54,9 @@ class SwapQueue(Queue):
     def recommendation(self) -> str:
         if not self.cases:
             return "Add unlabelled cases, and sample again."
-        return "Label them from the top, keeping the stratum column, and then gate again."
+        return (
+            "Label them from the top, add them to your labels with their stratum, and gate again."
+        )
 
 
 @dataclass(frozen=True)
