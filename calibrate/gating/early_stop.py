@@ -24,8 +24,6 @@ FEWEST_CASES = 50
 REPEATS = range(2, 11)
 MOST_LEVELS = 5
 
-SDS = 3.0
-"""Standard deviations by which a prediction must clear a limit."""
 WORTH_SAVING = 0.85
 """Past this share of the calls, the run is finished rather than predicted."""
 
@@ -103,13 +101,22 @@ async def run_until_clear(
     return None
 
 
+def _sds(predictor: Predictor) -> float:
+    """Standard deviations by which a prediction must clear a limit.
+
+    Calls go where flips were seen, which flatters the judge a little. On few cases the room that
+    is left for further flips covers that, and on many it must be covered here.
+    """
+    return 3.0 + 0.35 * math.log(max(len(predictor.made) / 200, 1))
+
+
 def _predict(
     predictor: Predictor, change: Change | None, limits: Limits, repeats: int, floored: Ints
 ) -> tuple[Prediction, list[_Outlook]]:
     """The floor applies to the cases in `floored`."""
     size = len(predictor.made)
     kappa, gains = predictor.kappa(floored)
-    below, above = predictor.reach(gains, SDS)
+    below, above = predictor.reach(gains, _sds(predictor))
     best, worst = (_fails(end < limits.min_kappa) for end in (kappa + above, kappa - below))
     outlooks = [_Outlook(best, worst, gains, lambda: rules.below_floor(limits))]
     whole = predictor.kappa(np.arange(size))[0]
@@ -120,7 +127,10 @@ def _predict(
     cases, run = change.before.answered, predictor.run
     sides = replace(change.contrast.gold, after=run.shares.take(cases))
     now, gains = predictor.kappa(cases)
-    drop, (more, less) = (change.before.kappa.value or 0.0) - now, predictor.reach(gains, SDS)
+    drop, (more, less) = (
+        (change.before.kappa.value or 0.0) - now,
+        predictor.reach(gains, _sds(predictor)),
+    )
     runs = Repeats.of(sides.before), Repeats(sides.after, run.calls[cases])
     left = sides.labels.expect(sides.distance.left)
     noise = repeat_noise(left, np.ones(len(cases)), *runs, sides.distance)
@@ -148,7 +158,10 @@ def _of_a_swap(
         return
     # Predicted calls are smoother than real ones, so the real interval may be wider.
     least, most = ends
-    unseen, below, above = (most - least) / 2 / SDS * 1.645, *np.diff(np.array(drop)[[1, 0, 2]])
+    unseen, below, above = (
+        (most - least) / 2 / _sds(predictor) * 1.645,
+        *np.diff(np.array(drop)[[1, 0, 2]]),
+    )
     hoped = Drop(least, least - math.hypot(below, unseen) * 1.05, least + above * 0.95)
     feared = Drop(most, most - below * 0.95, most + math.hypot(above, unseen) * 1.05)
     best, worst = (decide(end, limits.max_drop, limits.ruled_out) for end in (hoped, feared))
@@ -173,7 +186,7 @@ def _of_recall(
     failed, losses = 1 - sides.labels.mean(), sides.recall_losses()
     gains = np.zeros((len(predictor.made), 2))
     gains[cases, 1] = failed / failed.sum()
-    fell, (less, more) = float(losses.sum()), predictor.reach(gains, SDS)
+    fell, (less, more) = float(losses.sum()), predictor.reach(gains, _sds(predictor))
     by_group = losses if sides.design.cluster is None else np.bincount(sides.design.cluster, losses)
 
     def fails(shift: float, level: float) -> bool:
