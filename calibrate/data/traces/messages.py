@@ -189,8 +189,10 @@ class Conversation:
             self._result(message, content, kept=self._own)
             return
         self.turns.append(turn := {"role": role, "content": ""})
-        for part in (*parts, message.get("refusal")):
+        for part in parts:
             turn = self._part(part, turn)
+        if refusal := message.get("refusal"):
+            turn = self._part(refusal, turn)
         calls = first_of(message, _CALL_LISTS) or ()
         for call in [calls] if isinstance(calls, dict) else calls:
             self._call(call, turn)
@@ -211,7 +213,9 @@ class Conversation:
     def _part(self, part: Any, turn: Fields) -> Fields:
         """Add one part of a message. Returns the turn that the next part goes to."""
         kind, text = _kind(part), part
-        if isinstance(part, dict):
+        if kind == "text" and not part.get("thought"):  # most are, and need none of the tests below
+            text = first_of(part, _TEXTS)
+        elif isinstance(part, dict):
             if "type" not in part and kind:
                 part = first_of(part, _UNTYPED)
             if kind.endswith(_RESULTS):
@@ -230,7 +234,7 @@ class Conversation:
                 text = f"[{kind}, which is not shown]" if kind else part
         if text is None or text == "":
             return turn
-        if any("output" in call for call in turn.get("tools_called", ())):
+        if "tools_called" in turn and any("output" in call for call in turn["tools_called"]):
             # A provider's own tool ran within the message, and this text came after it.
             self.turns.append(turn := {"role": turn["role"], "content": ""})
         turn["content"] += ("\n" if turn["content"] else "") + as_text(text)

@@ -114,9 +114,10 @@ def _step(span: Mapping[str, Any], resource: Fields) -> Step:
 
 def _own_metadata(known: Fields) -> Fields:
     """What the application passed along. A session named there stands where no other is."""
-    own = scalars(known.get("metadata")) | scalars(
-        {key[len(_ASSOCIATED) :]: known[key] for key in known if key.startswith(_ASSOCIATED)}
-    )
+    passed = {key[len(_ASSOCIATED) :]: known[key] for key in known if key.startswith(_ASSOCIATED)}
+    if not (passed or "metadata" in known):
+        return {}
+    own = scalars(known.get("metadata")) | scalars(passed)
     session = first_of(own, SESSIONS)
     return {"group": session} | {key: own[key] for key in own if key not in SESSIONS}
 
@@ -200,10 +201,10 @@ def _attributes(owner: Mapping[str, Any], key: str = "attributes") -> Fields:
 def _value(value: Any) -> Any:
     if not value:
         return None
-    if "stringValue" in value:
-        return value["stringValue"]
     if "kvlistValue" in value:
         return _attributes(value["kvlistValue"], "values")
+    if "stringValue" in value:
+        return value["stringValue"]
     if "arrayValue" in value:
         return list(map(_value, value["arrayValue"].get("values", ())))
     return int(value["intValue"]) if "intValue" in value else next(iter(value.values()))

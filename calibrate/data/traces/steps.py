@@ -155,6 +155,10 @@ def _main_conversation(
         talks.append(talk := _exchange(models, at))
         if answer is not None and talk.answer == answer:
             return talk
+        # With no answer to go by, the last exchange stands unless it is on another question.
+        fits = talk.question == question if question else len(models) <= 2
+        if answer is None and fits and talk.turns and len(talks) == 1:
+            return talk
     if not (talks := [talk for talk in talks if talk.turns]):
         return Conversation()
     wanted, later = (question, talks) if question else (talks[-1].question, talks[:-1])
