@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from calibrate.calibration.analysis import Results, check_costs, listed, sharing_labels
 from calibrate.calibration.result import Calibration
-from calibrate.choosing.result import Comparison, Comparisons, Entry
+from calibrate.choosing.result import Comparison, Comparisons, Entry, across_criteria
 from calibrate.core.errors import InputError, listing, unknown
 from calibrate.core.verdict import MAX_DROP
 from calibrate.gating.limits import Limits
@@ -64,7 +64,7 @@ def compare(
             found.append(Comparison(list(map(entry, kept)), present, excluded))
     if not found:
         raise InputError("every judge is excluded.")
-    return Comparisons(found)
+    return across_criteria(found)
 
 
 def require_rivals(groups: Sequence[Sequence[str]]) -> None:

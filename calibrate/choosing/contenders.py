@@ -19,6 +19,8 @@ class Contender:
     name: str
     limits: Limits
     present: bool
+    by_default: bool
+    """Whether it is `present` though the user named no baseline."""
     excluded: bool
     usd_per_1000: float | None
     swap_command: str
@@ -97,6 +99,7 @@ class Field:
             names[0],
             Limits.of(judge.config, **self.limits),
             present,
+            present and not self.baseline,
             any(name in self.exclude for name in names),
             next((self.costs[name] for name in names if name in self.costs), None),
             swap_command(judge),

@@ -14,10 +14,11 @@ from calibrate.calibration.result import Calibration
 from calibrate.calibration.run import calibration_of, current_calibrations, forecast_judges
 from calibrate.choosing.compare import require_rivals, without_quoted
 from calibrate.choosing.contenders import Contender
-from calibrate.choosing.result import Comparison, Comparisons, Entry
+from calibrate.choosing.result import Comparison, Comparisons, Entry, across_criteria
 from calibrate.core.column import Floats, Ints
 from calibrate.core.identity import digest
 from calibrate.engine.options import RunOptions
+from calibrate.gating.baseline import change_since, has_changed
 from calibrate.judging.dry_run import forecast_view
 from calibrate.judging.runner import JudgeRun, JudgeRunner, sharing_calls, together
 from calibrate.judging.status import lock_under
@@ -65,7 +66,7 @@ async def compare_judges(
     require_rivals([list({one.name: None for one in contenders})])
     if several or options.batch:
         results = await current_calibrations(judges, options)
-        return _comparisons(contenders, results, [None] * len(results))
+        return _comparisons(contenders, golds, results, [None] * len(results))
     options = replace(options, latest=math.inf)  # stored samples serve, however old
     options.check(judge.metric for judge in judges)
     async with AsyncExitStack() as stack:
@@ -88,7 +89,7 @@ async def compare_judges(
         for lane in lanes:
             await lane.run.complete(lane.repeats if lane.dropped_after is None else 0)
         results = [lane.result() for lane in lanes]
-    return _comparisons(contenders, results, [lane.dropped_after for lane in lanes])
+    return _comparisons(contenders, golds, results, [lane.dropped_after for lane in lanes])
 
 
 async def forecast_comparison(
@@ -158,6 +159,7 @@ async def _race(like: Calibration, lanes: Sequence[_Lane]) -> None:
 
 def _comparisons(
     contenders: Sequence[Contender],
+    golds: Sequence[GoldSet],
     results: Sequence[Calibration],
     dropped_after: Sequence[set[str] | None],
 ) -> Comparisons:
@@ -179,12 +181,24 @@ def _comparisons(
     found = []
     for group in sharing_labels(results):
         some = {at: contenders[at] for at in map(results.index, group)}
-        found.append(
-            Comparison(
-                list(map(entry, some)),
-                next((one.name for one in some.values() if one.present), None),
-                [one.name for one in some.values() if one.excluded],
-                {one.name: one.swap_command for one in some.values()},
-            )
-        )
-    return Comparisons(found)
+        entries, excluded = list(map(entry, some)), [o.name for o in some.values() if o.excluded]
+        present = None
+        for at in [at for at, one in some.items() if one.present][:1]:
+            present = contenders[at].name
+            if accepted := _as_accepted(contenders[at], golds[at], results[at]):
+                entries, present = [*entries, accepted], accepted.name
+                excluded.append(present)
+        commands = {one.name: one.swap_command for one in some.values()}
+        found.append(Comparison(entries, present, excluded, commands))
+    return across_criteria(found)
+
+
+def _as_accepted(present: Contender, gold: GoldSet, result: Calibration) -> Entry | None:
+    """The judge in use has been edited since the lock, and the gate holds others to the lock."""
+    judge = present.judge
+    locked = lock_under(judge.project.root).entry(judge.metric)
+    if locked is None or not present.by_default or not has_changed(locked, judge.metric):
+        return None
+    before = on_same_labels(change_since(locked, result, gold, changed=True).before, result)[0]
+    named = replace(before, name=f"{judge.metric.name} (as accepted)", min_kappa=result.min_kappa)
+    return Entry(named, present.limits, None, None)

@@ -1,7 +1,7 @@
 """Several judges on the same cases: which would pass the gate, and which of those is cheapest."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import NormalDist
 from typing import TYPE_CHECKING
@@ -58,6 +58,8 @@ class Candidate(Entry):
     """Its gate against the present judge, or else the best. None if it is not `measured`."""
     verdict: Verdict | None
     """That gate's. The best judge must also rule out being far worse than the runner-up."""
+    held_back_on: str | None = None
+    """Another criterion of the same call, on which it does worse. `verdict` is then that one's."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,6 +72,8 @@ class Comparison(Displayable):
     """Judges that may be held against, and are never recommended."""
     swap_commands: Mapping[str, str] = field(default_factory=dict)
     """By judge, what draws the labels that would settle its swap, if not the gate's own."""
+    others: Sequence["Comparison"] = ()
+    """The comparisons on other criteria. A judge that gives several at once must pass on all."""
 
     @property
     def name(self) -> str:
@@ -89,7 +93,8 @@ class Comparison(Displayable):
         first = next((one for one in ranked[1:] if _beats(one, ranked[0])), ranked[0])
         ranked = [first, *(one for one in ranked if one is not first)]
         held_to = next((one for one in ranked if one.name == self.present), ranked[0])
-        return [_candidate(one, ranked, held_to, self.present is None) for one in ranked]
+        found = (_candidate(one, ranked, held_to, self.present is None) for one in ranked)
+        return [_held_back(one, self.others) for one in found]
 
     @property
     def best(self) -> Candidate | None:
@@ -153,6 +158,22 @@ else:
 
 class Comparisons(ResultSet[Comparison], _AsOne):
     """A `Comparison` for each criterion. With one, it has that one's attributes."""
+
+
+def across_criteria(found: Sequence[Comparison]) -> Comparisons:
+    """Comparisons in which each judge stands as it does on its worst criterion."""
+    return Comparisons([replace(one, others=[o for o in found if o is not one]) for one in found])
+
+
+def _held_back(one: Candidate, others: Sequence[Comparison]) -> Candidate:
+    judge = one.name, one.result.definition
+    same = (o for each in others for o in each.ranking if (o.name, o.result.definition) == judge)
+    # Recorded verdicts have no usage, and those of one name need not come from one call.
+    for twin in same if one.result.usage else ():
+        verdict = twin.verdict or Verdict.INCONCLUSIVE
+        if one.verdict and Verdict.worst([one.verdict, verdict]) is not one.verdict:
+            one = replace(one, verdict=verdict, held_back_on=twin.result.criterion)
+    return one
 
 
 def _candidate(one: Entry, ranked: Sequence[Entry], held_to: Entry, by_rank: bool) -> Candidate:

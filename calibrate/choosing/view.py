@@ -76,7 +76,7 @@ def _advice(found: Comparison) -> Iterator[str]:
         yield from _cannot_tell(found, held_to)
     elif choice is None:
         one = next((one for one in found.ranking if one.name not in found.excluded), best)
-        why = " ".join(one.gate.reasons) if one.gate is not None else _standing(one)
+        why = " ".join(one.gate.reasons if one.gate is not None else ()) or _standing(one)
         yield f"None is good enough. The best, {_names([one])}, would not pass the gate: {why}"
     else:
         yield from _use(found, choice, held_to)
@@ -157,6 +157,9 @@ def _standing(one: Candidate) -> str:
         return f"dropped after {one.result.cases:,}"
     if one.gate is None:
         return "too many errors"
+    if one.held_back_on:
+        said = "cannot tell" if one.verdict is Verdict.INCONCLUSIVE else "fail"
+        return f"{said} on {clip(one.held_back_on, 30)}"
     if any(v.rule == "floor" and v.verdict is Verdict.FAIL for v in one.gate.violations):
         return f"below {one.limits.min_kappa:.2f}"
     return "cannot tell" if one.verdict is Verdict.INCONCLUSIVE else str(one.verdict)

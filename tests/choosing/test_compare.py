@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from calibrate import InputError, agree, compare, gate
-from tests.support.team import CARELESS
+from calibrate import Case, InputError, agree, calibrate_judge, compare, gate, metric
+from tests.support.team import CARELESS, LENIENT
 
 
 def judges(cases, seed=0, **error_rates):
@@ -155,3 +155,30 @@ def test_a_dry_run_prices_each_candidate_and_calls_nothing(team):
 def test_a_retiring_model_is_the_yardstick_and_is_not_recommended(team):
     outcome = team.run("compare", "--model", "openai:new", "--exclude", "openai:simulated")
     assert outcome.out.startswith("Use right (openai:new)")
+
+
+def test_candidates_are_held_to_the_accepted_judge_and_not_to_an_edit_since(team):
+    team.set(model="openai:gpt-6.2-sol")
+    assert team.run("accept").code == 0
+    team.set(criteria=LENIENT)
+    (found,) = team.run("compare", "--model", "openai:gpt-6-luna", "--json").json["comparisons"]
+    assert (found["baseline"], found["choice"]) == ("right (as accepted)", None)
+    assert team.run("gate", "--model", "openai:gpt-6-luna").code == 1
+
+
+def test_a_judge_of_two_criteria_is_chosen_only_if_it_would_pass_on_both():
+    def judge(name, tone):
+        def grade(case):
+            return {"right": int(case.id) % 2 == 0, "tone": int(case.id) % tone == 0}
+
+        return metric(grade, name=name)
+
+    cases = [Case(id=str(n), actual_output=str(n)) for n in range(100)]
+    rows = [(n, criterion, n % 2 == 0) for n in range(100) for criterion in ("right", "tone")]
+    labels = pd.DataFrame(rows, columns=["id", "criterion", "label"])
+    results = [
+        calibrate_judge(judge(*one), cases, labels, repeats=1) for one in (("big", 2), ("small", 3))
+    ]
+    right, tone = compare(results, costs={"big": 3, "small": 1}, baseline="big")
+    assert (right.choice.name, tone.choice.name) == ("big", "big")
+    assert "fail on tone" in repr(right)
