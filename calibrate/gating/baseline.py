@@ -17,8 +17,10 @@ from calibrate.gating.result import Gate, MissingJudge
 from calibrate.judging.measurements import Measurements
 from calibrate.judging.status import version_of
 from calibrate.metrics.base import Metric, fingerprint, shown_definition
+from calibrate.metrics.criterion import criterion_of, whole_of
+from calibrate.models.hosted import keyed_with_all_params
 from calibrate.project.config import FILE, JudgeConfig, Project
-from calibrate.project.criteria import config_on, dropped_criteria, judge_named
+from calibrate.project.criteria import config_on, dropped_criteria, judge_named, split
 from calibrate.project.git import Revision
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
@@ -41,8 +43,8 @@ class BaseRevision:
     @classmethod
     def load(cls, ref: str, project: Project) -> "BaseRevision":
         revision = Revision.of(ref, project.root)
-        lock_path = revision.former(project.lock, project.lock.name)
         path = revision.former(project.path, FILE)
+        lock_path = path.with_name(project.lock.name)
         with TemporaryDirectory() as folder:
             lock, config = (revision.export(one, Path(folder)) for one in (lock_path, path))
             then = Project.parse(read_text(config) if config else "", Path(f"{ref}:{path.name}"))
@@ -62,15 +64,16 @@ class BaseRevision:
         then = self.judges.get(metric.name)
         return then and config_on(then, metric)
 
-    def gone(self, judges: Sequence[Judge], lock: Lock) -> tuple[list[MissingJudge], list[Note]]:
-        """The judges and criteria that are missing, and a note on each that was retired."""
+    def gone(
+        self, judges: Sequence[Judge], lock: Lock, whole: bool
+    ) -> tuple[list[MissingJudge], list[Note]]:
+        """What is missing of these judges or of the `whole` project, and a note on each retired."""
         missing, notes, project = [], [], judges[0].project
-        names = {
-            n
-            for n in self.judges or self.lock.judges
-            if judge_named(project, n) not in project.judges
-        }
-        names |= dropped_criteria(project, self.lock, [judge.metric for judge in judges])
+        then = (self.judges or self.lock.judges) if whole else ()
+        names = {name for name in then if judge_named(project, name) not in project.judges}
+        wholes = [(project.judges[j.metric.name], whole_of(j.metric)) for j in judges]
+        criteria = [j.metric for j in judges] + [m for one in wholes for _, m in split(*one)]
+        names |= dropped_criteria(project, self.lock, criteria)
         for name in sorted(names):
             if (retired := lock.retired.get(name)) and retired != self.lock.retired.get(name):
                 text = f"{name} was retired on {retired['date']}: {retired['reason']}"
@@ -97,6 +100,9 @@ class BaseRevision:
         then, locked = self.config(judge.metric), self.lock.entry(judge.metric)
         if then is None or then.cases is None:
             return None
+        others = (judge_named(judge.project, key) == judge.metric.name for key in self.lock.judges)
+        if locked is None and criterion_of(judge.metric) and any(others):
+            return None  # a criterion that is new since the ref
         settings = then.model_dump(include=_READING)
         # To call a case an example is to remove it.
         quoted, listed = judge.metric.example_cases, getattr(then, "example_cases", ())
@@ -229,7 +235,10 @@ def standing_waiver(
 ) -> dict[str, Any] | None:
     """The entry's waiver, if the judge, its limits, cases and labels are as they were then."""
     waiver = locked.waiver if locked else None
-    return waiver if waiver and waiver["change"] == _change(metric, gold, limits) else None
+    if waiver is None or waiver["change"] == _change(metric, gold, limits):
+        return waiver
+    with keyed_with_all_params():  # as 0.1.0 hashed it
+        return waiver if waiver["change"] == _change(metric, gold, limits) else None
 
 
 def waiver_lapsed(locked: Locked, change: Change) -> bool:

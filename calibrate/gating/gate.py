@@ -25,7 +25,7 @@ from calibrate.gating.rules import EVIDENCE
 from calibrate.gating.run import GateRun, run_all
 from calibrate.judging.runner import JudgeRun
 from calibrate.metrics.base import fingerprint, shown_definition
-from calibrate.metrics.criterion import full_name
+from calibrate.metrics.criterion import criterion_of, full_name
 from calibrate.project.config import Project
 from calibrate.project.criteria import dropped_criteria, judge_named
 from calibrate.project.environment import addresses
@@ -178,13 +178,13 @@ async def gate_judges(
     fresh: bool,
     full: bool,
 ) -> Gates:
-    """Gate a project's judges. If they are the `whole` project, none may have gone since `ref`."""
+    """Gate judges. No criterion of theirs may have gone since `ref`; nor, if `whole`, a judge."""
     project = judges[0].project
     lock = Lock.load(project.lock)
     against = None if ref is None else BaseRevision.load(ref, project)
     planned = [GateRun.of(judge, lock, against, **limits) for judge in judges]
     gates = [gate for gate, _ in await run_all(planned, lock, options, fresh=fresh, full=full)]
-    return Gates(gates, *(against.gone(judges, lock) if against and whole else ()))
+    return Gates(gates, *(against.gone(judges, lock, whole) if against else ()))
 
 
 def gate_recorded(
@@ -366,6 +366,8 @@ def _entry(plan: GateRun, gate: Gate, run: JudgeRun, today: str, reason: str | N
         "usd_per_1000": run.unit_cost.usd_per_1000,
         "seconds": run.unit_cost.seconds,
     }
+    if gold.criterion and not criterion_of(metric):  # should it come to judge several
+        figures["criterion"] = gold.criterion
     if result.heldout is not None:
         figures |= {"heldout_kappa": result.heldout.kappa.value, "looks": list(result.looks)}
     return Locked(

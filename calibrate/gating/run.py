@@ -74,9 +74,10 @@ class GateRun:
             if need_key:
                 raise
             missing = run.measurements.missing(terms.repeats)
+            accept = f"accept --against {terms.against.ref}" if terms.against else "accept"
             blocked = rules.no_evidence(
                 f"The lock lacks {f'{missing:,} verdicts' if missing else 'the live probes'}, and "
-                f"{error} Or run `calibrate accept` where there is a key, and commit the lock."
+                f"{error} Or run `calibrate {accept}` where there is a key, and commit the lock."
             )
         if run.sampler.usage.unmeasured:  # a budget, not the judge, left these unanswered
             stopped, blocked = None, rules.no_evidence(run.sampler.usage.doubts[0])

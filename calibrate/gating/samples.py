@@ -19,6 +19,7 @@ async def resumed(
     """A run with all that the lock, the store and the two sides of a merge have for it."""
     metric, ids = judge.metric, gold.reference.ids
     run = runner.resume(metric, gold.cases, ids, fresh=fresh, baseline=terms.baseline)
+    run.sampler.with_labels = gold.with_labels
     await run.recall(terms.repeats)
     if fresh or not run.measurements.missing(terms.repeats) or not (own := fingerprint(metric)):
         return run

@@ -128,7 +128,9 @@ class Lock:
         if own == metric.name:
             return former if (former := f"{own}.{criterion}") in self.judges else own
         alone = self.judges.get(metric.name)
-        was = list((alone.definition or {}).get("verdicts") or ()) if alone else []
+        if alone is None:
+            return own
+        was = list((alone.definition or {}).get("verdicts") or [alone.figures.get("criterion")])
         return metric.name if was == [criterion] else own
 
     def entry(self, metric: Metric) -> Locked | None:

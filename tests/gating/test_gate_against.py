@@ -204,6 +204,15 @@ def test_a_moved_project_keeps_its_baseline_and_its_limits(branch, monkeypatch, 
     assert (outcome.code, "was 0.95" in outcome.out) == (code, True)
 
 
+def test_a_moved_project_that_leaves_its_lock_behind_is_still_held_to_it(branch, monkeypatch):
+    branch.set(criteria=LENIENT)
+    Path("judges").mkdir()
+    branch.git("mv", "calibrate.toml", "cases.jsonl", "labels.csv", "judges")
+    monkeypatch.chdir("judges")
+    outcome = against_main(branch)
+    assert (outcome.code, "was 0.95" in outcome.out) == (1, True)
+
+
 def test_labels_that_match_no_case_are_named(team):
     Path("labels.csv").write_text(Path("labels.csv").read_text().replace("c4,", "C4,"))
     assert "No case matches 1 labelled id: 'C4'" in team.run("gate").out
