@@ -205,9 +205,11 @@ def judge_notes(result: Calibration) -> Iterator[Note]:
     verdicts = result.verdicts
     if result.errors:
         kinds = ", ".join(f"{n:,} {kind}" for kind, n in sorted(result.error_kinds.items()))
-        failed = verdicts.problem.where(result.error_kinds.__contains__).argmax()
+        shown = verdicts.problem.where(result.error_kinds.__contains__)
+        shown &= ~verdicts.case.where(result.reference.split.hidden.__contains__)
+        failed = shown.argmax()
         text = f"{count(result.errors, 'call')} gave no valid verdict ({kinds})."
-        if example := verdicts.reason[failed]:
+        if shown[failed] and (example := verdicts.reason[failed]):
             text += f" On {clip(verdicts.case[failed], 40)}: {clip(example, 220)}"
         yield Note("errors", text)
     if result.not_applicable:

@@ -177,6 +177,7 @@ async def current_calibrations(
     async def one(runner: JudgeRunner, at: int) -> Calibration:
         metric, config, gold = judges[at].metric, judges[at].config, golds[at]
         run = runner.resume(metric, gold.cases, gold.reference.ids)
+        run.sampler.with_labels = gold.with_labels
         await run.recall(config.repeats, reasons=True)
         if options or not (metric.models or run.sampler.code):
             await run.complete(config.repeats)
@@ -225,6 +226,7 @@ async def _calibrate(
     runner: JudgeRunner, metric: Metric, gold: GoldSet, repeats: int, fresh: bool, min_kappa: float
 ) -> Calibration:
     run = runner.start(metric, gold.cases, gold.reference.ids, fresh=fresh)
+    run.sampler.with_labels = gold.with_labels
     await run.complete(repeats)
     result = with_looks(calibration_of(run, gold, min_kappa), metric, runner.root)
     result = with_progress(result, runner.root)

@@ -75,6 +75,7 @@ async def compare_judges(
             runner = JudgeRunner(judge.project.root, options, judge.config.concurrency)
             await stack.enter_async_context(runner)
             run = runner.resume(judge.metric, gold.cases, gold.reference.ids)
+            run.sampler.with_labels = gold.with_labels
             await run.recall(judge.config.repeats, reasons=True)
             lanes.append(_Lane(contender, gold, run))
         so_far = without_quoted([lane.result() for lane in lanes])

@@ -97,6 +97,8 @@ class Sampler:
         self._reuse = reuse
         for model in metric.models:
             session.endpoint(model)  # so that the session knows how many jobs to start
+        self.with_labels: Mapping[str, str] = {}
+        """By id, a case's hash with its label in it, under which 0.1.0 filed its replies."""
         self._generation = self._once = None
         self._identities: dict[int, str] = {}
         self.code: OwnCode | None = None
@@ -339,6 +341,9 @@ class _Ask:
             question = request_key(identity, slot or case_id, request)
             asked = self._asked[question] = self._asked.get(question, 0) + 1
             place = CacheKey(generation, f"{question}/{repeat}/{asked}", case_id, repeat)
+            if generation and slot and (former := sampler.with_labels.get(case_id)):
+                key = f"{request_key(identity, f'{former}/1', request)}/{repeat}/{asked}"
+                place = place._replace(key=key) if generation.attempts(key) else place
             call = Call(request, question, place, sampler.usage, self._again, self._certain)
             value = await sampler._answer(endpoint, call, read, self._calls)
             # Most metrics build their later requests from replies, which differ between repeats.

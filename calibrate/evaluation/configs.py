@@ -10,8 +10,9 @@ from calibrate.core.errors import InputError, unknown
 from calibrate.metrics import BUILT_IN, Metric
 from calibrate.metrics.base import one_of
 from calibrate.project.config import FILE, JudgeConfig, Project, find_config
+from calibrate.project.criteria import judge_named
 from calibrate.project.importing import import_object
-from calibrate.project.judges import UnsuitedModelError, build_metric, with_model
+from calibrate.project.judges import UnsuitedModelError, build_metric, load_judges, with_model
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +132,9 @@ def evaluation_inputs(
 
 def _metric(project: Project, name: str, model: str | None, base_url: str | None) -> Metric:
     """`model` is for the metrics that ask one, and is no concern of the others."""
+    if name not in project.judges and judge_named(project, name) in project.judges:
+        asks = project.judges[judge_named(project, name)].model is not None
+        return load_judges(project, [name], model if asks else None, base_url)[0][0].metric
     if ":" not in name and name not in (known := [*project.judges, *BUILT_IN, "geval"]):
         raise unknown("metric", name, known)
     own = project.judges.get(name) or JudgeConfig.model_validate({"metric": name})

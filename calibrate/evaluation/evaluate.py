@@ -31,6 +31,7 @@ from calibrate.evaluation.recorder import Recorder
 from calibrate.evaluation.result import Evaluation
 from calibrate.evaluation.scoring import JUDGES_OFF, CaseScorer, Metrics, MetricTask, Subjects
 from calibrate.judging.runner import JudgeRunner
+from calibrate.judging.status import is_judge
 from calibrate.project.config import root_or_default
 from calibrate.project.git import git_commit
 from calibrate.render.progress import progress
@@ -97,7 +98,7 @@ class EvaluationPlan:
             scheduler=self.scheduler,
             throttle=self.async_config.throttle,
         )
-        self.paid = any(metric.models for metric in self.named.values())
+        self.paid = any(map(is_judge, self.named.values()))
         self.judges = current.test is None or not current.test.options.calibrate_no_judges
         if self.paid and not self.judges:
             raise SkipTest(JUDGES_OFF)

@@ -149,6 +149,11 @@ class Evaluation(Checked):
                 found.append(
                     f"Stopped at {cap}. To go on from here, reuse the stored replies (-c)."
                 )
+            for criterion, times in judge.get("lacks", {}).items():
+                found.append(
+                    f"{judge['name']} left out {criterion!r} in {times:,} of its answers. Where a "
+                    "criterion does not apply, return None for it."
+                )
             for names in judge.get("models", {}).values():
                 if len(names) > 1:
                     found.append(f"Different models answered: {listing(names)}.")

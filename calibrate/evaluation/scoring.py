@@ -17,9 +17,9 @@ from calibrate.evaluation.case_result import WORST_FIRST, MetricResult, Outcome
 from calibrate.evaluation.configs import ErrorConfig
 from calibrate.judging.runner import JUDGES_OFF as JUDGES_OFF
 from calibrate.judging.runner import JudgeRunner
-from calibrate.judging.status import CalibrationStatus
+from calibrate.judging.status import CalibrationStatus, is_judge
 from calibrate.metrics.base import Metric, fingerprint
-from calibrate.metrics.criterion import OnCriterion, each_criterion
+from calibrate.metrics.criterion import OnCriterion, each_criterion, full_name
 from calibrate.metrics.function import MetricLike, as_metric
 from calibrate.tracing import spans
 from calibrate.tracing.current import Trace
@@ -45,9 +45,9 @@ def named(metrics: Metrics, prefix: str = "") -> Named:
         metric.check()
         if metric.cuts is not None and metric.labels is None:
             raise InputError(f"{metric.name} has `cuts` but no scale of its own to cut.")
-        seen[metric.name] += 1
-        number = f"#{seen[metric.name]}" if seen[metric.name] > 1 else ""
-        found[prefix + metric.name + number] = metric
+        seen[name := full_name(metric)] += 1
+        number = f"#{seen[name]}" if seen[name] > 1 else ""
+        found[prefix + name + number] = metric
     return found
 
 
@@ -77,7 +77,7 @@ class CaseScorer:
     reuse: bool = False
     require_calibrated: bool = False
     judges: bool = True
-    """Without them, a metric that asks a model is skipped."""
+    """Without them, a metric that `is_judge` is skipped."""
     salt: str = ""
     """Keeps the stored samples of a test's later assertions apart from its first one's."""
     repeats: int = 1
@@ -86,17 +86,20 @@ class CaseScorer:
     def __post_init__(self) -> None:
         self.samplers: dict[tuple[str, int], Sampler] = {}
         self._statuses: dict[int, CalibrationStatus] = {}
+        self._given: dict[str, Counter[str | None]] = {}
+        """For code that lists no criteria: how often it gave each, and under None, gave any."""
         self._components: dict[tuple[str, int], tuple[object, Named]] = {}
 
     def admit(self, metrics: Named) -> None:
         """Refuse, before anything is paid for, a judge that is not calibrated or has no key."""
         for name, metric in metrics.items():
-            if (name, id(metric)) in self.samplers or (metric.models and not self.judges):
+            if (name, id(metric)) in self.samplers or (not self.judges and is_judge(metric)):
                 continue
             found = self._statuses[id(metric)] = CalibrationStatus.of(metric, self.runner.lock)
-            if self.require_calibrated and metric.models and not found.calibrated:
+            if self.require_calibrated and not found.calibrated and is_judge(metric):
+                first = "Run" if fingerprint(metric) else "Give it a `version`, and run"
                 raise InputError(
-                    f"the judge {name} is {found}, and a calibrated one is required. Run "
+                    f"the judge {name} is {found}, and a calibrated one is required. {first} "
                     "`calibrate accept`. It must be in calibrate.toml, and in Python come from "
                     "load_judge(NAME)."
                 )
@@ -205,6 +208,7 @@ class CaseScorer:
             ]
         if not score.criteria:
             return [self._judged(name, task, score)]
+        self._given.setdefault(name, Counter()).update([None, *score.criteria])
         return [self._judged(f"{name}.{key}", task, one) for key, one in score.criteria.items()]
 
     def _judged(self, name: str, task: MetricTask, score: Score) -> MetricResult:
@@ -235,11 +239,15 @@ class CaseScorer:
         found = found.answered_by(usage.models)
         entry: dict[str, Any] = {"name": name, "fingerprint": fingerprint(metric)}
         entry |= {"threshold": metric.threshold, "cuts": metric.cuts and list(metric.cuts)}
-        if metric.models or found.locked:
+        if (judge := is_judge(metric)) or found.locked:
             entry |= {"standing": str(found), "calibrated": found.calibrated, "kappa": found.kappa}
         # A plain function's calls are shown only where they were paid for, or capped.
-        if metric.models or usage.unmeasured or usage.cost_usd or usage.from_store:
+        if judge or usage.unmeasured or usage.cost_usd or usage.from_store:
             entry["usage"] = usage.to_record()
+        if given := self._given.get(name):
+            answers = given[None]
+            lacks = {key: answers - n for key, n in given.items() if key and n < answers}
+            entry |= {"lacks": lacks} if lacks else {}
         return entry
 
 

@@ -23,7 +23,7 @@ from calibrate.engine.sampler import CaseSlot, Sampler
 from calibrate.engine.session import Session
 from calibrate.judging.criteria import CriterionSampler
 from calibrate.judging.measurements import Measurements
-from calibrate.judging.status import is_judge_of, lock_under, same_judge
+from calibrate.judging.status import is_judge, is_judge_of, lock_under, same_judge
 from calibrate.metrics.base import Definition, Metric, sources_of
 from calibrate.metrics.criterion import OnCriterion, whole_of
 from calibrate.project.judges import Judge
@@ -41,8 +41,8 @@ JUDGES_OFF = "judges are switched off"
 
 
 def _skip_if_switched_off(metric: Metric) -> None:
-    """Under pytest's `--no-judges`, a test that needs a model is skipped before any call."""
-    if current.test is not None and metric.models and current.test.options.calibrate_no_judges:
+    """Under pytest's `--no-judges`, a test that needs a judge is skipped before any call."""
+    if current.test is not None and current.test.options.calibrate_no_judges and is_judge(metric):
         from unittest import SkipTest
 
         raise SkipTest(JUDGES_OFF)

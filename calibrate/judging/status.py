@@ -6,8 +6,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from calibrate.core.identity import digest
-from calibrate.metrics.base import Metric, fingerprint, shown_definition
-from calibrate.metrics.criterion import OnCriterion, each_criterion, full_name
+from calibrate.metrics.base import Metric, described, fingerprint, shown_definition, sources_of
+from calibrate.metrics.command import Command
+from calibrate.metrics.criterion import OnCriterion, each_criterion, full_name, whole_of
 from calibrate.models import LocalModel
 from calibrate.project.code import expect_files
 from calibrate.project.lock import FILE, Lock, Locked
@@ -58,6 +59,13 @@ class CalibrationStatus:
             return f"changed since it was calibrated on {self.locked.accepted}"
         waived = ", accepted under a waiver" if self.locked.waiver else ""
         return f"kappa {self.kappa:.2f} on {self.locked.accepted}{waived}"
+
+
+def is_judge(metric: Metric) -> bool:
+    """Whether it asks a model, or is a team's own judge. Any other function is a plain check."""
+    if metric.models or isinstance(whole_of(metric), Command):
+        return True
+    return sources_of(metric).listed and bool(described(metric).code)
 
 
 def same_judge(metric: Metric, lock: Lock) -> list[Locked]:

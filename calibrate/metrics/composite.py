@@ -103,7 +103,13 @@ def placed(member: Metric) -> Definition:
 async def consult(member: Metric, case: Case, ask: Ask) -> Score:
     """A member's score, or its error with its name."""
     try:
-        return await measured(member, case, _for(member, ask))
+        score = await measured(member, case, _for(member, ask))
+        if score.criteria:
+            raise InputError(
+                f"{member.name} judges {listing(score.criteria)}, and a member gives one verdict. "
+                "Have it judge one criterion."
+            )
+        return score
     except NoVerdictError as error:
         return Score.failed(error.kind, f"{member.name}: {error}")
 

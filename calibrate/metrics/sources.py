@@ -26,6 +26,7 @@ _NOT_SOURCES = {
     *(".git", ".calibrate", "calibrate.lock", "__pycache__", "node_modules", ".DS_Store"),
     *(".cache", ".aws", ".ssh", ".netrc"),
 }
+_LARGEST_TEXT = 2**24
 _HOME_SETTINGS = {".config", ".local"}
 _KEY_FILE = re.compile(r"secret|credential|token|api.?key|service.?account", re.IGNORECASE)
 _PROCESSES = re.compile(rb"subprocess|multiprocessing|ProcessPool|joblib|os\.system|os\.popen")
@@ -42,6 +43,8 @@ class Sources:
     root: Path
     specs: tuple[str, ...] = ()
     """The `module:name` of each object that calibrate.toml names."""
+    listed: bool = False
+    """Whether the judge has a table of its own in calibrate.toml."""
     lacking: set[str] = field(default_factory=set)
     """The keys that its code was imported without, so that it must not be called."""
     modules: set[str] = field(default_factory=set)
@@ -193,10 +196,12 @@ def file_hash(path: str, then: watching.State) -> str:
             if not file.is_file():
                 return ABSENT
             with file.open("rb") as stream:
-                if file.suffix in WATCHABLE:  # whose line ends a checkout may change, to no effect
-                    whole = hashlib.sha256(stream.read().replace(b"\r\n", b"\n"))
-                else:
+                if then[2] > _LARGEST_TEXT:
                     whole = hashlib.file_digest(stream, "sha256")
+                else:  # git may change a text's line ends on checkout, and knows one by this test
+                    content = stream.read()
+                    text = b"\0" not in content
+                    whole = hashlib.sha256(content.replace(b"\r\n", b"\n") if text else content)
         except OSError:
             return ABSENT
         _hashes[path, then] = whole.hexdigest()[:16]

@@ -71,13 +71,15 @@ def load_judge(name: str, config: FilePath | None = None) -> Metric:
     """Build a judge of calibrate.toml, so that your tests use the judge that was calibrated.
 
     Args:
-        name: The judge's name, as in `[judges.NAME]`.
+        name: The judge's name, as in `[judges.NAME]`; or `NAME.criterion`, for one of several.
         config: The calibrate.toml to read. By default, the nearest one.
 
     Example:
         >>> judge = load_judge("grounded")  # doctest: +SKIP
     """
-    return whole_of(load_judges(Project.load(config), [name])[0][0].metric)
+    project = Project.load(config)
+    metric = load_judges(project, [name])[0][0].metric
+    return whole_of(metric) if name in project.judges else metric
 
 
 def load_judges(
@@ -140,7 +142,7 @@ def with_model(config: JudgeConfig, model: str | None, base_url: str | None = No
 def build_metric(project: Project, name: str, config: JudgeConfig, where: str = "") -> Metric:
     """The metric that a table describes, with its model. An error begins with `where`."""
     try:
-        builder = _Builder(project, Sources(project.root.resolve()))
+        builder = _Builder(project, Sources(project.root.resolve(), listed=not where))
         metric = builder.build(config, {"name": name}, (name,))
         if metric.depends_on:
             fingerprint(metric)  # a pattern that matches nothing is an error of this table

@@ -217,3 +217,11 @@ def test_quotations_are_found_and_short_or_common_answers_are_not(text, expected
     messages = [{"role": "system", "content": text}, {"role": "user", "content": "{{ input }}"}]
     judge = Prompt(messages, verdicts={"ok": "ok"}, model=lambda prompt: "")
     assert quoted_cases(judge, [Case(id=name, **c) for name, c in CASES.items()]) == expected
+
+
+def test_an_error_on_a_test_case_shows_neither_its_id_nor_its_reply(team):
+    usual = team.server.reply
+    team.server.reply = lambda c: "Hmm." if f"[{TEST[0]}]" in c.prompt else usual(c)
+    team.set(holdout=0.5, repeats=1)
+    said = " ".join(team.run("gate").out.split())
+    assert ("1 call gave no valid verdict" in said, "Hmm" in said) == (True, False)

@@ -1,11 +1,13 @@
 """A team's own prompt, whose one call gives two criteria, through every command."""
 
 import json
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from calibrate import Case, calibrate_judge, evaluate, load_judge
+from calibrate import Case, InputError, calibrate_judge, evaluate, load_judge
+from calibrate.metrics import Panel
 from tests.support import own
 from tests.support.commands import command
 from tests.support.own import CASES, MESSAGES, edit, release, verdicts, write
@@ -147,3 +149,47 @@ def test_python_calibrates_and_evaluates_each_criterion(server):
         ("support.concise", 0.75, "failed"),
     ]
     assert len(server.calls) == 2 * CASES + 1
+
+
+BOTH = ', concise = { path = "scores.concise", scale = "1-5" }'
+
+
+@pytest.mark.heavy
+def test_a_judge_that_comes_to_give_several_criteria_keeps_the_baseline_of_its_one(server):
+    table = Path("calibrate.toml").read_text()
+    rubric = 'criterion = "correct"\ntemplate = "{{ actual_output }}"\nverdict = "correct"\n'
+    kept = [line for line in table.splitlines(True) if not line.startswith(("me", "v", "rea"))]
+    write("calibrate.toml", "".join(kept) + rubric)
+    release()
+    write("calibrate.toml", table + "min_kappa = -1\n")
+    write("prompts/judge.json", json.dumps([{"role": "system", "content": "lenient"}, *MESSAGES]))
+    done = command("gate", "support", "--against", "main", "--json")
+    assert verdicts(done) == {"correct": "fail", "concise": "pass"}
+
+
+@pytest.mark.heavy
+def test_a_criterion_may_be_added_but_not_dropped(server):
+    edit("calibrate.toml", BOTH, "")
+    rows = Path("labels.csv").read_text()
+    write("labels.csv", "".join(row for row in rows.splitlines(True) if "concise" not in row))
+    release()
+    write("labels.csv", rows)
+    edit("calibrate.toml", '"correct" }', f'"correct"{BOTH} }}')
+    assert [command("accept").code, command("gate", "--against", "main").code] == [0, 0]
+    subprocess.run(
+        ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", "commit", "-qam", "Add"],
+        check=True,
+    )
+    assert command("gate", "support.correct", "--against", "HEAD").code == 0
+    edit("calibrate.toml", BOTH, "")
+    assert command("gate", "support", "--against", "HEAD").code == 3
+
+
+def test_one_criterion_can_be_evaluated_alone(server):
+    case = Case(input="Why?", actual_output="Answer [10]", metadata={"plan": "pro"})
+    (scored,) = evaluate([case], [load_judge("support.correct")]).cases
+    assert [(one.name, one.outcome) for one in scored.metrics] == [("support.correct", "passed")]
+    done = command("eval", "--cases", "cases.jsonl", "--metric", "support.concise")
+    assert ("support.concise" in done.out, "support.correct" in done.out) == (True, False)
+    with pytest.raises(InputError, match="a member gives one verdict"):
+        evaluate([case], [Panel(load_judge("support"), samples=3)])

@@ -17,7 +17,7 @@ from calibrate.metrics import Panel, Rubric
 from calibrate.project.lock import Lock
 from tests.support import own
 from tests.support.commands import command
-from tests.support.evaluations import sql
+from tests.support.evaluations import run_pytest, sql
 from tests.support.own import edit, release, verdicts, write
 
 CASES = 60
@@ -270,3 +270,31 @@ def test_a_criterion_that_failed_is_tried_again_by_the_next_run(monkeypatch):
     assert errors_and_calls() == (30, 30)
     monkeypatch.setenv("IS_UP", "1")
     assert [errors_and_calls(), errors_and_calls()] == [(0, 30), (0, 0)]
+
+
+def test_in_an_evaluation_it_is_a_judge_like_any_other():
+    project()
+    arguments = "eval", "--cases", "cases.jsonl", "--metric", "support"
+    refused = paid(*arguments, "--require-calibrated")
+    assert (refused.code, refused.calls, "not calibrated" in refused.err) == (2, 0, True)
+    test = "from calibrate import *\ndef test():\n    assert_test(Case(), [load_judge('support')])"
+    assert "1 skipped" in run_pytest(test, "--calibrate-no-judges").out
+    edit("team_judge.py", ', "cost_usd": 0.01', "")
+    assert f"{CASES} requests, cost unknown" in paid(*arguments).out
+
+
+def test_a_criterion_that_code_leaves_out_of_an_answer_is_never_a_pass():
+    def judge(case):
+        return {"correct": True} | ({"concise": True} if case.actual_output != "1" else {})
+
+    found = evaluate([Case(actual_output=str(n)) for n in range(3)], [judge])
+    assert (found.verdict, "left out 'concise' in 1" in found.doubts[0]) == ("inconclusive", True)
+
+
+@pytest.mark.heavy
+def test_a_checkout_that_changes_line_ends_changes_no_judge():
+    project()
+    write("prompt.txt", "Be\nstrict")
+    assert command("accept").code == 0
+    write("prompt.txt", "Be\r\nstrict")
+    assert paid("gate").calls == 0

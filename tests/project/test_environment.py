@@ -1,5 +1,6 @@
 """What a judge takes from its surroundings, and the settings that are no part of it."""
 
+import json
 import os
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ from unittest.mock import patch
 
 import pytest
 
+from calibrate import JudgedMetric, Request, Score, calibrate_judge
 from calibrate.models import hosted
 from tests.support.commands import command
 from tests.support.judging import point_at, project, truthful
@@ -63,6 +65,33 @@ def test_a_tier_is_sent_and_discards_nothing(server):
     project("openai:simulated", 61, params=FLEX)
     assert (command("run").code, len(server.calls)) == (0, 61)
     assert server.calls[-1].body["service_tier"] == "flex"
+
+
+def test_a_waiver_that_was_given_under_a_tier_stands(server):
+    project("openai:simulated", 60, params=FLEX)
+    server.reply = {"reason": "Simulated.", "verdict": "yes"}
+    with hosted.keyed_with_all_params():
+        command("accept", "--force", "--reason", "It passes everything.")
+    assert "WAIVED" in command("gate").out
+
+
+class Asking(JudgedMetric):
+    version = "1"
+
+    async def measure(self, case, ask):
+        return await ask(Request(case.actual_output), lambda reply: Score(1.0))
+
+
+def test_replies_that_were_filed_under_a_case_with_its_label_stay_in_use(server):
+    rows = ({"id": n, "actual_output": f"Answer number {n}", "label": n % 2} for n in range(9))
+    Path("cases.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    judge = Asking(model="openai:simulated")
+    with patch("calibrate.calibration.gold.blinded", lambda _, cases, *rest, inside: (cases, {})):
+        calibrate_judge(judge, "cases.jsonl", repeats=1)
+    assert (calibrate_judge(judge, "cases.jsonl", repeats=1).usage.requests, len(server.calls)) == (
+        0,
+        9,
+    )
 
 
 def test_replies_and_a_lock_that_were_filed_under_a_tier_stay_in_use(server):
