@@ -25,6 +25,8 @@ from tests.support.judging import (
 )
 from tests.support.server import EXPIRE, Failure, JudgeServer
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture
 def server(monkeypatch):

@@ -20,6 +20,8 @@ from tests.support.judging import (
 )
 from tests.support.server import HANG, Answer, Failure, JudgeServer
 
+pytestmark = pytest.mark.heavy
+
 TRANSPORT = {429: 0.2, 500: 0.05, "drop": 0.03, "hang": 0.01}
 SPOILED = {"truncated": 0.05, "fenced": 0.1, "empty": 0.05}
 

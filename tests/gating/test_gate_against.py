@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.team import ALSO_GOOD, CARELESS, GOOD, LENIENT
 
+pytestmark = pytest.mark.heavy
+
 LOCK = Path("calibrate.lock")
 MISSED = [f"c{n}" for n in range(0, 21, 4)]
 

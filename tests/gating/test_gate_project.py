@@ -11,6 +11,8 @@ from calibrate import gate
 from tests.support.server import Answer, Failure
 from tests.support.team import ALSO_GOOD, CARELESS, LENIENT
 
+pytestmark = pytest.mark.heavy
+
 LOCK = Path("calibrate.lock")
 
 

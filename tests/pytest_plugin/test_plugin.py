@@ -7,6 +7,8 @@ import pytest
 from calibrate import History
 from tests.support.evaluations import run_pytest, save, sql
 
+pytestmark = pytest.mark.heavy
+
 HEAD = """
 import asyncio, itertools, pytest
 from calibrate import *
@@ -93,7 +95,6 @@ def test_repeats_with_stored_replies_still_show_real_jitter():
         assert (spent in done.out, "1 flaky" in done.out) == (True, True)
 
 
-@pytest.mark.heavy
 def test_evaluate_inside_a_test_reuses_replies_only_with_the_cache_flag():
     source = """
         def test_it(): evaluate([GOOD], [Rubric("Right.", model=Script(YES))]).check()
