@@ -48,6 +48,8 @@ class Connection:
     def __init__(self, model: Api, sdk: Any, client: Any, sender: Sender) -> None:
         self.model, self.sender = model, sender
         self._sdk, self._client, self._url = sdk, client, model.endpoint + model.path
+        # The client's own settings. The SDK deep-copies a marker for each that a call leaves out.
+        self._given = {"headers": {}, "max_retries": 0, "timeout": client.timeout}
 
     async def __call__(self, request: Request) -> Reply:
         return (await self.deliver(request, PLAINLY))[0]
@@ -58,7 +60,8 @@ class Connection:
         if self.model.rewrites:
             data = await self.json("post", self.model.path, asked, body=body)
         else:  # spares the SDK joining the address and inspecting the body
-            data = await self.json("post", self._url, asked, content=json.dumps(body).encode())
+            content = json.dumps(body).encode()
+            data = await self.json("post", self._url, asked, content=content, options=self._given)
         replies = self.read(200, data, asked)[: delivery.samples]
         self.model.check_reply(request, replies[0])
         return replies
