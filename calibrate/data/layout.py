@@ -76,6 +76,9 @@ class Layout:
             sheet = replace(sheet, ids=self.ids if own else "none", read=(known_by, *sheet.read))
             extra = "an annotator" if side == "label" else "a repeat"
             sheets.append(sheet.without_copies(f"tell them apart with {extra} column"))
+        read = {names.key(header) for header in columns.roles[next(iter(columns.sides))]}
+        if read <= set(map(names.key, self.wanted)):  # the rest are other criteria
+            return sheets
         return [_noting_unread(sheets[0], columns), *sheets[1:]]
 
 

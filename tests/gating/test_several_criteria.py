@@ -193,3 +193,11 @@ def test_one_criterion_can_be_evaluated_alone(server):
     assert ("support.concise" in done.out, "support.correct" in done.out) == (True, False)
     with pytest.raises(InputError, match="a member gives one verdict"):
         evaluate([case], [Panel(load_judge("support"), samples=3)])
+
+
+def test_a_column_of_labels_for_each_criterion_is_not_called_unread(server):
+    edit("calibrate.toml", BOTH, ', also = "correct"')
+    rows = (f"c{n},{own.truth(n)[0]},{own.truth(n)[0]}\n" for n in range(CASES))
+    write("labels.csv", "id,correct,also\n" + "".join(rows))
+    done = command("run")
+    assert (done.code, "Did not read" in done.out) == (0, False)
