@@ -11,9 +11,10 @@ from pathlib import Path
 from calibrate.core.case import Case
 from calibrate.core.imports import texts_in_source
 from calibrate.core.watching import is_installed
-from calibrate.metrics.base import Metric, described
+from calibrate.metrics.base import Metric
 from calibrate.metrics.command import Command
 from calibrate.metrics.criterion import whole_of
+from calibrate.metrics.identity import described
 from calibrate.metrics.naming import (
     SCRIPTS,
     WATCHABLE,

@@ -20,9 +20,10 @@ from calibrate.engine.options import RunOptions, checked_repeats
 from calibrate.engine.sync import synchronous
 from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge, sharing_calls
 from calibrate.judging.status import version_of
-from calibrate.metrics.base import Metric, fingerprint, shown_definition
+from calibrate.metrics.base import Metric
 from calibrate.metrics.criterion import each_criterion, whole_of
 from calibrate.metrics.function import CodeMetric, MetricLike, as_metric
+from calibrate.metrics.identity import fingerprint, shown_definition
 from calibrate.project.config import root_or_default
 from calibrate.project.criteria import verdicts_for
 from calibrate.project.judges import Judge

@@ -22,8 +22,8 @@ from calibrate.gating.baseline import change_since, has_changed
 from calibrate.judging.dry_run import forecast_view
 from calibrate.judging.runner import JudgeRun, JudgeRunner, sharing_calls, together
 from calibrate.judging.status import lock_under
-from calibrate.metrics.base import fingerprint
 from calibrate.metrics.criterion import OnCriterion
+from calibrate.metrics.identity import fingerprint
 from calibrate.project.judges import Judge
 from calibrate.render.progress import progress
 from calibrate.render.view import View

@@ -9,7 +9,8 @@ from typing import Any, Protocol
 
 from calibrate.core.errors import InputError
 from calibrate.engine.budget import Budget
-from calibrate.metrics.base import Metric, reply_scope
+from calibrate.metrics.base import Metric
+from calibrate.metrics.identity import reply_scope
 from calibrate.models.base import JudgeModel, Send
 from calibrate.models.hosted import HostedModel
 from calibrate.store.database import Database

@@ -19,8 +19,9 @@ from calibrate.core.score import Score
 from calibrate.core.usage import Usage
 from calibrate.core.watching import watching
 from calibrate.engine.session import Session
-from calibrate.metrics.base import Metric, described, is_users_class, key_order
+from calibrate.metrics.base import Metric, is_users_class
 from calibrate.metrics.function import as_score
+from calibrate.metrics.identity import described, key_order
 from calibrate.metrics.sources import Sources
 from calibrate.metrics.worker import INTERRUPTED
 from calibrate.models import FunctionModel, JudgeModel

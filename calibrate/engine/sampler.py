@@ -26,16 +26,10 @@ from calibrate.engine.call import Call
 from calibrate.engine.endpoint import Endpoint
 from calibrate.engine.own_code import OwnCode, is_code, schema_order, scored, without_secrets
 from calibrate.engine.session import Session
-from calibrate.metrics.base import (
-    Definition,
-    Metric,
-    described,
-    full_definition,
-    reply_scope,
-    sources_of,
-)
+from calibrate.metrics.base import Definition, Metric
 from calibrate.metrics.composite import measured
 from calibrate.metrics.criteria import CriteriaMetric
+from calibrate.metrics.identity import described, full_definition, reply_scope, sources_of
 from calibrate.metrics.own_prompt import Prompt
 from calibrate.models.hosted import HostedModel, keyed_with_all_params
 from calibrate.store.leases import lease

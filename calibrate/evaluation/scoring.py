@@ -18,9 +18,10 @@ from calibrate.evaluation.configs import ErrorConfig
 from calibrate.judging.runner import JUDGES_OFF as JUDGES_OFF
 from calibrate.judging.runner import JudgeRunner
 from calibrate.judging.status import CalibrationStatus, is_judge
-from calibrate.metrics.base import Metric, fingerprint
+from calibrate.metrics.base import Metric
 from calibrate.metrics.criterion import OnCriterion, each_criterion, full_name
 from calibrate.metrics.function import MetricLike, as_metric
+from calibrate.metrics.identity import fingerprint
 from calibrate.tracing import spans
 from calibrate.tracing.current import Trace
 from calibrate.tracing.values import encodable

@@ -28,7 +28,7 @@ from calibrate.gating.quoting import without_credit
 from calibrate.gating.result import Gate
 from calibrate.judging.runner import JudgeRun
 from calibrate.judging.status import is_judge_of, version_of
-from calibrate.metrics.base import fingerprint
+from calibrate.metrics.identity import fingerprint
 from calibrate.project.judges import Judge
 from calibrate.project.lock import FILE, Locked
 from calibrate.render.text import count, figure

@@ -16,8 +16,9 @@ from calibrate.gating.limits import Limits
 from calibrate.gating.result import Gate, MissingJudge
 from calibrate.judging.measurements import Measurements
 from calibrate.judging.status import version_of
-from calibrate.metrics.base import Metric, fingerprint, shown_definition
+from calibrate.metrics.base import Metric
 from calibrate.metrics.criterion import criterion_of, whole_of
+from calibrate.metrics.identity import fingerprint, shown_definition
 from calibrate.models.hosted import keyed_with_all_params
 from calibrate.project.config import FILE, JudgeConfig, Project
 from calibrate.project.criteria import config_on, dropped_criteria, judge_named, split

@@ -24,8 +24,8 @@ from calibrate.gating.result import Acceptance, Gate, Gates
 from calibrate.gating.rules import EVIDENCE
 from calibrate.gating.run import GateRun, run_all
 from calibrate.judging.runner import JudgeRun
-from calibrate.metrics.base import fingerprint, shown_definition
 from calibrate.metrics.criterion import criterion_of, full_name
+from calibrate.metrics.identity import fingerprint, shown_definition
 from calibrate.project.config import Project
 from calibrate.project.criteria import dropped_criteria, judge_named
 from calibrate.project.environment import addresses

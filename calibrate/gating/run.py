@@ -31,8 +31,9 @@ from calibrate.gating.result import Gate, Prediction
 from calibrate.gating.samples import resumed
 from calibrate.gating.saved import page_record, with_reasons
 from calibrate.judging.runner import JudgeRun, JudgeRunner, each_judge
-from calibrate.metrics.base import Metric, fingerprint, shown_definition
+from calibrate.metrics.base import Metric
 from calibrate.metrics.criterion import full_name
+from calibrate.metrics.identity import fingerprint, shown_definition
 from calibrate.project.environment import assume_addresses
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked

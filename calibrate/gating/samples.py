@@ -7,7 +7,7 @@ from calibrate.gating.baseline import BaseRevision, Terms, change_since
 from calibrate.judging.measurements import Measurements
 from calibrate.judging.runner import JudgeRun, JudgeRunner
 from calibrate.judging.status import is_judge_of
-from calibrate.metrics.base import fingerprint
+from calibrate.metrics.identity import fingerprint
 from calibrate.project.git import merged_commits
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Locked

@@ -18,7 +18,7 @@ from calibrate.gating.page import GateEvidence
 from calibrate.gating.result import Excused, Gate
 from calibrate.gating.view import gate_view
 from calibrate.judging.status import version_of
-from calibrate.metrics.base import shown_definition, sources_of
+from calibrate.metrics.identity import shown_definition, sources_of
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
 from calibrate.render.view import Figure, Tone, View

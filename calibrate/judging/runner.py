@@ -24,8 +24,9 @@ from calibrate.engine.session import Session
 from calibrate.judging.criteria import CriterionSampler
 from calibrate.judging.measurements import Measurements
 from calibrate.judging.status import is_judge, is_judge_of, lock_under, same_judge
-from calibrate.metrics.base import Definition, Metric, sources_of
+from calibrate.metrics.base import Definition, Metric
 from calibrate.metrics.criterion import OnCriterion, whole_of
+from calibrate.metrics.identity import sources_of
 from calibrate.project.judges import Judge
 from calibrate.project.lock import Lock, Locked
 from calibrate.render.progress import progress

@@ -6,9 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from calibrate.core.identity import digest
-from calibrate.metrics.base import Metric, described, fingerprint, shown_definition, sources_of
+from calibrate.metrics.base import Metric
 from calibrate.metrics.command import Command
 from calibrate.metrics.criterion import OnCriterion, each_criterion, full_name, whole_of
+from calibrate.metrics.identity import described, fingerprint, shown_definition, sources_of
 from calibrate.models import LocalModel
 from calibrate.project.code import expect_files
 from calibrate.project.lock import FILE, Lock, Locked

@@ -1,16 +1,15 @@
-"""The base classes of metrics, and how their settings are checked and fingerprinted."""
+"""The base classes of metrics, and how their settings are checked and written as JSON."""
 
 import inspect
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from enum import Enum
 from functools import cached_property, partial, wraps
-from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import BaseModel, SecretStr
 
@@ -22,12 +21,11 @@ from calibrate.core.code import (
     code_definition,
     note_code,
     note_dependencies,
-    noting,
     snake_case,
 )
 from calibrate.core.errors import InputError, unknown
-from calibrate.core.identity import METRIC_FIELDS, default_of, digest
-from calibrate.core.redaction import hidden, redacted
+from calibrate.core.identity import METRIC_FIELDS, default_of
+from calibrate.core.redaction import hidden
 from calibrate.core.scale import Scale
 from calibrate.core.score import Score
 from calibrate.metrics.replies import SCHEMA_READER, TEXT_READER
@@ -35,7 +33,6 @@ from calibrate.metrics.sources import Sources
 from calibrate.models import JudgeModel, ModelLike, resolve_model
 
 Definition = dict[str, Any]
-_READING = ("parser", "verdicts", "verdict", "pass_label", "threshold", "combine")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -301,102 +298,6 @@ def _in_thread(measure: Callable[..., Score]) -> Any:
         return await call(measure, self, case, blocking(ask))
 
     return measure_async
-
-
-class Described(NamedTuple):
-    """A metric's definition, whether or not it has a version, and the user's code that is in it."""
-
-    definition: Definition
-    code: list[Any]
-    depends_on: list[str]
-    reusable: bool
-    """Whether the user vouches, by a version or `depends_on`, that nothing unseen decides it."""
-
-
-def described(metric: Metric) -> Described:
-    with noting() as noted:
-        try:
-            definition, vouched = plain(metric._whole), bool(noted.depends_on) or noted.versioned
-        except UnknowableError:
-            definition, vouched = {"metric": metric._whole.kind()}, False
-    return Described(definition, noted.code, noted.depends_on, vouched)
-
-
-def sources_of(metric: Metric, root: Path | None = None) -> Sources:
-    """The files behind a metric's own code. They are named relative to the first `root` given."""
-    metric = metric._whole
-    if metric._sources is None and root is not None:
-        object.__setattr__(metric, "_sources", Sources(root.resolve()))
-    return metric._sources or Sources(Path.cwd())
-
-
-def full_definition(metric: Metric, watched: bool = True) -> Definition:
-    """All that decides a raw score, with no credential.
-
-    To a metric's own definition it adds the import paths and files of any code. Without `watched`
-    it leaves out the files that only running the code reveals.
-    """
-    return _full(metric, described(metric), watched)
-
-
-def shown_definition(metric: Metric) -> Definition:
-    """The full definition as the lock and every output have it."""
-    shown: Definition = redacted(full_definition(metric))
-    return shown
-
-
-def fingerprint(metric: Metric) -> str | None:
-    """Changes when a raw score could. None for code with no `version`, which may always have."""
-    return digest(_full(metric, found, True)) if (found := described(metric)).reusable else None
-
-
-def reply_scope(metric: Metric, as_released: bool = False) -> str | None:
-    """What a model's replies are filed under: the judge's definition, less how a reply is read.
-
-    No file of code is in it, as a reply's key holds the whole request. 0.1.0 left credentials in.
-    """
-    found = described(metric)
-    if not found.reusable:
-        return None
-    definition = found.definition if as_released else hidden(found.definition)
-    definition = definition | key_order(found.definition, everywhere=False)
-    if found.depends_on and not found.code:
-        definition |= sources_of(metric).fixed((), found.depends_on)
-    return digest(_asking(definition))
-
-
-def _full(metric: Metric, found: Described, watched: bool) -> Definition:
-    definition: Definition = hidden(found.definition)
-    definition |= key_order(definition, everywhere=bool(found.code))
-    if found.code or found.depends_on:
-        sources = sources_of(metric)
-        definition |= sources.fixed(found.code, found.depends_on)
-        files = (sources.watched() if watched else {}) | definition["files"]
-        definition["files"] = dict(sorted(files.items()))
-    return definition
-
-
-def key_order(definition: Definition, everywhere: bool) -> Definition:
-    """Hashes sort keys. But a model writes a schema's keys in order, and code may use any order."""
-
-    def orders(value: Any, key: str, sent: bool) -> Iterator[list[str]]:
-        if isinstance(value, dict):
-            counts = (everywhere and key != "verdicts") or (sent and key == "properties")
-            if counts and key not in ("", "model") and list(value) != sorted(value):
-                yield list(value)
-            for name in sorted(value):
-                yield from orders(value[name], name, sent or name == "params")
-        for item in value if isinstance(value, list) else ():
-            yield from orders(item, key, sent)
-
-    found = list(orders(definition, "", False))
-    return {"key_order": digest(found, 8)} if found else {}
-
-
-def _asking(definition: object) -> object:
-    if isinstance(definition, dict):
-        return {key: _asking(item) for key, item in definition.items() if key not in _READING}
-    return list(map(_asking, definition)) if isinstance(definition, list) else definition
 
 
 class UnknowableError(Exception):

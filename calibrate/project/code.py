@@ -1,7 +1,8 @@
 """Recalling from the lock which files the project's own code reads."""
 
-from calibrate.metrics.base import Metric, shown_definition, sources_of
+from calibrate.metrics.base import Metric
 from calibrate.metrics.criterion import each_criterion
+from calibrate.metrics.identity import shown_definition, sources_of
 from calibrate.project.lock import Lock
 
 

@@ -13,9 +13,10 @@ from calibrate.core.errors import InputError, unknown
 from calibrate.core.inputs import FilePath
 from calibrate.data.files import read_text
 from calibrate.metrics import BUILT_IN
-from calibrate.metrics.base import Metric, described, fingerprint
+from calibrate.metrics.base import Metric
 from calibrate.metrics.criterion import full_name, whole_of
 from calibrate.metrics.function import CodeMetric
+from calibrate.metrics.identity import described, fingerprint
 from calibrate.metrics.messages import texts_in
 from calibrate.metrics.prompts import included
 from calibrate.metrics.sources import Sources

@@ -7,7 +7,7 @@ import pytest
 
 from calibrate import Case, Request, Rubric, Turn, load_judge
 from calibrate.core.identity import digest, request_key
-from calibrate.metrics.base import fingerprint
+from calibrate.metrics.identity import fingerprint
 from calibrate.project import lock
 from calibrate.store.runs import item_id
 from tests.project.test_judge_tables import FULL, table

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from calibrate import Case, calibrate_judge, metric
-from calibrate.metrics.base import fingerprint
+from calibrate.metrics.identity import fingerprint
 from tests.support.commands import command
 from tests.support.own import write
 

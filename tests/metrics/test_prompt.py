@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from calibrate import Case, InputError, Prompt, Rubric, load_judge
-from calibrate.metrics.base import fingerprint
+from calibrate.metrics.identity import fingerprint
 from tests.support.own import MESSAGES, write
 from tests.support.scripted import Script, score
 from tests.support.server import JudgeServer

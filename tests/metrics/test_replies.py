@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from calibrate import Case, Reply, Rubric, Scale
 from calibrate.core.errors import NoVerdictError
-from calibrate.metrics.base import fingerprint, reply_scope
+from calibrate.metrics.identity import fingerprint, reply_scope
 from calibrate.metrics.replies import read_score
 from calibrate.models import resolve_model
 from tests.support import places
