@@ -8,6 +8,7 @@ import pytest
 from calibrate import ProviderError, Request, Score
 from calibrate.metrics import JudgedMetric
 from tests.support.commands import command
+from tests.support.evaluations import sql
 from tests.support.judging import (
     both_providers,
     hurry,
@@ -32,13 +33,16 @@ def _hurried(monkeypatch):
 
 
 @both_providers
-@pytest.mark.parametrize(("faults", "allowed"), [(TRANSPORT, 0), (TRANSPORT | SPOILED, 2)])
+@pytest.mark.parametrize(("faults", "allowed"), [(TRANSPORT, 0), (TRANSPORT | SPOILED, 5)])
 def test_verdicts_arrive_through_a_storm_and_none_is_wrong(provider, faults, allowed):
     with JudgeServer(truthful, faults=faults) as server:
         result = run(server.model(provider, timeout=1), 100, repeats=2)
     assert all(server.counts[fault] for fault in faults)
     assert (len(result.verdicts), wrong_verdicts(result)) == (200, [])
     assert result.errors == 200 - result.verdicts.valid.sum() <= allowed
+    # Which call meets which fault depends on timing. About one in 360 is spoiled three times.
+    given_up = sql("SELECT 1 FROM replies GROUP BY key HAVING sum(stop != 'done' OR text = '') = 3")
+    assert result.errors == len(given_up)
 
 
 @both_providers
