@@ -102,10 +102,11 @@ class Endpoint:
             return self._send
 
     async def _probing(self, calls: list[Call]) -> list[Stored]:
-        limiter = self.limiter
-        if not (self._batched or limiter.answered.is_set()):
+        limiter, case = self.limiter, calls[0].place.case_id
+        # A later repeat must not overtake those that wait here, or it would miss the cache.
+        if not self._batched and (case in self._probed or not limiter.answered.is_set()):
             # The probes are of different cases, so that one odd case cannot fail them all.
-            async with self._probed[calls[0].place.case_id], limiter.probes:
+            async with self._probed[case], limiter.probes:
                 if not limiter.answered.is_set():
                     return await self._retrying(calls)
         return await self._retrying(calls)
